@@ -1,0 +1,92 @@
+package auth
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/dlclark/regexp2/v2"
+)
+
+const (
+	// matchTimeout bounds a pattern that backtracks. A match that runs out of time denies.
+	matchTimeout    = 200 * time.Millisecond
+	maxPatternBytes = 4096
+)
+
+// Op is a kind of right over a queue or an exchange.
+type Op uint8
+
+// The three rights, with RabbitMQ's meaning.
+const (
+	Configure Op = iota // Declare or delete.
+	Write               // Publish to an exchange, or bind to it or to a queue.
+	Read                // Consume from or purge a queue, or bind from an exchange.
+)
+
+// String returns the right's name in lower case.
+func (op Op) String() string { return [...]string{"configure", "write", "read"}[op] }
+
+// Permission holds one unanchored, Perl-style pattern of resource names for
+// each right. An empty pattern grants nothing.
+type Permission struct {
+	Configure, Write, Read string
+}
+
+// Access is a user's rights in one virtual host.
+type Access struct {
+	rules [Read + 1]rule
+}
+
+// rule is a compiled pattern. The zero value denies.
+type rule struct {
+	all     bool
+	pattern *regexp2.Regexp
+}
+
+var fullAccess = &Access{rules: [...]rule{{all: true}, {all: true}, {all: true}}}
+
+func newAccess(p Permission) (*Access, error) {
+	access := new(Access)
+	for op, pattern := range [...]string{Configure: p.Configure, Write: p.Write, Read: p.Read} {
+		var err error
+		if access.rules[op], err = compileRule(pattern); err != nil {
+			return nil, fmt.Errorf("%s: %w", Op(op), err)
+		}
+	}
+	return access, nil
+}
+
+// CheckPattern reports why pattern cannot serve in a Permission.
+func CheckPattern(pattern string) error {
+	_, err := compileRule(pattern)
+	return err
+}
+
+func compileRule(pattern string) (rule, error) {
+	switch {
+	case pattern == "":
+		return rule{}, nil
+	case pattern == ".*":
+		return rule{all: true}, nil
+	case len(pattern) > maxPatternBytes:
+		return rule{}, fmt.Errorf("the pattern has %d bytes, and the limit is %d", len(pattern), maxPatternBytes)
+	}
+	compiled, err := regexp2.Compile(pattern)
+	if err != nil {
+		return rule{}, err
+	}
+	compiled.MatchTimeout = matchTimeout
+	return rule{pattern: compiled}, nil
+}
+
+// Allows reports whether the user has the right op over the named queue or
+// exchange. It is free for the pattern ".*" and runs a match for any other,
+// so a caller on a hot path remembers the answer.
+func (a *Access) Allows(op Op, resource string) bool {
+	r := &a.rules[op]
+	if r.pattern == nil {
+		return r.all
+	}
+	matched, err := r.pattern.MatchString(resource)
+	return matched && err == nil
+}
