@@ -1,0 +1,77 @@
+// Package message defines the message that every protocol shares.
+//
+// A Message is a small envelope, which the broker reads, and the bytes in which
+// it arrived, which only its own protocol reads. It is immutable once published
+// and is shared by every queue that holds it. What the envelope lacks is read
+// lazily through the View that the message's protocol registered.
+package message
+
+// Format names the protocol encoding of a message's raw bytes. The values are
+// stored on disk.
+type Format uint8
+
+// AMQP091 is a content header's property flags and list, followed by the body.
+const AMQP091 Format = 1
+
+// Message is one published message. Times are Unix milliseconds.
+type Message struct {
+	Exchange string // Where it was published; empty for the default exchange.
+	Key      string // Its routing key.
+	Raw      []byte // Properties, then the body, in Format.
+	Extra    *Extra // Nil for most messages.
+	Time     int64  // When a broker accepted it.
+	TTL      int64  // Milliseconds to live, if Expires.
+	BodyAt   uint32 // Where the body starts in Raw.
+	Format   Format
+	Priority uint8
+	Durable  bool
+	Expires  bool
+}
+
+// Extra is the rarely used part of the envelope.
+type Extra struct {
+	DeliverAt    int64    // No consumer sees the message before this time.
+	DuplicateKey string   // A queue drops a second message with this key.
+	CC, BCC      []string // More routing keys. BCC is never shown to consumers.
+	Deaths       []Death  // Most recent first.
+}
+
+// Properties returns the protocol's own encoding of everything but the body.
+func (m *Message) Properties() []byte { return m.Raw[:m.BodyAt] }
+
+// Body returns the application's payload.
+func (m *Message) Body() []byte { return m.Raw[m.BodyAt:] }
+
+// BodySize returns the payload's length, which is what length limits count.
+func (m *Message) BodySize() int { return len(m.Raw) - int(m.BodyAt) }
+
+// Size returns about how many bytes the message takes in memory.
+func (m *Message) Size() int {
+	const envelopeBytes = 96
+	return envelopeBytes + len(m.Key) + len(m.Raw)
+}
+
+// Start returns the time from which the message may be delivered, and from
+// which it ages.
+func (m *Message) Start() int64 {
+	if m.Extra != nil {
+		return max(m.Time, m.Extra.DeliverAt)
+	}
+	return m.Time
+}
+
+// DuplicateKey returns the key for duplicate detection, or "".
+func (m *Message) DuplicateKey() string {
+	if m.Extra == nil {
+		return ""
+	}
+	return m.Extra.DuplicateKey
+}
+
+// Deaths returns the message's dead-lettering history, most recent first.
+func (m *Message) Deaths() []Death {
+	if m.Extra == nil {
+		return nil
+	}
+	return m.Extra.Deaths
+}
