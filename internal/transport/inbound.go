@@ -1,0 +1,96 @@
+package transport
+
+import (
+	"bytes"
+	"io"
+	"sync"
+)
+
+const (
+	idleReadBytes = 512
+	busyReadBytes = 256 << 10
+	// A partial frame below this size waits for its end in a copy of its own.
+	parkBytes = 16 << 10
+)
+
+var busyBuffers = sync.Pool{New: func() any { return new([busyReadBytes]byte) }}
+
+// Inbound is a connection's read buffer, in which frames are parsed in place.
+//
+// It borrows a large buffer only while there is data to read. It grows past
+// that only as bytes arrive, so the caller bounds it by refusing oversized
+// frames. The zero value is ready, and serves one reader for its whole life.
+type Inbound struct {
+	buf        []byte
+	start, end int
+	borrowed   *[busyReadBytes]byte
+	idle       []byte // Waits on readers that cannot be polled, such as TLS.
+	filled     bool   // The last read took all the room there was, so more is likely.
+	poller     poller
+}
+
+// Bytes returns what has been read and not consumed. It is valid until Fill.
+func (in *Inbound) Bytes() []byte { return in.buf[in.start:in.end] }
+
+// Consume drops n bytes from the front.
+func (in *Inbound) Consume(n int) { in.start += n }
+
+// Fill waits for bytes from r, and adds them to Bytes.
+func (in *Inbound) Fill(r io.Reader) error {
+	if polled, err := in.poller.fill(in, r); polled {
+		return err
+	}
+	if in.start == in.end && !in.filled {
+		if in.idle == nil {
+			in.idle = make([]byte, idleReadBytes)
+		}
+		in.moveTo(in.idle, nil)
+	} else {
+		in.makeRoom()
+	}
+	n, err := r.Read(in.buf[in.end:])
+	in.end += n
+	in.filled = in.end == len(in.buf)
+	if n > 0 {
+		return nil // An error that came with data comes again.
+	}
+	return err
+}
+
+// Release gives the buffer back and drops what it holds.
+func (in *Inbound) Release() { in.moveTo(nil, nil) }
+
+func (in *Inbound) makeRoom() {
+	held := in.end - in.start
+	switch {
+	case held <= busyReadBytes*3/4:
+		busy := in.borrowed
+		if busy == nil {
+			busy = busyBuffers.Get().(*[busyReadBytes]byte)
+		}
+		in.moveTo(busy[:], busy)
+	case in.end == len(in.buf):
+		in.moveTo(make([]byte, 2*held), nil)
+	}
+}
+
+// park lets go of the large buffer before a wait.
+func (in *Inbound) park() {
+	if in.end-in.start < parkBytes {
+		in.moveTo(bytes.Clone(in.Bytes()), nil)
+	}
+}
+
+func (in *Inbound) moveTo(buf []byte, borrowed *[busyReadBytes]byte) {
+	if borrowed != nil && borrowed == in.borrowed && in.start == 0 {
+		return
+	}
+	in.end = copy(buf, in.Bytes())
+	if in.borrowed != nil && in.borrowed != borrowed {
+		busyBuffers.Put(in.borrowed)
+	}
+	if len(buf) == 0 {
+		buf = nil // An empty slice of the large buffer would keep it alive.
+	}
+	in.buf, in.start, in.borrowed = buf, 0, borrowed
+}
