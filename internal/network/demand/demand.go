@@ -1,0 +1,257 @@
+// Package demand decides what the rest of the network means for one broker.
+//
+// It turns the broker's queues, exchanges, bindings and consumers into records
+// for routing to flood. From everyone else's records it works out what to
+// install in the broker, which lanes should exist, who may run a queue's only
+// consumer, and which deletions to obey.
+//
+// A Table is a pure state machine for one goroutine at a time. Its inputs mark
+// the keys that they touch, and Settle looks again at those keys alone, so the
+// work is in proportion to the change. A key that nobody holds leaves nothing.
+package demand
+
+import (
+	"cmp"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/weftmq/weft/internal/network/ordered"
+	"github.com/weftmq/weft/internal/network/routing"
+	"github.com/weftmq/weft/internal/network/transfer"
+)
+
+const (
+	// LapseAfter is how long the records of an absent broker stay in force, unless
+	// they are durable.
+	LapseAfter = 60 * time.Second
+
+	// lendFor is how long a lane stays open to a broker that asked for one message.
+	lendFor = 10 * time.Second
+)
+
+// Peer is a broker's identity.
+type Peer = routing.BrokerID
+
+// Name is a queue's or an exchange's name in its virtual host.
+type Name struct{ VHost, Name string }
+
+// RemoteQueue sums up the parts of a queue that are on other brokers.
+type RemoteQueue struct {
+	Spec      string
+	Home      Peer // Set if the queue is exclusive.
+	Reachable bool
+	Consumers int
+	Sole      bool // One of the consumers is exclusive.
+	Granted   bool // This broker may run the queue's only consumer.
+}
+
+// Broker is the local broker. Its methods must not call the Table.
+type Broker interface {
+	HasVHost(name string) bool
+	// SetRemoteQueue installs a queue; nil removes it.
+	SetRemoteQueue(Name, *RemoteQueue)
+	// SetRemoteExchange installs an exchange; an empty spec removes it.
+	SetRemoteExchange(n Name, spec string)
+	SetRemoteBinding(b Binding, present bool)
+	// RemoveQueue deletes a local part or an outbox, with its messages.
+	RemoveQueue(transfer.SourceID)
+	RemoveBinding(b Binding, born uint64)
+	// Adopt declares a local part.
+	Adopt(n Name, spec string)
+	// KeepTombstone stores or removes a key for RestoreTombstone.
+	KeepTombstone(key string, keep bool)
+}
+
+// Routes is the part of routing.Machine that a Table uses.
+type Routes interface {
+	Set(key string, value []byte, durable bool) error
+	Delete(key string)
+	Path(target Peer, name string) ([]routing.LinkID, bool)
+	Hidden(target Peer, name string) bool
+}
+
+// Lanes is the part of transfer.Engine that a Table uses.
+type Lanes interface {
+	SetTargets(transfer.SourceID, transfer.Destination, []Peer)
+	RemoveSource(transfer.SourceID)
+}
+
+// Options configures a Table.
+type Options struct {
+	Self   Peer
+	Broker Broker
+	Routes Routes
+	Lanes  Lanes
+	Logger *slog.Logger
+	Now    time.Time
+}
+
+// Table holds every broker's records, this one's included.
+type Table struct {
+	Options
+	facts    map[key]*fact
+	peers    ordered.Map[Peer, *peer]
+	filtered bool
+	dirty    ordered.Set[key]
+
+	queues     map[Name]*queueState
+	lending    ordered.Set[Name]
+	homes      ordered.Map[Name, []Outbox] // By exchange.
+	bindingsTo map[Name]*ordered.Set[key]  // By the name in their keys.
+	patterns   map[key]int                 // How many exclusive queues share each own pattern.
+	tombstones ordered.Set[key]            // This broker's own.
+}
+
+// fact is what the brokers say under one key.
+type fact struct {
+	holders   []holder // In order of identity.
+	installed string   // The body of the exchange or binding that the broker was given.
+}
+
+type holder struct {
+	owner Peer
+	record
+}
+
+// New returns an empty table.
+func New(opts Options) *Table {
+	return &Table{
+		Options: opts, facts: map[key]*fact{}, queues: map[Name]*queueState{},
+		bindingsTo: map[Name]*ordered.Set[key]{}, patterns: map[key]int{},
+	}
+}
+
+// Size counts what the table remembers, apart from the brokers themselves.
+func (t *Table) Size() int {
+	return len(t.facts) + len(t.queues) + len(t.bindingsTo) + len(t.patterns) +
+		t.lending.Len() + t.homes.Len() + t.tombstones.Len()
+}
+
+// Apply takes in a change to another broker's record. A record that cannot be
+// read counts as absent.
+func (t *Table) Apply(c routing.Change) error {
+	k, err := decodeKey(c.Key)
+	if err != nil {
+		return err
+	}
+	if c.New != nil {
+		var r record
+		if r, err = decodeRecord(k, c.Owner, c.New); err == nil {
+			t.hold(c.Owner, k, r)
+			return nil
+		}
+	}
+	t.release(c.Owner, k)
+	return err
+}
+
+// Settle brings the broker, the lanes and the own records up to date.
+func (t *Table) Settle() {
+	for t.dirty.Len() > 0 {
+		keys := t.dirty.Drain()
+		// A binding must find its exchange and its queue installed.
+		slices.SortStableFunc(keys, func(a, b key) int { return cmp.Compare(a.kind, b.kind) })
+		for _, k := range keys {
+			switch k.kind {
+			case kindExchange:
+				t.settleExchange(k)
+			case kindPart:
+				t.settleQueue(k.Name)
+			case kindBinding:
+				t.settleBinding(k)
+			case kindTombstone:
+				t.settleTombstone(k)
+			}
+		}
+	}
+}
+
+func (t *Table) holders(k key) []holder {
+	if f := t.facts[k]; f != nil {
+		return f.holders
+	}
+	return nil
+}
+
+func position(holders []holder, owner Peer) (int, bool) {
+	return slices.BinarySearchFunc(holders, owner, func(h holder, p Peer) int { return cmp.Compare(h.owner, p) })
+}
+
+func (t *Table) lookup(owner Peer, k key) (record, bool) {
+	holders := t.holders(k)
+	if i, ok := position(holders, owner); ok {
+		return holders[i].record, true
+	}
+	return record{}, false
+}
+
+func (t *Table) hold(owner Peer, k key, r record) {
+	f := t.facts[k]
+	if f == nil {
+		f = &fact{}
+		t.facts[k] = f
+		t.indexBinding(k, true)
+	}
+	if i, ok := position(f.holders, owner); ok {
+		t.touchTombstone(k, f.holders[i])
+		f.holders[i].record = r
+	} else {
+		f.holders = slices.Insert(f.holders, i, holder{owner, r})
+	}
+	if owner != t.Self {
+		t.peer(owner).keys.Add(k)
+	}
+	t.touch(k)
+}
+
+func (t *Table) release(owner Peer, k key) {
+	i, ok := position(t.holders(k), owner)
+	if !ok {
+		return
+	}
+	f := t.facts[k]
+	t.touchTombstone(k, f.holders[i])
+	f.holders = slices.Delete(f.holders, i, i+1)
+	if p := t.peers.Get(owner); p != nil {
+		p.keys.Delete(k)
+	}
+	t.touch(k)
+	t.prune(k, f)
+}
+
+func (t *Table) prune(k key, f *fact) {
+	if len(f.holders) == 0 && f.installed == "" {
+		delete(t.facts, k)
+		t.indexBinding(k, false)
+	}
+}
+
+// touch marks what depends on a key.
+func (t *Table) touch(k key) {
+	switch k.kind {
+	case kindConsumers, kindGrant:
+		k.kind = kindPart
+	case kindTombstone:
+		t.dirty.Add(k.victim().key)
+	}
+	t.dirty.Add(k)
+}
+
+// publish makes r this broker's record under k.
+func (t *Table) publish(k key, r record) {
+	if old, ok := t.lookup(t.Self, k); ok && old == r {
+		return
+	}
+	if err := t.Routes.Set(k.encode(), r.encode(), r.durable); err != nil {
+		t.Logger.Error("cannot tell other brokers of a destination", "vhost", k.VHost, "name", k.Name.Name, "error", err)
+	}
+	t.hold(t.Self, k, r)
+}
+
+func (t *Table) retract(k key) {
+	if _, ok := t.lookup(t.Self, k); ok {
+		t.Routes.Delete(k.encode())
+		t.release(t.Self, k)
+	}
+}

@@ -1,0 +1,113 @@
+package transfer
+
+import (
+	"slices"
+
+	"github.com/weftmq/weft/internal/network/ordered"
+)
+
+// source is a local queue and its lanes. It has at most one lane to each peer,
+// so an old lane drains before its successor starts, and order holds.
+type source struct {
+	id          SourceID
+	destination Destination
+	targets     []Peer
+	lanes       ordered.Map[Peer, *outbound]
+}
+
+// SetTargets says which peers a source should have lanes to. A lane that is no
+// longer wanted takes nothing more, delivers what it holds, and closes.
+func (e *Engine) SetTargets(id SourceID, d Destination, targets []Peer) {
+	s := e.source(id, d)
+	s.targets = slices.Clone(targets)
+	for _, l := range s.lanes.Values() {
+		if wanted := slices.Contains(targets, l.Target); wanted != l.wanted {
+			l.wanted = wanted
+			e.dueOutbound.Add(l)
+		}
+	}
+	for _, peer := range targets {
+		if s.lanes.Get(peer) == nil {
+			e.startLane(s, peer)
+		}
+	}
+	e.prune(s)
+}
+
+// RemoveSource reports that a queue was deleted. Its lanes drop what they hold.
+func (e *Engine) RemoveSource(id SourceID) {
+	s := e.sources[id]
+	if s == nil {
+		return
+	}
+	s.targets = nil
+	for _, l := range s.lanes.Values() {
+		l.wanted, l.discarded = false, true
+		e.dueOutbound.Add(l)
+	}
+}
+
+// RestoreLane resumes a lane found on disk, with its entries in order.
+func (e *Engine) RestoreLane(lane Lane, hold Hold, entries []Entry) {
+	l := e.addLane(e.source(lane.Source, lane.Destination), lane, hold)
+	l.sealed, l.entries = true, entries
+	for i := range entries {
+		// The disk does not say which were sent, or to which life of the target.
+		entries[i].Redelivered = true
+		l.next = entries[i].Number + 1
+	}
+	l.ready, l.doubt = l.next, l.next
+}
+
+// Filled reports that a lane's outlet has messages to take.
+func (e *Engine) Filled(id LaneID) {
+	if l := e.outbound.Get(id); l != nil {
+		e.dueOutbound.Add(l)
+	}
+}
+
+func (e *Engine) source(id SourceID, d Destination) *source {
+	s := e.sources[id]
+	if s == nil {
+		s = &source{id: id, destination: d}
+		e.sources[id] = s
+	}
+	return s
+}
+
+func (e *Engine) prune(s *source) {
+	if s.lanes.Len() == 0 {
+		delete(e.sources, s.id)
+	}
+}
+
+func (e *Engine) startLane(s *source, target Peer) {
+	lane := Lane{LaneID(e.opts.Random()), s.id, target, s.destination}
+	e.addLane(s, lane, e.broker.NewHold(lane)).wanted = true
+}
+
+func (e *Engine) addLane(s *source, lane Lane, hold Hold) *outbound {
+	l := &outbound{Lane: lane, engine: e, source: s, hold: hold, next: 1, ready: 1, stalledAt: e.now}
+	s.lanes.Put(lane.Target, l)
+	e.outbound.Put(lane.ID, l)
+	e.dueOutbound.Add(l)
+	return l
+}
+
+func (e *Engine) removeLane(l *outbound) {
+	s := l.source
+	s.lanes.Delete(l.Target)
+	e.outbound.Delete(l.ID)
+	e.waiting.Delete(l)
+	e.dueOutbound.Delete(l)
+	if slices.Contains(s.targets, l.Target) {
+		e.startLane(s, l.Target)
+	}
+	e.prune(s)
+}
+
+// hasTaker reports whether a message that went back to the queue could leave it.
+func (e *Engine) hasTaker(s *source) bool {
+	working := func(l *outbound) bool { return l.wanted && l.state == open }
+	return slices.ContainsFunc(s.lanes.Values(), working) || e.broker.HasConsumers(s.id)
+}
