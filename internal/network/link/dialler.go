@@ -1,0 +1,158 @@
+package link
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+	"golang.org/x/time/rate"
+)
+
+const (
+	// ConnectTimeout bounds resolving an address and connecting to it.
+	ConnectTimeout = 5 * time.Second
+	// FirstRedialPause and MaxRedialPause are the ends of the back-off. Each pause
+	// is jittered by a quarter either way, and never exceeds the maximum.
+	FirstRedialPause = 50 * time.Millisecond
+	MaxRedialPause   = 2 * time.Second
+
+	redialJitter = 0.25
+	// steadyAfter is how long a link must last for the back-off to start over.
+	steadyAfter = time.Second
+	// A dialler logs changes only: logBurst at once, then one each logInterval.
+	logBurst    = 10
+	logInterval = 30 * time.Second
+)
+
+// ErrReconfigured is the reason why a link closes when its target is changed or removed.
+var ErrReconfigured = errors.New("the link's configuration was changed or removed")
+
+// dialler keeps one target linked.
+type dialler struct {
+	endpoint *Endpoint
+	target   Target
+	ctx      context.Context
+	stop     context.CancelCauseFunc
+	ended    chan struct{}
+
+	log      *slog.Logger
+	logLimit *rate.Limiter
+	logged   string // The reason last logged; empty if that was the link coming up.
+}
+
+// SetTargets replaces the set of addresses to dial, without waiting for anything.
+// Links to unchanged targets stay up. The link of a changed target is Closed
+// before its successor is opened. Of several targets with one key, the first counts.
+func (e *Endpoint) SetTargets(targets []Target) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.ctx.Err() != nil {
+		return
+	}
+	wanted := make(map[string]bool, len(targets))
+	for _, target := range targets {
+		key := target.key()
+		if wanted[key] {
+			continue
+		}
+		wanted[key] = true
+		if old := e.diallers[key]; old == nil || old.ctx.Err() != nil || !old.target.equal(target) {
+			e.diallers[key] = e.startDialler(target, old)
+		}
+	}
+	for key, d := range e.diallers {
+		if !wanted[key] {
+			d.stop(ErrReconfigured)
+		}
+	}
+}
+
+func (e *Endpoint) startDialler(target Target, old *dialler) *dialler {
+	d := &dialler{
+		endpoint: e, target: target, ended: make(chan struct{}),
+		log:      e.opts.Logger.With("address", target.Address),
+		logLimit: rate.NewLimiter(rate.Every(logInterval), logBurst),
+	}
+	d.ctx, d.stop = context.WithCancelCause(e.ctx)
+	if old != nil {
+		old.stop(ErrReconfigured)
+	}
+	e.running.Go(func() {
+		if old != nil {
+			<-old.ended
+		}
+		d.run()
+		close(d.ended)
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		if e.diallers[target.key()] == d {
+			delete(e.diallers, target.key())
+		}
+	})
+	return d
+}
+
+func (d *dialler) run() {
+	pauses := backoff.ExponentialBackOff{
+		InitialInterval:     FirstRedialPause,
+		RandomizationFactor: redialJitter,
+		Multiplier:          1.5,
+		MaxInterval:         time.Duration(float64(MaxRedialPause) / (1 + redialJitter)),
+	}
+	for d.ctx.Err() == nil {
+		c, handler, err := d.connect()
+		if err == nil {
+			began := time.Now()
+			d.logUp(c)
+			err = c.run(d.ctx, handler)
+			if time.Since(began) >= steadyAfter {
+				pauses.Reset()
+			}
+		} else if failed := d.endpoint.opts.DialFailed; failed != nil && d.ctx.Err() == nil {
+			failed(d.target.key(), err.Error())
+		}
+		if d.ctx.Err() != nil {
+			return
+		}
+		d.logDown(err.Error())
+		select {
+		case <-time.After(pauses.NextBackOff()):
+		case <-d.ctx.Done():
+		}
+	}
+}
+
+func (d *dialler) connect() (*Conn, Handler, error) {
+	e := d.endpoint
+	ctx, cancel := context.WithTimeout(d.ctx, ConnectTimeout)
+	socket, err := e.opts.Dial(ctx, d.target.Address)
+	cancel()
+	if err != nil {
+		return nil, nil, fmt.Errorf("cannot connect: %w", plain(err))
+	}
+	socket = d.target.secure(socket)
+	c, err := handshake(d.ctx, socket, func() (*Conn, error) { return e.greet(socket, d.target) })
+	if err != nil {
+		abort(socket)
+		return nil, nil, err
+	}
+	handler, err := c.open(e.opts.Open)
+	return c, handler, err
+}
+
+func (d *dialler) logUp(c *Conn) {
+	if d.logLimit.Allow() {
+		d.logged = ""
+		d.log.Info("link up", "peer", c.PeerName)
+	}
+}
+
+func (d *dialler) logDown(reason string) {
+	if reason != d.logged && d.logLimit.Allow() {
+		d.logged = reason
+		d.log.Warn("link down; dialling again until it is up", "reason", reason)
+	}
+}
