@@ -38,7 +38,7 @@ func hashPassword(password string) saltedHash {
 	salt := make([]byte, saltBytes)
 	_, _ = rand.Read(salt) // It cannot fail.
 	digest := sha256.Sum256(slices.Concat(salt, []byte(password)))
-	return append(salt, digest[:]...)
+	return slices.Concat(salt, digest[:])
 }
 
 func (h saltedHash) matches(password string) bool {

@@ -22,7 +22,7 @@ const (
 	DefaultAMQPPort = 5672
 	// MaxMessageBytes is the highest message size that can be configured.
 	MaxMessageBytes = 128 << 20
-	// Never, as a timeout, means that it does not run out.
+	// Never is a timeout that does not run out.
 	Never time.Duration = -1
 )
 

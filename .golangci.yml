@@ -1,0 +1,150 @@
+version: "2"
+
+run:
+  build-tags: [interop]
+
+linters:
+  default: standard # errcheck, govet, ineffassign, staticcheck, unused
+  enable:
+    - bidichk
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - durationcheck
+    - errname
+    - errorlint
+    - gocheckcompilerdirectives
+    - gocritic
+    - godox
+    - makezero
+    - nilnesserr
+    - nolintlint
+    - reassign
+    - revive
+    - sloglint
+    - unconvert
+    - usestdlibvars
+    - wastedassign
+  settings:
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    depguard:
+      # Each layer lists the parts of Weft that it may import. Tests may reach
+      # further, to put a layer together with its neighbours.
+      rules:
+        foundations:
+          list-mode: lax
+          files:
+            - "**/internal/auth/**"
+            - "**/internal/binenc/**"
+            - "**/internal/message/**"
+            - "**/internal/transport/**"
+            - "!$test"
+          allow:
+            - github.com/weftmq/weft/internal/binenc
+          deny:
+            - pkg: github.com/weftmq/weft
+              desc: the foundations know nothing that is built on them
+        store:
+          list-mode: lax
+          files: ["**/internal/store/**", "!$test"]
+          allow:
+            - github.com/weftmq/weft/internal/binenc
+            - github.com/weftmq/weft/internal/store
+          deny:
+            - pkg: github.com/weftmq/weft
+              desc: the store keeps bytes and knows nothing of their meaning
+        broker:
+          list-mode: lax
+          files: ["**/internal/broker/**", "!$test"]
+          allow:
+            - github.com/weftmq/weft/internal/auth
+            - github.com/weftmq/weft/internal/binenc
+            - github.com/weftmq/weft/internal/broker
+            - github.com/weftmq/weft/internal/message
+            - github.com/weftmq/weft/internal/store
+          deny:
+            - pkg: github.com/weftmq/weft
+              desc: the broker imports no protocol and no network
+        amqp091:
+          list-mode: lax
+          files: ["**/internal/protocol/amqp091/**", "!$test"]
+          allow:
+            - github.com/weftmq/weft/internal/auth
+            - github.com/weftmq/weft/internal/binenc
+            - github.com/weftmq/weft/internal/broker
+            - github.com/weftmq/weft/internal/message
+            - github.com/weftmq/weft/internal/protocol/amqp091
+            - github.com/weftmq/weft/internal/transport
+          deny:
+            - pkg: github.com/weftmq/weft
+              desc: an adapter owns no file, no link and no other adapter
+        network:
+          list-mode: lax
+          files: ["**/internal/network/**", "!$test"]
+          allow:
+            - github.com/weftmq/weft/internal/auth
+            - github.com/weftmq/weft/internal/binenc
+            - github.com/weftmq/weft/internal/broker
+            - github.com/weftmq/weft/internal/message
+            - github.com/weftmq/weft/internal/network
+            - github.com/weftmq/weft/internal/store
+            - github.com/weftmq/weft/internal/transport
+          deny:
+            - pkg: github.com/weftmq/weft
+              desc: the network sits beside the protocols and imports none
+        pure:
+          list-mode: lax
+          files: ["**/internal/network/routing/*.go", "**/internal/protocol/*/wire/*.go", "!$test"]
+          deny:
+            - pkg: net
+              desc: routing and codecs have no sockets
+            - pkg: os
+              desc: routing and codecs have no files
+            - pkg: github.com/weftmq/weft/internal/store
+              desc: routing and codecs have no files
+            - pkg: github.com/weftmq/weft/internal/transport
+              desc: routing and codecs have no sockets
+        config:
+          list-mode: lax
+          files: ["**/internal/config/**", "!$test"]
+          allow:
+            - github.com/weftmq/weft/internal/auth
+            - github.com/weftmq/weft/internal/config
+          deny:
+            - pkg: github.com/weftmq/weft
+              desc: the configuration describes a broker and runs none of it
+        admin:
+          list-mode: lax
+          files: ["**/internal/admin/**", "!$test"]
+          allow:
+            - github.com/weftmq/weft/internal/admin
+            - github.com/weftmq/weft/internal/auth
+            - github.com/weftmq/weft/internal/broker
+            - github.com/weftmq/weft/internal/network
+            - github.com/weftmq/weft/internal/store
+          deny:
+            - pkg: github.com/weftmq/weft
+              desc: the HTTP port imports no protocol, and is handed what it reports on
+        wiring:
+          list-mode: lax
+          files:
+            - "**/cmd/**"
+            - "**/internal/bench/**"
+            - "**/internal/cli/**"
+            - "**/internal/demo/**"
+            - "**/weft.go"
+            - "!$test"
+          deny:
+            - pkg: github.com/weftmq/weft/internal/broker
+              desc: only internal/node puts a broker together
+            - pkg: github.com/weftmq/weft/internal/store
+              desc: only internal/node puts a broker together
+
+formatters:
+  enable: [gofmt]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
