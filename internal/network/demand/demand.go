@@ -28,6 +28,10 @@ const (
 
 	// lendFor is how long a lane stays open to a broker that asked for one message.
 	lendFor = 10 * time.Second
+
+	// bequestFor covers a publish that opens an outbox just as the broker with the
+	// queue's last part is forgotten.
+	bequestFor = 5 * time.Second
 )
 
 // Peer is a broker's identity.
@@ -96,7 +100,7 @@ type Table struct {
 	dirty    ordered.Set[key]
 
 	queues     map[Name]*queueState
-	lending    ordered.Set[Name]
+	timed      ordered.Set[Name]           // Queues with a loan or a bequest.
 	homes      ordered.Map[Name, []Outbox] // By exchange.
 	bindingsTo map[Name]*ordered.Set[key]  // By the name in their keys.
 	patterns   map[key]int                 // How many exclusive queues share each own pattern.
@@ -125,7 +129,7 @@ func New(opts Options) *Table {
 // Size counts what the table remembers, apart from the brokers themselves.
 func (t *Table) Size() int {
 	return len(t.facts) + len(t.queues) + len(t.bindingsTo) + len(t.patterns) +
-		t.lending.Len() + t.homes.Len() + t.tombstones.Len()
+		t.timed.Len() + t.homes.Len() + t.tombstones.Len()
 }
 
 // Apply takes in a change to another broker's record. A record that cannot be

@@ -71,15 +71,22 @@ func (t *Table) Forget(id Peer) {
 	}
 	t.reconsider(p)
 	for _, k := range p.keys.Keys() {
-		if q := t.queues[k.Name]; k.kind == kindPart && q != nil && q.outbox != 0 {
-			if parts := t.standing(k); len(parts) == 1 && parts[0].owner == id && !parts[0].exclusive {
-				q.adopting = true
-				t.Broker.Adopt(k.Name, parts[0].body)
-			}
+		if parts := t.standing(k); k.kind == kindPart && len(parts) == 1 && parts[0].owner == id && !parts[0].exclusive {
+			q := t.queue(k.Name)
+			q.bequest, q.bequestUntil = parts[0].body, t.Now.Add(bequestFor)
+			t.timed.Add(k.Name)
+			t.adopt(k.Name, q)
 		}
 		t.release(id, k)
 	}
 	t.peers.Delete(id)
+}
+
+func (t *Table) adopt(n Name, q *queueState) {
+	if q.bequest != "" && q.outbox != 0 {
+		t.Broker.Adopt(n, q.bequest)
+		q.bequest, q.adopting = "", true
+	}
 }
 
 // Tick moves the table's clock.
@@ -91,8 +98,8 @@ func (t *Table) Tick(now time.Time) {
 			t.reconsider(p)
 		}
 	}
-	for _, n := range t.lending.Keys() {
-		t.expireLoans(n)
+	for _, n := range t.timed.Keys() {
+		t.expire(n)
 	}
 }
 

@@ -18,6 +18,9 @@ type queueState struct {
 	pushTo    Peer
 	adopting  bool // A local part is on its way, so the outbox must stay.
 	loans     []loan
+
+	bequest      string // The spec of a last part whose broker was forgotten.
+	bequestUntil time.Time
 }
 
 // loan keeps a lane open to a broker that fetches messages one at a time.
@@ -72,19 +75,22 @@ func (t *Table) Owner(n Name) (Peer, bool) {
 func (t *Table) Lend(n Name, to Peer) {
 	q := t.queue(n)
 	q.loans = append(slices.DeleteFunc(q.loans, func(l loan) bool { return l.to == to }), loan{to, t.Now.Add(lendFor)})
-	t.lending.Add(n)
+	t.timed.Add(n)
 	t.touch(key{kind: kindPart, Name: n})
 }
 
-func (t *Table) expireLoans(n Name) {
-	q := t.queues[n]
+func (t *Table) expire(n Name) {
+	q := t.queue(n)
 	before := len(q.loans)
 	q.loans = slices.DeleteFunc(q.loans, func(l loan) bool { return !t.Now.Before(l.until) })
-	if len(q.loans) < before {
-		t.touch(key{kind: kindPart, Name: n})
+	if !t.Now.Before(q.bequestUntil) {
+		q.bequest = ""
 	}
-	if len(q.loans) == 0 {
-		t.lending.Delete(n)
+	if len(q.loans) == 0 && q.bequest == "" {
+		t.timed.Delete(n)
+	}
+	if len(q.loans) < before || !t.timed.Has(n) {
+		t.touch(key{kind: kindPart, Name: n})
 	}
 }
 
@@ -129,7 +135,7 @@ func (t *Table) settleQueue(n Name) {
 	if q.outbox != 0 {
 		t.settleOutbox(n, q, standing, parts)
 	}
-	if q.installed == nil && q.outbox == 0 && len(q.loans) == 0 {
+	if q.installed == nil && q.outbox == 0 && !t.timed.Has(n) {
 		delete(t.queues, n)
 	}
 }
@@ -181,7 +187,10 @@ func (t *Table) install(n Name, q *queueState, r *RemoteQueue) {
 // that a publisher's order holds.
 func (t *Table) settleOutbox(n Name, q *queueState, standing []holder, parts []part) {
 	exists := slices.ContainsFunc(standing, func(h holder) bool { return !h.exclusive })
-	q.adopting = q.adopting && !exists
+	if exists {
+		q.bequest, q.adopting = "", false
+	}
+	t.adopt(n, q)
 	if !exists && !q.adopting {
 		t.dropOutbox(Outbox{Name: n, ID: q.outbox})
 		return

@@ -109,7 +109,7 @@ type Paths interface {
 	Send(r Route, d Destination, frame []byte)
 	// NewsOf says what a broker must have heard in order to know a queue.
 	NewsOf(vhost, queue string) (News, bool)
-	// Heard reports whether this broker has the news, or cannot expect it.
+	// Heard reports whether this broker has the news.
 	Heard(News) bool
 }
 
