@@ -79,6 +79,8 @@ func syntaxError(path string, text []byte, err error) error {
 		cause = "the text is not UTF-8; save the file as UTF-8"
 	case bytes.ContainsRune(bytes.TrimSuffix(line, []byte("\r")), '\r'):
 		cause = "a line ends in CR alone; save the file with LF or CRLF"
+	case bytes.HasPrefix(line, []byte("```")):
+		cause = "the line is a Markdown fence; remove it"
 	case bytes.ContainsAny(line, "“”‘’"):
 		cause += "; TOML needs straight quotes, not curly ones"
 	case bytes.ContainsRune(line, '\u00a0'):

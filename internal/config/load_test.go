@@ -175,6 +175,8 @@ func TestProblemsAreNamedByLineWithoutThePassword(t *testing.T) {
 		{"Latin-1", "\nname = 'z\xfcrich'", "2: not valid TOML at column 10: the text is not UTF-8"},
 		{"UTF-16 without a mark", "n\x00a\x00", "not UTF-8"},
 		{"old Mac line ends", "name = 'a'\rdata = 'b'\r", "CR alone"},
+		{"a fence from a web page", "```toml", "Markdown fence"},
+		{"a misspelt never", "network.in_doubt_timeout = 'nevr'", `or write "never"`},
 		{"curly quotes", "name = “a”", "straight quotes"},
 		{"a Windows path", `data = "C:\weft"`, "single quotes"},
 		{"a password in a URL", "[[link]]\nto = 'amqp://u:Zq7Zq7@a:1'", "2: link.to: must be HOST:PORT, not a URL"},

@@ -49,6 +49,10 @@ func (t *table) size(key string, least, most uint64) int64 {
 
 // duration returns a time within the bounds, or 0 if there is none.
 func (t *table) duration(key string, least, most time.Duration) time.Duration {
+	return t.durationLike(key, least, most, `"30s", "5m" or "2h"`)
+}
+
+func (t *table) durationLike(key string, least, most time.Duration, examples string) time.Duration {
 	value, written := t.get(key)
 	if !written {
 		return 0
@@ -57,7 +61,7 @@ func (t *table) duration(key string, least, most time.Duration) time.Duration {
 	d, err := time.ParseDuration(strings.ToLower(strings.Join(strings.Fields(text), "")))
 	switch {
 	case err != nil:
-		t.problem(key, `%q is not a duration; write one with its unit, like "30s", "5m" or "2h"`, text)
+		t.problem(key, "%q is not a duration; write one with its unit, like %s", text, examples)
 	case d < least || d > most:
 		t.problem(key, "%q is outside %v to %v", text, least, most)
 	default:
@@ -72,7 +76,7 @@ func (t *table) timeout(key string, least, most time.Duration) time.Duration {
 	if text, _ := value.(string); strings.EqualFold(strings.TrimSpace(text), "never") {
 		return Never
 	}
-	return t.duration(key, least, most)
+	return t.durationLike(key, least, most, `"60s" or "5m", or write "never"`)
 }
 
 // choice returns one of choices, which may be written in any letter case.
