@@ -1,0 +1,117 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/weftmq/weft/internal/bench"
+	"github.com/weftmq/weft/test/harness"
+)
+
+// lab holds the settings, and the brokers of the row being measured. Each row
+// gets fresh ones, so that none inherits another's memory or data.
+type lab struct {
+	workload        bench.Options
+	rounds          int
+	backlogMessages int64
+	idleConnections int
+	alone           bool
+
+	dir, binary     string
+	rabbitMQVersion string
+	closers         []func()
+}
+
+// broker is a running Weft or RabbitMQ.
+type broker struct {
+	*harness.Process
+	name, url string
+}
+
+func (l *lab) brokerDir(name string) string { return filepath.Join(l.dir, "row", name) }
+
+func (l *lab) startWeft(name, config string) (*harness.Weft, error) {
+	w, err := harness.NewWeft(l.binary, l.brokerDir(name), harness.Options{Name: name, Config: config})
+	if err != nil {
+		return nil, err
+	}
+	l.closers = append(l.closers, w.Kill)
+	return w, w.Start()
+}
+
+func (l *lab) weft() (broker, error) {
+	w, err := l.startWeft("weft", "")
+	if err != nil {
+		return broker{}, err
+	}
+	return broker{&w.Process, "Weft", w.URL()}, nil
+}
+
+func (l *lab) rabbitMQ() (broker, error) {
+	r, err := harness.StartRabbitMQ(l.brokerDir("rabbitmq"))
+	if err != nil {
+		return broker{}, err
+	}
+	l.closers = append(l.closers, r.Close)
+	conn, err := amqp.Dial(r.URL())
+	if err != nil {
+		return broker{}, err
+	}
+	l.rabbitMQVersion = fmt.Sprint(conn.Properties["version"])
+	return broker{&r.Process, "RabbitMQ", r.URL()}, conn.Close()
+}
+
+// clear kills the row's brokers and removes their data.
+func (l *lab) clear() error {
+	for _, closeBroker := range l.closers {
+		closeBroker()
+	}
+	l.closers = nil
+	return os.RemoveAll(l.brokerDir(""))
+}
+
+// inTurn measures Weft, and then RabbitMQ unless it is left out, each with
+// the machine to itself. RabbitMQ's result is the zero value if it is left out.
+func inTurn[T any](l *lab, measure func(broker) (T, error)) (weft, rabbitMQ T, err error) {
+	one := func(start func() (broker, error)) (result T, err error) {
+		b, err := start()
+		if err != nil {
+			return result, err
+		}
+		if result, err = measure(b); err != nil {
+			err = fmt.Errorf("%s: %w", b.name, err)
+		}
+		return result, errors.Join(err, l.clear())
+	}
+	if weft, err = one(l.weft); err == nil && !l.alone {
+		rabbitMQ, err = one(l.rabbitMQ)
+	}
+	return weft, rabbitMQ, err
+}
+
+// describe says where and how the table was measured.
+func (l *lab) describe() string {
+	text := fmt.Sprintf("%d CPUs (%s), %s", runtime.NumCPU(), processorName(), runtime.Version())
+	if l.rabbitMQVersion != "" {
+		text += ", RabbitMQ " + l.rabbitMQVersion
+	}
+	w := l.workload
+	return text + fmt.Sprintf(". Rates, CPU and latency are medians of %d rounds of %v, each after %v of warm-up, with %d B bodies and %d in flight.",
+		l.rounds, w.Duration, w.Warmup, w.BodyBytes, w.InFlight)
+}
+
+func processorName() string {
+	info, _ := os.ReadFile("/proc/cpuinfo") // Without it the architecture will do.
+	for line := range strings.Lines(string(info)) {
+		if key, value, _ := strings.Cut(line, ":"); strings.TrimSpace(key) == "model name" {
+			return strings.TrimSpace(value)
+		}
+	}
+	return runtime.GOARCH
+}

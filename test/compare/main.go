@@ -1,0 +1,116 @@
+// Command compare measures Weft beside RabbitMQ on this machine, and prints a
+// Markdown table of the results and of Weft's targets. It needs Linux.
+//
+//	export WEFT_RABBITMQ_HOME=$(test/install-peers.sh)
+//	go run ./test/compare                   # Every row.
+//	go run ./test/compare durable latency   # Only these.
+//
+// Each run is reported on standard error. The exit status is 1 if a
+// measurement failed, and 3 if all worked but a target was missed.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/weftmq/weft/internal/bench"
+	"github.com/weftmq/weft/test/harness"
+)
+
+const statusMissed = 3
+
+// row is one workload, which yields one or more lines of the table.
+type row struct {
+	name    string
+	measure func(*lab, context.Context) ([]line, error)
+}
+
+var rows = []row{
+	{"transient", (*lab).transient},
+	{"transient-stock", (*lab).transientStock},
+	{"durable", (*lab).durable},
+	{"durable-stock", (*lab).durableStock},
+	{"latency", (*lab).latency},
+	{"network", (*lab).network},
+	{"idle", (*lab).idle},
+	{"backlog", func(l *lab, ctx context.Context) ([]line, error) { return l.backlog(ctx, l.backlogMessages) }},
+	{"backlog-10x", func(l *lab, ctx context.Context) ([]line, error) { return l.backlog(ctx, 10*l.backlogMessages) }},
+}
+
+func main() {
+	log.SetFlags(log.Ltime)
+	l := &lab{workload: bench.Defaults()}
+	l.workload.Patience = time.Minute
+	flag.IntVar(&l.rounds, "rounds", 3, "alternate the brokers `N` times, and report the median")
+	flag.DurationVar(&l.workload.Warmup, "warmup", l.workload.Warmup, "run for this long before measuring")
+	flag.DurationVar(&l.workload.Duration, "duration", l.workload.Duration, "measure for this long")
+	flag.Int64Var(&l.backlogMessages, "backlog", 1_000_000, "the backlog's size in `messages` of 1 KiB")
+	flag.IntVar(&l.idleConnections, "connections", 5000, "open `N` idle connections")
+	flag.BoolVar(&l.alone, "alone", false, "leave RabbitMQ out of the idle and backlog rows, whose targets do not depend on it")
+	parent := flag.String("dir", os.TempDir(), "keep the brokers' data under `directory`, which should be on a real disk")
+	flag.Usage = func() {
+		fmt.Fprintf(os.Stderr, "usage: go run ./test/compare [flags] [row...]\nrows: %s\n", strings.Join(rowNames(), " "))
+		flag.PrintDefaults()
+	}
+	flag.Parse()
+
+	lines, err := l.run(*parent, flag.Args())
+	if len(lines) > 0 {
+		fmt.Print(l.describe(), "\n\n", table(lines))
+	}
+	if err != nil {
+		log.Fatal(err)
+	}
+	if slices.ContainsFunc(lines, line.missed) {
+		os.Exit(statusMissed)
+	}
+}
+
+func rowNames() (names []string) {
+	for _, r := range rows {
+		names = append(names, r.name)
+	}
+	return names
+}
+
+// run measures the named rows, or all. A row that fails does not stop the others.
+func (l *lab) run(parent string, names []string) (lines []line, err error) {
+	for _, name := range names {
+		if !slices.Contains(rowNames(), name) {
+			return nil, fmt.Errorf("no row is called %q; the rows are: %s", name, strings.Join(rowNames(), " "))
+		}
+	}
+	if l.rounds < 1 || l.idleConnections < 1 {
+		return nil, errors.New("-rounds and -connections must be at least 1")
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	if l.dir, err = os.MkdirTemp(parent, "weft-compare-"); err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(l.dir)) }()
+	if l.binary, err = harness.Build(l.dir); err != nil {
+		return nil, err
+	}
+	for _, r := range rows {
+		if ctx.Err() != nil || (len(names) > 0 && !slices.Contains(names, r.name)) {
+			continue
+		}
+		log.Printf("== %s", r.name)
+		measured, rowErr := r.measure(l, ctx)
+		if rowErr = errors.Join(rowErr, l.clear()); rowErr != nil {
+			err = errors.Join(err, fmt.Errorf("%s: %w", r.name, rowErr))
+		}
+		lines = append(lines, measured...)
+	}
+	return lines, errors.Join(err, context.Cause(ctx))
+}

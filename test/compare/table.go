@@ -1,0 +1,93 @@
+package main
+
+import (
+	"fmt"
+	"math"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+)
+
+// line is one figure of one workload.
+type line struct {
+	work, figure, unit string
+	weft, other        float64 // other is 0 if it was not measured.
+	otherIs            string  // Empty: RabbitMQ.
+	target             target
+}
+
+// target is a goal for a figure. The zero value is no goal.
+type target struct {
+	text string
+	met  func(weft, other float64) bool
+}
+
+func ratioAtMost(numerator, denominator float64) target {
+	return target{"ratio at most " + fraction(numerator, denominator), func(weft, other float64) bool {
+		return weft*denominator <= other*numerator
+	}}
+}
+
+func ratioAtLeast(numerator, denominator float64) target {
+	return target{"ratio at least " + fraction(numerator, denominator), func(weft, other float64) bool {
+		return weft*denominator >= other*numerator
+	}}
+}
+
+func under(limit float64, unit string) target {
+	return target{fmt.Sprintf("under %g %s", limit, unit), func(weft, _ float64) bool { return weft < limit }}
+}
+
+func fraction(numerator, denominator float64) string {
+	if denominator == 1 {
+		return fmt.Sprint(numerator)
+	}
+	return fmt.Sprintf("%g/%g", numerator, denominator)
+}
+
+// missed counts a figure of zero as a miss: it means too short a run to measure.
+func (l line) missed() bool {
+	return l.target.met != nil && (l.weft <= 0 || !l.target.met(l.weft, l.other))
+}
+
+func table(lines []line) string {
+	var b strings.Builder
+	b.WriteString("| Work | Figure | Weft | RabbitMQ | Ratio | Target | Met |\n|---|---|--:|--:|--:|---|---|\n")
+	for _, l := range lines {
+		var other, ratio, met string
+		if l.other != 0 {
+			other, ratio = number(l.other)+" "+l.unit, describeRatio(l.weft/l.other)
+		}
+		if l.otherIs != "" {
+			other = fmt.Sprintf("(%s: %s)", l.otherIs, other)
+		}
+		if l.missed() {
+			met = "**no**"
+		} else if l.target.met != nil {
+			met = "yes"
+		}
+		cells := []string{l.work, l.figure, number(l.weft) + " " + l.unit, other, ratio, l.target.text, met}
+		fmt.Fprintf(&b, "| %s |\n", strings.Join(cells, " | "))
+	}
+	return b.String()
+}
+
+func describeRatio(r float64) string {
+	if r > 0 && r < 0.5 {
+		return "1/" + number(1/r)
+	}
+	return number(r)
+}
+
+// number rounds to three significant digits, which is already more than repeats from run to run.
+func number(x float64) string {
+	if x == 0 {
+		return "0"
+	}
+	exponent := int(math.Floor(math.Log10(math.Abs(x)))) - 2
+	if exponent < 0 {
+		return fmt.Sprintf("%.*f", -exponent, x)
+	}
+	step := math.Pow10(exponent)
+	return humanize.Comma(int64(math.Round(x/step) * step))
+}
