@@ -158,11 +158,8 @@ func (m *maintainer) checkSpace() {
 	// Room for a segment, and as much again so as not to starve the checkpoint.
 	roomBytes := 2 * m.options.SegmentBytes
 	for err == nil && m.spares.count() < reserveFiles && free >= roomBytes {
-		var path string
-		if path, err = m.spares.allocate(m.options.SegmentBytes); err == nil {
-			m.spares.push(path)
-			free -= m.options.SegmentBytes
-		}
+		err = m.spares.addReserve()
+		free -= m.options.SegmentBytes
 	}
 	switch {
 	case err != nil && !vfs.IsFull(err):

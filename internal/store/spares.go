@@ -60,16 +60,29 @@ func (p *spares) take(sizeBytes int64) (string, error) {
 			return path, nil
 		}
 	}
-	return p.allocate(sizeBytes)
+	return p.allocate(sizeBytes, false)
 }
 
-func (p *spares) allocate(sizeBytes int64) (string, error) {
+// addReserve makes a spare that outlasts a power cut, and so keeps its space.
+func (p *spares) addReserve() error {
+	path, err := p.allocate(p.segmentBytes, true)
+	if err != nil {
+		return err
+	}
+	p.push(path)
+	return p.dir.fs.SyncDir(p.dir.journal())
+}
+
+func (p *spares) allocate(sizeBytes int64, sync bool) (string, error) {
 	path := p.newPath()
 	f, err := p.dir.fs.Create(path)
 	if err != nil {
 		return "", err
 	}
-	if err := errors.Join(f.Allocate(sizeBytes), f.Close()); err != nil {
+	if err = f.Allocate(sizeBytes); err == nil && sync {
+		err = f.Sync()
+	}
+	if err := errors.Join(err, f.Close()); err != nil {
 		return "", errors.Join(err, p.dir.remove(path))
 	}
 	return path, nil
