@@ -251,6 +251,9 @@ func (c *Conn) sayGoodbye() {
 	timer := time.AfterFunc(goodbyeTimeout, func() { abort(c.socket) })
 	defer timer.Stop()
 	c.out.Send(appendControl(nil, printable(c.Err().Error())))
+	if half, ok := c.socket.(interface{ CloseWrite() error }); ok && c.out.Wait() == nil {
+		_ = half.CloseWrite() // Lets go of a peer that is waiting in this function too.
+	}
 	// Closing with bytes unread would reset the connection, and the goodbye with it.
 	_ = c.socket.SetReadDeadline(time.Time{})
 	_, _ = io.Copy(io.Discard, c.socket)

@@ -189,7 +189,7 @@ func writeHandshake(w io.Writer, frame any) error {
 		return err
 	}
 	if len(payload) > maxControlBytes {
-		return fmt.Errorf("the names and the password are too long: %w", errTooLarge(len(payload), maxControlBytes))
+		return fmt.Errorf("the names and the password are too long: the handshake is limited to %d bytes", maxControlBytes)
 	}
 	_, err = w.Write(append(binary.BigEndian.AppendUint32(nil, uint32(len(payload))), payload...))
 	return err
