@@ -26,8 +26,9 @@ func (t *Table) settleExchange(k key) {
 		t.prune(k, f)
 	}
 	for _, o := range slices.Clone(t.homes.Get(k.Name)) {
+		unroutable := k.Name.Name != "" && (t.facts[k] == nil || t.Routes.Hidden(o.Home, k.Name.Name))
 		switch p := t.peers.Get(o.Home); {
-		case p == nil || p.lapsed || k.Name.Name != "" && t.facts[k] == nil:
+		case p == nil || p.lapsed || unroutable:
 			t.dropOutbox(o)
 		case p.reachable:
 			t.Lanes.SetTargets(o.ID, k.Name.to(transfer.Home), []Peer{o.Home})

@@ -1,0 +1,103 @@
+package network
+
+import (
+	"github.com/weftmq/weft/internal/broker"
+	"github.com/weftmq/weft/internal/network/demand"
+	"github.com/weftmq/weft/internal/network/transfer"
+)
+
+// remote is the network as the broker sees it.
+type remote struct{ *host }
+
+// localQueue is a part, an exclusive queue or an outbox.
+type localQueue struct {
+	*broker.Queue
+	vhost *broker.VHost
+}
+
+func (r remote) Observe(e broker.Event) { r.loop.post(func() { r.observe(e) }) }
+
+func (h *host) observe(e broker.Event) {
+	table := h.member.Demand
+	if h.vhosts[e.VHost] == nil {
+		h.vhosts[e.VHost] = h.broker.VHost(e.VHost)
+		table.Reconsider()
+	}
+	switch e.Kind {
+	case broker.ExchangeDeclared:
+		table.PutExchange(demand.Name{VHost: e.VHost, Name: e.Exchange.Name}, encodeExchange(e.Exchange), e.Exchange.Durable)
+	case broker.ExchangeDeleted:
+		table.RemoveExchange(demand.Name{VHost: e.VHost, Name: e.Exchange.Name})
+	case broker.Bound:
+		table.Bind(encodeBinding(e.VHost, e.Binding, e.Queue != nil && e.Queue.Spec().Exclusive), e.Born)
+	case broker.Unbound:
+		table.Unbind(encodeBinding(e.VHost, e.Binding, e.Queue != nil && e.Queue.Spec().Exclusive))
+	case broker.OutboxOpened, broker.OutboxClosed:
+		h.observeOutbox(e)
+	default:
+		h.observeQueue(e)
+	}
+}
+
+func (h *host) observeQueue(e broker.Event) {
+	table, spec, id := h.member.Demand, e.Queue.Spec(), transfer.SourceID(e.Queue.Born())
+	name := demand.Name{VHost: e.VHost, Name: spec.Name}
+	switch e.Kind {
+	case broker.QueueDeclared:
+		h.queues[id] = localQueue{e.Queue, h.vhosts[e.VHost]}
+		table.PutQueue(demand.Queue{
+			Name: name, ID: id, Spec: encodeQueue(spec),
+			Durable: spec.Durable, Exclusive: spec.Exclusive, Single: e.Queue.SingleActive(),
+		})
+	case broker.QueueDeleted:
+		delete(h.queues, id)
+		table.RemoveQueue(name, id)
+	case broker.ConsumersChanged:
+		if _, exists := h.queues[id]; exists {
+			table.SetConsumers(name, e.Consumers.Count, e.Consumers.Exclusive)
+		}
+	}
+	h.member.Transfer.RoomChanged(transfer.Destination{VHost: e.VHost, Name: spec.Name})
+}
+
+func (h *host) observeOutbox(e broker.Event) {
+	key, _ := e.Queue.Outbox()
+	o := demand.Outbox{Name: demand.Name{VHost: e.VHost, Name: key.Queue}, ID: transfer.SourceID(e.Queue.Born())}
+	if key.Home != "" {
+		o.Name.Name, o.Home = key.Exchange, parseID(key.Home)
+	}
+	if e.Kind == broker.OutboxOpened {
+		h.queues[o.ID] = localQueue{e.Queue, h.vhosts[e.VHost]}
+		h.member.Demand.PutOutbox(o)
+	} else {
+		delete(h.queues, o.ID)
+		h.member.Demand.RemoveOutbox(o)
+	}
+}
+
+func (r remote) Fetch(vhost, queue string) {
+	r.loop.call(func(done func()) { r.member.Fetch(demand.Name{VHost: vhost, Name: queue}, done) })
+}
+
+func (r remote) Purge(vhost, queue string) int { return r.count(r.member.Purge, vhost, queue) }
+func (r remote) Depth(vhost, queue string) int { return r.count(r.member.Depth, vhost, queue) }
+
+func (r remote) Delete(vhost, queue string) int {
+	defer r.awaitDisk()
+	return r.count(r.member.Delete, vhost, queue)
+}
+
+func (r remote) Unbind(vhost string, b broker.Binding) {
+	defer r.awaitDisk()
+	r.loop.call(func(done func()) { r.member.Unbind(encodeBinding(vhost, b, false), done) })
+}
+
+func (r remote) count(ask func(demand.Name, func(int)), vhost, queue string) (total int) {
+	r.loop.call(func(done func()) {
+		ask(demand.Name{VHost: vhost, Name: queue}, func(n int) {
+			total = n
+			done()
+		})
+	})
+	return total
+}

@@ -1,0 +1,133 @@
+package network
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"math"
+	"time"
+
+	"github.com/weftmq/weft/internal/broker"
+	"github.com/weftmq/weft/internal/message"
+	"github.com/weftmq/weft/internal/network/transfer"
+	"github.com/weftmq/weft/internal/store"
+)
+
+// UnreadableQueue is the durable queue for messages from other brokers that this
+// one cannot decode. Each one's body is the bytes that came, and its routing key
+// is the destination that it was meant for.
+const UnreadableQueue = "weft.unreadable"
+
+// inlet is a lane's end at its target.
+type inlet struct {
+	host   *host
+	origin transfer.Origin
+	order  broker.Order
+	chain  *store.Chain
+	stored bool
+
+	// While commits are in flight they all go to one queue. If that is deleted they
+	// all fail, where a success in its successor would acknowledge the failures.
+	queue    *broker.Queue
+	inFlight int
+}
+
+func (h *host) NewInlet(origin transfer.Origin) transfer.Inlet {
+	return &inlet{host: h, origin: origin, chain: new(store.Chain)}
+}
+
+func (h *host) Short() bool { return h.broker.Short() }
+
+func (h *host) Room(d transfer.Destination) (transfer.Room, bool) {
+	if d.Way == transfer.Home {
+		return transfer.Room{Space: math.MaxInt32}, h.HasVHost(d.VHost)
+	}
+	if q := h.part(d.VHost, d.Name); q != nil {
+		return transfer.Room(q.Room()), true
+	}
+	return transfer.Room{}, false
+}
+
+func (h *host) WatchRoom(d transfer.Destination) {
+	if q := h.part(d.VHost, d.Name); q != nil && d.Way != transfer.Home {
+		changed := func() { h.member.Transfer.RoomChanged(d) }
+		q.WatchRoom(func() { h.loop.post(changed) })
+	}
+}
+
+func (in *inlet) Accept(d transfer.Destination, parcels []transfer.Parcel, next uint64, done func(error)) {
+	h := in.host
+	if in.inFlight++; in.inFlight == 1 {
+		in.queue = h.part(d.VHost, d.Name)
+	}
+	batch := h.broker.NewBatch()
+	refusal := in.stage(batch, d, parcels)
+	if refusal == nil && next != 0 {
+		in.stored = true
+		batch.Ops().Follow(in.chain)
+		batch.Ops().Put(numbersTable, originKey(in.origin), binary.AppendUvarint(nil, next))
+	}
+	batch.Commit(&in.order, h.onLoop(func(err error) {
+		if in.inFlight--; in.inFlight == 0 {
+			in.queue = nil
+		}
+		if err != nil {
+			in.chain = new(store.Chain)
+		} else {
+			err = refusal
+		}
+		done(err)
+	}))
+}
+
+func (in *inlet) stage(batch *broker.Batch, d transfer.Destination, parcels []transfer.Parcel) error {
+	v := in.host.vhosts[d.VHost]
+	if v == nil || in.queue == nil && d.Way != transfer.Home {
+		return broker.ErrQueueGone
+	}
+	way := broker.Pushed
+	if d.Way == transfer.Pull {
+		way = broker.Pulled
+	}
+	for _, p := range parcels {
+		// A copy each, or one message that stays would pin its whole frame.
+		m, err := message.Decode(bytes.Clone(p.Encoded))
+		a := broker.Arrival{Message: m, Deliveries: p.Deliveries, Redelivered: p.Redelivered, Way: way}
+		switch {
+		case err != nil:
+			in.setAside(batch, v, d, p.Encoded, err)
+		case d.Way != transfer.Home:
+			batch.Arrive(in.queue, a)
+		case m.Exchange == d.Name:
+			batch.ArriveHome(v, a)
+		default: // The hops checked the lane's exchange, so no other may be used.
+			in.setAside(batch, v, d, p.Encoded, errOtherExchange)
+		}
+	}
+	return nil
+}
+
+var errOtherExchange = errors.New("it names another exchange than its lane")
+
+// setAside keeps a message that cannot be delivered, so that its lane moves on.
+func (in *inlet) setAside(batch *broker.Batch, v *broker.VHost, d transfer.Destination, encoded []byte, cause error) {
+	h := in.host
+	log := h.logger.With("vhost", d.VHost, "destination", d.Name, "origin", h.nameOf(in.origin.Peer), "reason", cause)
+	q, err := v.Adopt(broker.QueueSpec{Name: UnreadableQueue, Durable: true})
+	if err != nil {
+		log.Error("dropping an unreadable message, as its queue cannot be declared", "queue", UnreadableQueue, "error", err)
+		return
+	}
+	log.Error("setting an unreadable message aside", "queue", UnreadableQueue)
+	noProperties := []byte{0, 0}
+	batch.Arrive(q, broker.Arrival{Way: broker.Pushed, Message: &message.Message{
+		Format: message.AMQP091, Key: d.Name, Durable: true, Time: time.Now().UnixMilli(),
+		BodyAt: uint32(len(noProperties)), Raw: append(noProperties, encoded...),
+	}})
+}
+
+func (in *inlet) Forget() {
+	if in.stored {
+		in.host.commitLazily(func(ops *store.Batch) { ops.Delete(numbersTable, originKey(in.origin)) })
+	}
+}

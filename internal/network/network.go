@@ -1,0 +1,159 @@
+// Package network joins a broker to others.
+//
+// It is the shell around a pure core. One goroutine, the loop, owns a
+// member.Member and feeds it what the broker, the store and the links report.
+// Everything else only posts to that loop, with one exception: a frame that is
+// passing through is relayed on the goroutine of the link that brought it.
+//
+//	link      connections, handshakes, heartbeats, redialling
+//	routing   floods each broker's links and records, and finds paths
+//	relay     moves frames along their paths
+//	demand    turns queues and bindings into records, and records into lanes
+//	transfer  hands messages over, exactly once
+//	member    joins the four above
+package network
+
+import (
+	"cmp"
+	"crypto/tls"
+	"encoding/binary"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"sync/atomic"
+	"time"
+
+	"github.com/weftmq/weft/internal/auth"
+	"github.com/weftmq/weft/internal/broker"
+	"github.com/weftmq/weft/internal/network/link"
+	"github.com/weftmq/weft/internal/network/member"
+	"github.com/weftmq/weft/internal/network/routing"
+	"github.com/weftmq/weft/internal/network/transfer"
+	"github.com/weftmq/weft/internal/store"
+	"github.com/weftmq/weft/internal/transport"
+)
+
+// DefaultInDoubtTimeout is how long messages wait for a broker that vanished
+// before it acknowledged them.
+const DefaultInDoubtTimeout = 60 * time.Second
+
+// Options configures a Network. Logger and InDoubtTimeout are optional.
+type Options struct {
+	Name   string
+	Broker *broker.Broker
+	Store  *store.Store
+	Users  *auth.Registry
+	Logger *slog.Logger
+	// InDoubtTimeout is DefaultInDoubtTimeout if zero, and never if negative.
+	InDoubtTimeout time.Duration
+}
+
+// Link is a link that this broker dials.
+type Link struct {
+	Address, User, Password string
+	TLS                     *tls.Config
+	// Include and Exclude are patterns for the destinations that may cross.
+	Include, Exclude []string
+}
+
+// Network is one broker's place in a network. It is safe for concurrent use.
+type Network struct {
+	host     *host
+	endpoint *link.Endpoint
+}
+
+// host is the world as a member.Member sees it. Only the loop may touch it, apart
+// from the fields in the first group.
+type host struct {
+	self    routing.BrokerID
+	broker  *broker.Broker
+	store   *store.Store
+	logger  *slog.Logger
+	loop    *loop
+	ports   atomic.Pointer[map[routing.LinkID]*port] // Replaced, never changed.
+	relayed atomic.Uint64
+
+	member *member.Member
+	vhosts map[string]*broker.VHost
+	queues map[transfer.SourceID]localQueue
+	lazy   store.Batch // Scratch space, as are the next two.
+	taken  []broker.Taken
+	spent  []*[]byte // Buffers of received frames, to reuse after the next flush.
+}
+
+// Start attaches to the broker, and restores what is remembered of other brokers
+// before it returns. It dials nothing until SetLinks.
+func Start(opts Options) (*Network, error) {
+	identity := opts.Store.Identity()
+	h := &host{
+		self:   routing.BrokerID(max(1, binary.BigEndian.Uint64(identity[:]))),
+		broker: opts.Broker, store: opts.Store, logger: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)),
+		loop: newLoop(), vhosts: map[string]*broker.VHost{}, queues: map[transfer.SourceID]localQueue{},
+	}
+	h.ports.Store(&map[routing.LinkID]*port{})
+	var err error
+	h.member, err = member.New(member.Options{
+		Self: h.self, Name: opts.Name, Host: h, Logger: h.logger, Random: rand.Uint64, Now: time.Now(),
+		InDoubtTimeout: cmp.Or(opts.InDoubtTimeout, DefaultInDoubtTimeout),
+	})
+	if err != nil {
+		return nil, err
+	}
+	opts.Broker.Attach(remote{h})
+	h.loop.runPosted()
+	if err := h.restore(); err != nil {
+		h.loop.refuse()
+		return nil, fmt.Errorf("restore the network's state: %w", err)
+	}
+	h.flush()
+	go h.loop.run(transfer.TickInterval, h.member.Tick, h.flush)
+
+	return &Network{host: h, endpoint: link.NewEndpoint(link.Options{
+		ID: h.self, Name: opts.Name, Users: opts.Users, Logger: h.logger, Open: h.openPort,
+		DialFailed: func(key, reason string) {
+			h.loop.post(func() { h.member.Routing.DialFailed(key, reason, time.Now()) })
+		},
+	})}, nil
+}
+
+func (h *host) flush() {
+	h.member.Flush()
+	for _, buffer := range h.spent {
+		frameBuffers.Put(buffer)
+	}
+	clear(h.spent)
+	h.spent = h.spent[:0]
+}
+
+// Protocol returns what a listener needs in order to accept links.
+func (n *Network) Protocol() transport.Protocol { return n.endpoint.Protocol() }
+
+// SetLinks replaces the links that this broker dials. Unchanged ones stay up. If
+// the set is invalid, that is logged and nothing changes.
+func (n *Network) SetLinks(links []Link) {
+	var configured []routing.ConfiguredLink
+	var targets []link.Target
+	parallel := map[string]int{}
+	for _, l := range links {
+		key := fmt.Sprint(l.Address, "#", parallel[l.Address])
+		parallel[l.Address]++
+		policy := routing.Policy{Include: l.Include, Exclude: l.Exclude}
+		configured = append(configured, routing.ConfiguredLink{Key: key, Address: l.Address, Policy: policy})
+		targets = append(targets, link.Target{Key: key, Address: l.Address, User: l.User, Password: l.Password, TLS: l.TLS})
+	}
+	h := n.host
+	h.loop.call(func(done func()) {
+		defer done()
+		if err := h.member.Routing.Configure(configured); err != nil {
+			h.logger.Error("the links are invalid, and stay as they were", "error", err)
+			return
+		}
+		n.endpoint.SetTargets(targets)
+	})
+}
+
+// Close ends every link. Messages on their way stay on disk for the next start.
+func (n *Network) Close() {
+	n.endpoint.Close()
+	n.host.loop.stop()
+}

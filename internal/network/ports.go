@@ -1,0 +1,174 @@
+package network
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"maps"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/weftmq/weft/internal/auth"
+	"github.com/weftmq/weft/internal/network/link"
+	"github.com/weftmq/weft/internal/network/relay"
+	"github.com/weftmq/weft/internal/network/routing"
+	"github.com/weftmq/weft/internal/network/transfer"
+)
+
+// routingFrame starts a frame for the neighbour's routing. Any other first byte
+// is a relay.Kind.
+const routingFrame = 0
+
+// pooledFrameBytes is the size from which a received frame's buffer is reused.
+const pooledFrameBytes = 4 << 10
+
+var frameBuffers = sync.Pool{New: func() any { return new([]byte) }}
+
+// port is one link that is up: the link's handler, and the relay's view of it.
+type port struct {
+	host       *host
+	conn       *link.Conn
+	gate       atomic.Pointer[routing.Gate]
+	complaints rate.Sometimes
+}
+
+func (h *host) openPort(c *link.Conn) (link.Handler, error) {
+	p := &port{host: h, conn: c, complaints: rate.Sometimes{Interval: time.Minute}}
+	err := link.ErrStopping
+	h.loop.call(func(done func()) {
+		defer done()
+		if err = h.member.Routing.LinkUp(routing.Connection{ID: c.ID, Peer: c.Peer, Key: c.Key}, time.Now()); err == nil {
+			p.readGate()
+			h.changePorts(func(ports map[routing.LinkID]*port) { ports[c.ID] = p })
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+func (h *host) changePorts(change func(map[routing.LinkID]*port)) {
+	ports := maps.Clone(*h.ports.Load())
+	change(ports)
+	h.ports.Store(&ports)
+}
+
+// readGate keeps the old gate of a link that routing has dropped and that has
+// yet to close.
+func (p *port) readGate() {
+	if gate, known := p.host.member.Routing.Gate(p.conn.ID); known || p.gate.Load() == nil {
+		p.gate.Store(&gate)
+	}
+}
+
+// Port may be called from any goroutine.
+func (h *host) Port(id routing.LinkID) relay.Port {
+	if p := (*h.ports.Load())[id]; p != nil {
+		return p
+	}
+	return nil
+}
+
+func (h *host) SendRouting(id routing.LinkID, message []byte) {
+	if p := h.Port(id); p != nil {
+		p.Send([]byte{routingFrame}, message)
+	}
+}
+
+func (h *host) TopologyChanged() {
+	for _, p := range *h.ports.Load() {
+		p.readGate()
+	}
+}
+
+func (h *host) Withdraw(reason error) {
+	h.logger.Error("leaving the network", "reason", reason)
+	for _, p := range *h.ports.Load() {
+		p.conn.Close(reason)
+	}
+}
+
+func (p *port) Gate() routing.Gate { return *p.gate.Load() }
+
+func (p *port) Authorize(d transfer.Destination, write bool) error {
+	user := p.conn.User
+	if user == nil { // A dialler trusts whom it dials.
+		return nil
+	}
+	op, name := auth.Read, cmp.Or(d.Name, "amq.default")
+	if write {
+		op = auth.Write
+	}
+	if access, ok := user.Access(d.VHost); !ok || !access.Allows(op, name) {
+		return fmt.Errorf("link user %q may not %v %q in vhost %q", user.Name(), op, name, d.VHost)
+	}
+	return nil
+}
+
+func (p *port) Send(head, rest []byte) {
+	p.conn.Send(head, rest)
+	p.conn.Flush()
+}
+
+func (p *port) Frame(payload []byte) error {
+	h, id := p.host, p.conn.ID
+	if len(payload) > 0 && payload[0] == routingFrame {
+		message := bytes.Clone(payload[1:])
+		h.loop.postData(len(message), func() {
+			if err := h.member.Routing.Receive(id, message); err != nil {
+				p.conn.Close(err)
+			}
+		})
+		return nil
+	}
+	f, arrived, err := relay.Ports(h.Port).Receive(h.self, id, payload)
+	if err != nil {
+		return err
+	}
+	if arrived {
+		p.deliver(f)
+	} else {
+		h.relayed.Add(1)
+	}
+	return nil
+}
+
+// deliver passes a copy of a frame to the loop.
+func (p *port) deliver(f relay.Frame) {
+	const taskBytes = 256
+	h := p.host
+	var buffer *[]byte
+	if len(f.Payload) < pooledFrameBytes {
+		f.Payload = bytes.Clone(f.Payload)
+	} else {
+		buffer = frameBuffers.Get().(*[]byte)
+		*buffer = append((*buffer)[:0], f.Payload...)
+		f.Payload = *buffer
+	}
+	h.loop.postData(taskBytes+cap(f.Payload), func() {
+		if buffer != nil {
+			h.spent = append(h.spent, buffer)
+		}
+		// The fault is the frame's origin's, which need not be this neighbour, so the link stays.
+		if err := h.member.Receive(f); err != nil {
+			p.complaints.Do(func() {
+				h.logger.Warn("ignoring a frame", "origin", h.nameOf(f.Origin), "neighbour", p.conn.PeerName, "error", err)
+			})
+		}
+	})
+}
+
+// EndOfRead has nothing to do: the loop and each link's writer batch on their own.
+func (p *port) EndOfRead() {}
+
+func (p *port) Closed(reason error) {
+	h, id := p.host, p.conn.ID
+	h.loop.post(func() {
+		h.changePorts(func(ports map[routing.LinkID]*port) { delete(ports, id) })
+		h.member.Routing.LinkDown(id, reason.Error(), time.Now())
+	})
+}
