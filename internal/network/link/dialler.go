@@ -14,10 +14,10 @@ import (
 const (
 	// ConnectTimeout bounds resolving an address and connecting to it.
 	ConnectTimeout = 5 * time.Second
-	// FirstRedialPause and MaxRedialPause are the ends of the back-off. Each pause
-	// is jittered by a quarter either way, and never exceeds the maximum.
+	// FirstRedialPause starts the back-off. Pauses are jittered by a quarter either way.
 	FirstRedialPause = 50 * time.Millisecond
-	MaxRedialPause   = 2 * time.Second
+	// MaxRedialPause is the longest pause, jitter included.
+	MaxRedialPause = 2 * time.Second
 
 	redialJitter = 0.25
 	// steadyAfter is how long a link must last for the back-off to start over.

@@ -37,8 +37,8 @@ func (m *Machine) Receive(link LinkID, message []byte) error {
 	if len(message) > MaxMessageBytes {
 		return fmt.Errorf("%w: a message of %d bytes, limit %d", ErrLimit, len(message), MaxMessageBytes)
 	}
-	r := &reader{rest: message}
-	kind := r.byte()
+	r := newReader(message)
+	kind := r.Byte()
 	if (kind == kindSummary) != (n.has == nil) {
 		return malformed("a link must begin with exactly one summary")
 	}
@@ -47,7 +47,7 @@ func (m *Machine) Receive(link LinkID, message []byte) error {
 		return m.receiveSummary(n, r)
 	case kindRequest:
 		owner := r.broker()
-		if err := r.finish(); err != nil {
+		if err := r.End(); err != nil {
 			return err
 		}
 		if s := m.states[owner]; s != nil {

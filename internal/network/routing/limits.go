@@ -1,6 +1,10 @@
 package routing
 
-import "errors"
+import (
+	"errors"
+
+	"github.com/weftmq/weft/internal/binenc"
+)
 
 // Limits that hold for local calls and for what neighbours send alike.
 const (
@@ -35,7 +39,7 @@ var (
 	// ErrLimit reports input that would pass one of this package's limits.
 	ErrLimit = errors.New("routing limit exceeded")
 	// ErrMalformed reports a message or stored entry that cannot be understood.
-	ErrMalformed = errors.New("malformed routing data")
+	ErrMalformed = binenc.ErrMalformed
 	// ErrDuplicateIdentity reports that this broker has withdrawn from the network.
 	ErrDuplicateIdentity = errors.New("another running broker has this broker's identity, " +
 		"so the data directory is a copy; stop one of them and restart this one, or give it an empty data directory")

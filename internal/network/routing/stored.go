@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+
+	"github.com/weftmq/weft/internal/binenc"
 )
 
 // Write is one change to the key-value table in which the caller keeps the
@@ -28,9 +30,9 @@ func (m *Machine) Load(key, value []byte) error {
 	if m.self.stamp != (stamp{}) {
 		return errors.New("routing: Load after Flush")
 	}
-	k, v := &reader{rest: key}, &reader{rest: value}
+	k, v := newReader(key), newReader(value)
 	var err error
-	switch k.byte() {
+	switch k.Byte() {
 	case storedVersion:
 		err = m.loadVersion(v)
 	case storedDials:
@@ -59,7 +61,7 @@ func (m *Machine) storeVersion(version uint64) {
 func (m *Machine) loadVersion(v *reader) error {
 	version := v.fixed()
 	v.require(version <= maxVersion-1<<blockBits, "a version out of range")
-	if err := v.finish(); err != nil {
+	if err := v.End(); err != nil {
 		return err
 	}
 	m.floor = blockAfter(version, 1)
@@ -69,7 +71,7 @@ func (m *Machine) loadVersion(v *reader) error {
 func appendDials(dst []byte, dials []*dial) []byte {
 	dst = appendCount(dst, len(dials))
 	for _, d := range dials {
-		dst = appendAdvert(appendString(dst, d.key), d.lasting())
+		dst = appendAdvert(binenc.AppendString(dst, d.key), d.lasting())
 	}
 	return dst
 }
@@ -82,14 +84,14 @@ func (m *Machine) storeDials() {
 }
 
 func (m *Machine) loadDials(v *reader) error {
-	v.require(len(v.rest) <= MaxConfiguredBytes, "an oversized list of links")
+	v.require(v.unread() <= MaxConfiguredBytes, "an oversized list of links")
 	dials := make([]*dial, v.count(MaxLinks, "links"))
 	for i := range dials {
 		dials[i] = &dial{key: v.string(MaxConfiguredBytes, "bytes of key"), advert: readAdvert(v).lasting()}
 		v.require(dials[i].dialled(), "a configured link without an address")
 		dials[i].reason = reasonConnecting
 	}
-	if err := v.finish(); err != nil {
+	if err := v.End(); err != nil {
 		return err
 	}
 	m.dials, m.storedDials = dials, appendDials(nil, dials)
@@ -115,7 +117,7 @@ func (m *Machine) loadHeader(k, v *reader) error {
 		s.content, s.profile = loaded, readProfile(v).lasting()
 	}
 	k.require(m.states[s.id] == nil, "a broker that is already known")
-	if err := errors.Join(k.finish(), v.finish()); err != nil {
+	if err := errors.Join(k.End(), v.End()); err != nil {
 		return err
 	}
 	m.states[s.id] = s
@@ -138,7 +140,7 @@ func (m *Machine) loadRecord(k *reader, value []byte) error {
 	if s == nil || s.stamp.grade != remnant {
 		return malformed("a record of an unknown broker")
 	}
-	e := entry{key: string(k.rest), record: &Record{Value: bytes.Clone(value), Durable: true}}
+	e := entry{key: string(k.Rest()), record: &Record{Value: bytes.Clone(value), Durable: true}}
 	if len(e.key) > MaxKeyBytes || len(value) > MaxValueBytes {
 		return malformed("an oversized record")
 	}

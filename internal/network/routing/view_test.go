@@ -58,9 +58,9 @@ func TestPathDiesWithItsConnection(t *testing.T) {
 	n[1].dial(n[2], Policy{})
 	w.settle()
 	path, _ := n[0].m.Path(n[2].id, "q")
-	used, spare := n[1].dials[0], n[1].dials[1]
-	if spare.dialler.id < used.dialler.id {
-		used, spare = spare, used
+	used := n[1].dials[0]
+	if other := n[1].dials[1]; other.dialler.id < used.dialler.id {
+		used = other
 	}
 	if path[1] != used.dialler.id {
 		t.Fatal("of two parallel links, the one with the higher id was chosen")

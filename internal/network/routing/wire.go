@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"encoding/binary"
 	"math"
+
+	"github.com/weftmq/weft/internal/binenc"
 )
 
 // A message is a kind byte and then:
@@ -80,14 +82,14 @@ func (u *update) messages() [][]byte {
 
 func appendEntry(dst []byte, e entry) []byte {
 	if e.record == nil {
-		return appendString(append(dst, opDelete), e.key)
+		return binenc.AppendString(append(dst, opDelete), e.key)
 	}
 	op := opTransient
 	if e.record.Durable {
 		op = opDurable
 	}
-	dst = appendString(append(dst, op), e.key)
-	return append(appendCount(dst, len(e.record.Value)), e.record.Value...)
+	dst = binenc.AppendString(append(dst, op), e.key)
+	return binenc.AppendString(dst, e.record.Value)
 }
 
 // assembler puts an update together from its chunks.
@@ -105,11 +107,11 @@ func (a *assembler) add(kind byte, r *reader) (*update, error) {
 	if kind == kindUpdate {
 		a.update = readUpdateHeader(r)
 	}
-	op := r.byte()
-	for ; op > opMore; op = r.byte() {
+	op := r.Byte()
+	for ; op > opMore; op = r.Byte() {
 		a.readEntry(op, r)
 	}
-	err := r.finish()
+	err := r.End()
 	if err == nil && op == opMore {
 		return nil, nil
 	}
@@ -152,11 +154,11 @@ func (a *assembler) readEntry(op byte, r *reader) {
 			"a record that does not fit the stamp")
 		a.puts = a.puts.replacing(e.key, nil, e.record)
 	default:
-		r.fail(malformed("an unknown kind of entry"))
+		r.Fail(malformed("an unknown kind of entry"))
 	}
 	r.require(len(u.entries) == 0 || u.entries[len(u.entries)-1].key < e.key, "keys out of order")
 	if !a.puts.allowed() || !a.deletes.allowed() {
-		r.fail(errTooManyRecords(u.owner))
+		r.Fail(errTooManyRecords(u.owner))
 	}
 	u.entries = append(u.entries, e)
 }
@@ -180,7 +182,7 @@ func readSummary(r *reader) (map[BrokerID]stamp, error) {
 		id := r.broker()
 		has[id] = readStamp(r)
 	}
-	return has, r.finish()
+	return has, r.End()
 }
 
 func appendStamp(dst []byte, s stamp) []byte {
@@ -188,14 +190,14 @@ func appendStamp(dst []byte, s stamp) []byte {
 }
 
 func readStamp(r *reader) stamp {
-	s := stamp{version: r.varint(), run: r.fixed(), grade: grade(r.byte())}
+	s := stamp{version: r.Uvarint(), run: r.fixed(), grade: grade(r.Byte())}
 	r.require(s.version > 0 && s.version <= maxVersion, "a version out of range")
 	r.require(s.grade >= remnant && s.grade <= forgotten, "an unknown kind of state")
 	return s
 }
 
 func appendProfile(dst []byte, p *profile) []byte {
-	dst = appendCount(appendString(dst, p.name), len(p.links))
+	dst = appendCount(binenc.AppendString(dst, p.name), len(p.links))
 	for _, a := range p.links {
 		dst = appendAdvert(dst, a)
 	}
@@ -207,24 +209,24 @@ func appendProfile(dst []byte, p *profile) []byte {
 const maxProfileBytes = MaxMessageBytes / 2
 
 func readProfile(r *reader) *profile {
-	start := len(r.rest)
+	start := r.unread()
 	p := &profile{name: r.string(MaxNameBytes, "bytes of name")}
 	p.links = make([]advert, r.count(MaxLinks, "links"))
 	for i := range p.links {
 		p.links[i] = readAdvert(r)
 	}
-	r.require(start-len(r.rest) <= maxProfileBytes, "an oversized list of links")
+	r.require(start-r.unread() <= maxProfileBytes, "an oversized list of links")
 	return p
 }
 
 func appendAdvert(dst []byte, a advert) []byte {
-	dst = appendString(appendFixed(appendFixed(dst, uint64(a.id)), uint64(a.peer)), a.address)
+	dst = binenc.AppendString(appendFixed(appendFixed(dst, uint64(a.id)), uint64(a.peer)), a.address)
 	if !a.dialled() {
 		return dst
 	}
-	dst = appendPatterns(appendPatterns(dst, a.policy.Include), a.policy.Exclude)
+	dst = binenc.AppendStrings(binenc.AppendStrings(dst, a.policy.Include), a.policy.Exclude)
 	dst = appendCount(append(dst, byte(a.policy.Direction)), a.policy.MaxHops)
-	return appendString(binary.AppendUvarint(dst, uint64(a.since)), a.reason)
+	return binenc.AppendString(binary.AppendUvarint(dst, uint64(a.since)), a.reason)
 }
 
 func readAdvert(r *reader) advert {
@@ -232,22 +234,14 @@ func readAdvert(r *reader) advert {
 	if !a.dialled() {
 		return a
 	}
-	a.policy = Policy{Include: readPatterns(r), Exclude: readPatterns(r), Direction: Direction(r.byte())}
-	a.policy.MaxHops = int(min(r.varint(), math.MaxInt32))
+	a.policy = Policy{Include: readPatterns(r), Exclude: readPatterns(r), Direction: Direction(r.Byte())}
+	a.policy.MaxHops = int(min(r.Uvarint(), math.MaxInt32))
 	if err := a.policy.Validate(); err != nil {
-		r.fail(malformed(err.Error()))
+		r.Fail(malformed(err.Error()))
 	}
-	a.since = int64(min(r.varint(), math.MaxInt64))
+	a.since = int64(min(r.Uvarint(), math.MaxInt64))
 	a.reason = r.string(MaxReasonBytes, "bytes of reason")
 	return a
-}
-
-func appendPatterns(dst []byte, patterns []string) []byte {
-	dst = appendCount(dst, len(patterns))
-	for _, pattern := range patterns {
-		dst = appendString(dst, pattern)
-	}
-	return dst
 }
 
 func readPatterns(r *reader) []string {

@@ -44,7 +44,7 @@ func asDifference(u *update) {
 
 func TestUpdateSurvivesTheWire(t *testing.T) {
 	for _, edit := range []func(*update){nil, asDifference} {
-		got, err := new(assembler).add(kindUpdate, &reader{rest: sampleMessage(edit)[1:]})
+		got, err := new(assembler).add(kindUpdate, newReader(sampleMessage(edit)[1:]))
 		if want := sampleUpdate(edit); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("got %+v, %v; want %+v", got, err, want)
 		}
@@ -60,7 +60,7 @@ func TestBadMessageIsRefusedAndChangesNothing(t *testing.T) {
 		{"an empty message", nil, "unknown message kind"},
 		{"a second summary", appendSummary(nil, nil), "exactly one summary"},
 		{"a chunk of nothing", []byte{kindMore, opEnd}, "out of order"},
-		{"trailing bytes", append(sampleMessage(nil), 0), "after the end"},
+		{"trailing bytes", append(sampleMessage(nil), 0), "malformed"},
 		{"an oversized message", make([]byte, MaxMessageBytes+1), "limit"},
 		{"broker 0", sampleMessage(func(u *update) { u.owner = 0 }), "broker id 0"},
 		{"a key twice", sampleMessage(func(u *update) { u.entries[1].key = "a" }), "keys out of order"},
