@@ -1,0 +1,58 @@
+package cli
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/weftmq/weft"
+	"github.com/weftmq/weft/internal/network"
+)
+
+func TestNetworkTable(t *testing.T) {
+	now := time.Unix(1000, 0)
+	status := network.Status{
+		Self: "hub",
+		Brokers: []network.BrokerStatus{
+			{Name: "hub", ID: "01", Reachable: true},
+			{Name: "spoke", ID: "02", Reachable: true, Hops: 1},
+			{Name: "gone\x1b[2J", ID: "03"},
+		},
+		Links: []network.LinkStatus{
+			{From: "hub", To: "spoke", Address: "s:1", Up: true, Since: now.Add(-90500 * time.Millisecond)},
+			{From: "hub", Address: "g:2", Reason: "wrong\tpassword"},
+		},
+	}
+	want := `BROKER    STATE        HOPS  ID
+hub       this broker  0     01
+spoke     reachable    1     02
+gone [2J  unreachable  -     03
+
+FROM  TO     ADDRESS  STATE  FOR    REASON
+hub   spoke  s:1      up     1m30s  -
+hub   -      g:2      down   -      wrong password
+`
+	var got strings.Builder
+	if err := writeNetworkTable(&got, status, now); err != nil || got.String() != want {
+		t.Errorf("got %v and\n%s\nwant\n%s", err, &got, want)
+	}
+}
+
+func TestNetworkAsksTheBrokerInWeftURL(t *testing.T) {
+	broker, err := weft.Start(weft.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = broker.Close() }()
+	t.Setenv("WEFT_URL", broker.HTTPURL())
+
+	if out, err := executeRoot(t.Context(), "network"); err != nil || !strings.Contains(out, "this broker") || !strings.HasSuffix(out, "No links.\n") {
+		t.Errorf("weft network = %q, %v", out, err)
+	}
+	out, err := executeRoot(t.Context(), "network", "--format", "json")
+	var status network.Status
+	if err != nil || json.Unmarshal([]byte(out), &status) != nil || len(status.Brokers) != 1 || status.Brokers[0].Name != status.Self {
+		t.Errorf("weft network --format json = %q, %v", out, err)
+	}
+}

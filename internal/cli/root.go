@@ -1,0 +1,58 @@
+// Package cli is the weft command: its flags, its help and what it prints.
+package cli
+
+import (
+	"fmt"
+	"runtime"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weftmq/weft/internal/node"
+)
+
+// Main runs the command that the process's arguments name, and returns its exit status.
+func Main() int {
+	root := newRootCommand()
+	if err := root.Execute(); err != nil {
+		root.PrintErrln("weft:", err)
+		return 1
+	}
+	return 0
+}
+
+func newRootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "weft",
+		Short: "A message broker that joins into networks without losing or repeating messages",
+		Example: `  weft demo     # Watch five brokers survive the loss of a hub.
+  weft serve    # Run a broker on 127.0.0.1:5672.`,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
+	})
+	root.AddCommand(
+		newServeCommand(),
+		newDemoCommand(),
+		newSendCommand(),
+		newReceiveCommand(),
+		newBenchCommand(),
+		newNetworkCommand(),
+		newVersionCommand(),
+	)
+	return root
+}
+
+func newVersionCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "version",
+		Short:   "Print Weft's version",
+		Example: "  weft version",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			_, err := fmt.Fprintf(cmd.OutOrStdout(), "weft %s %s %s/%s\n", node.Version(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
+			return err
+		},
+	}
+}

@@ -1,0 +1,68 @@
+package node
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"runtime/debug"
+
+	"github.com/KimMachineGun/automemlimit/memlimit"
+
+	"github.com/weftmq/weft/internal/config"
+)
+
+const (
+	modulePath           = "github.com/weftmq/weft"
+	defaultMemoryPercent = 40
+)
+
+// Version returns the version of Weft's module in this program.
+func Version() string {
+	if info, ok := debug.ReadBuildInfo(); ok {
+		for _, module := range append([]*debug.Module{&info.Main}, info.Deps...) {
+			if module.Path == modulePath && module.Version != "" && module.Version != "(devel)" {
+				return module.Version
+			}
+		}
+	}
+	return "devel"
+}
+
+// memoryLimit returns the configured limit, or else a share of the machine's
+// or the container's memory, whichever is less. It is 0 if neither is known.
+func memoryLimit(configuredBytes int64) int64 {
+	if configuredBytes != 0 {
+		return configuredBytes
+	}
+	var totalBytes uint64
+	for _, provider := range []memlimit.Provider{memlimit.FromSystem, memlimit.FromCgroup} {
+		if bytes, err := provider(); err == nil && (totalBytes == 0 || bytes < totalBytes) {
+			totalBytes = bytes
+		}
+	}
+	return int64(totalBytes / 100 * defaultMemoryPercent)
+}
+
+func brokerName(cfg config.Config, identity [16]byte) (string, error) {
+	if cfg.Name != "" {
+		return cfg.Name, nil
+	}
+	host, err := os.Hostname()
+	if err != nil {
+		return "", fmt.Errorf("no name is configured, and the host has none: %w", err)
+	}
+	return defaultName(host, cfg.Listen, identity), nil
+}
+
+// defaultName tells the brokers of one host apart, and is the same after a restart.
+func defaultName(host string, listen config.Listen, identity [16]byte) string {
+	_, port, err := config.SplitAddress(cmp.Or(listen.AMQP, listen.AMQPS))
+	switch {
+	case err != nil || port == 0:
+		return fmt.Sprintf("%s-%x", host, identity[:4])
+	case port == config.DefaultAMQPPort:
+		return host
+	default:
+		return fmt.Sprintf("%s-%d", host, port)
+	}
+}

@@ -1,0 +1,191 @@
+// Package node wires a store, a broker, the network, the protocols and the HTTP
+// port into one running broker. It is the only package that knows them all.
+package node
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"path/filepath"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/weftmq/weft/internal/admin"
+	"github.com/weftmq/weft/internal/auth"
+	"github.com/weftmq/weft/internal/broker"
+	"github.com/weftmq/weft/internal/config"
+	"github.com/weftmq/weft/internal/network"
+	"github.com/weftmq/weft/internal/protocol/amqp091"
+	"github.com/weftmq/weft/internal/store"
+	"github.com/weftmq/weft/internal/transport"
+)
+
+// Node is a running broker.
+type Node struct {
+	started config.Config // As given to Start: what a reload cannot change stays so.
+	logger  *slog.Logger
+	name    string
+	bound   config.Listen
+
+	users   *auth.Registry
+	store   *store.Store
+	broker  *broker.Broker
+	network *network.Network
+	amqp    *amqp091.Server
+
+	ready     atomic.Bool
+	serverTLS atomic.Pointer[tls.Config]
+
+	mu      sync.Mutex // Orders Reload and Close.
+	linkTLS map[config.TLS]*tls.Config
+	vhosts  []string
+	stops   []func() error // In the order of starting.
+}
+
+// Start opens the data directory and returns once every listener accepts.
+func Start(cfg config.Config, logger *slog.Logger) (*Node, error) {
+	n := &Node{started: cfg, logger: logger, vhosts: slices.Clone(cfg.VHosts)}
+	if err := n.start(cfg); err != nil {
+		return nil, errors.Join(err, n.Close())
+	}
+	n.ready.Store(true)
+	n.warn(cfg)
+	attrs := []any{"name", n.name, "version", Version(), "data", cfg.DataDir}
+	for _, l := range listeners(n.bound) {
+		attrs = append(attrs, l.key, l.address)
+	}
+	logger.Info("ready", attrs...)
+	return n, nil
+}
+
+func (n *Node) start(cfg config.Config) error {
+	live, err := n.prepare(cfg)
+	if err != nil {
+		return err
+	}
+	if n.users, err = auth.New(cfg.Users); err != nil {
+		return err
+	}
+	if err := n.openParts(cfg); err != nil {
+		return err
+	}
+	n.serverTLS.Store(live.serverTLS)
+	if err := n.listen(cfg); err != nil {
+		return err
+	}
+	// Last, so that a broker that cannot start never shows itself to the network.
+	n.setLinks(live)
+	return nil
+}
+
+func (n *Node) openParts(cfg config.Config) (err error) {
+	n.store, err = store.Open(store.Options{Dir: cfg.DataDir, Logger: n.logger, MinFreeBytes: cfg.Limits.FreeDiskBytes})
+	if err != nil {
+		return fmt.Errorf("opening the data directory: %w", err)
+	}
+	n.stops = append(n.stops, n.store.Close)
+
+	n.broker, err = broker.Open(broker.Options{
+		Store:           n.store,
+		SpillDir:        filepath.Join(cfg.DataDir, "spill"),
+		Logger:          n.logger,
+		VHosts:          cfg.VHosts,
+		MemoryBytes:     memoryLimit(cfg.Limits.MemoryBytes),
+		OutboxBytes:     cfg.Limits.OutboxBytes,
+		DuplicateWindow: cfg.Limits.DuplicateWindow,
+		DuplicateKeys:   cfg.Limits.DuplicateKeys,
+	})
+	if err != nil {
+		return fmt.Errorf("opening the broker: %w", err)
+	}
+	n.stops = append(n.stops, func() error { n.broker.Close(); return nil })
+
+	if n.name, err = brokerName(cfg, n.store.Identity()); err != nil {
+		return err
+	}
+	n.network, err = network.Start(network.Options{
+		Name: n.name, Broker: n.broker, Store: n.store, Users: n.users, Logger: n.logger, InDoubtTimeout: cfg.InDoubtTimeout,
+	})
+	if err != nil {
+		return fmt.Errorf("starting the network: %w", err)
+	}
+	n.stops = append(n.stops, func() error { n.network.Close(); return nil })
+	n.broker.Start() // Only now can dead letters find the queues of other brokers.
+
+	n.amqp = amqp091.NewServer(amqp091.Options{
+		Broker: n.broker, Users: n.users, Logger: n.logger, ClusterName: n.name, Version: Version(),
+		MaxMessageBytes: cfg.Limits.MessageBytes, Heartbeat: cfg.Limits.Heartbeat,
+	})
+	return nil
+}
+
+func (n *Node) listen(cfg config.Config) (err error) {
+	if cfg.Listen.HTTP != "" {
+		server, err := admin.Listen(cfg.Listen.HTTP, admin.Options{Source: n, Users: n.users, Version: Version(), Logger: n.logger})
+		if err != nil {
+			return listenError("http", err)
+		}
+		n.stops = append(n.stops, server.Close)
+		n.bound.HTTP = server.Addr().String()
+	}
+	if n.bound.AMQP, err = n.listenAMQP(cfg.Listen.AMQP, nil); err != nil {
+		return listenError("amqp", err)
+	}
+	// Each handshake takes the latest certificates.
+	latest := &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) { return n.serverTLS.Load(), nil }}
+	if n.bound.AMQPS, err = n.listenAMQP(cfg.Listen.AMQPS, latest); err != nil {
+		return listenError("amqps", err)
+	}
+	return nil
+}
+
+func (n *Node) listenAMQP(address string, secure *tls.Config) (bound string, err error) {
+	if address == "" {
+		return "", nil
+	}
+	listener, err := transport.Listen(address, transport.Options{
+		TLS:            secure,
+		Protocols:      []transport.Protocol{n.network.Protocol(), n.amqp.Protocol()},
+		Logger:         n.logger,
+		MaxConnections: n.started.Limits.Connections,
+	})
+	if err != nil {
+		return "", err
+	}
+	n.stops = append(n.stops, listener.Close)
+	return listener.Addr().String(), nil
+}
+
+func listenError(key string, err error) error {
+	return fmt.Errorf("opening the %s listener: %w; choose another address with listen.%s or --port-offset", key, err, key)
+}
+
+// Close stops the listeners, the network, the broker and the store, in that
+// order. Later calls do nothing.
+func (n *Node) Close() error {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.ready.Store(false)
+	var errs []error
+	for _, stop := range slices.Backward(n.stops) {
+		errs = append(errs, stop())
+	}
+	n.stops = nil
+	return errors.Join(errs...)
+}
+
+// Addresses returns where the listeners are bound.
+func (n *Node) Addresses() config.Listen { return n.bound }
+
+// Ready reports whether every listener accepts.
+func (n *Node) Ready() bool { return n.ready.Load() }
+
+// Network returns the brokers and links that this one knows of.
+func (n *Node) Network() network.Status { return n.network.Status() }
+
+// Stats reads every part's counters.
+func (n *Node) Stats() admin.Stats {
+	return admin.Stats{Broker: n.broker.Stats(), Network: n.network.Stats(), Store: n.store.Stats(), Connections: n.amqp.Connections()}
+}

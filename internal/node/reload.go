@@ -1,0 +1,112 @@
+package node
+
+import (
+	"cmp"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/weftmq/weft/internal/config"
+	"github.com/weftmq/weft/internal/network"
+)
+
+// liveSettings are the settings that can change while a node runs, in the form
+// in which applying them cannot fail.
+type liveSettings struct {
+	serverTLS *tls.Config
+	links     []network.Link
+	linkTLS   map[config.TLS]*tls.Config
+}
+
+// Reload applies cfg's links, users, certificates and new virtual hosts, and
+// logs the changes that need a restart. On an error nothing has changed.
+func (n *Node) Reload(cfg config.Config) error {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if !n.Ready() {
+		return errors.New("the broker has stopped")
+	}
+	live, err := n.prepare(cfg)
+	if err != nil {
+		return err
+	}
+	if err := n.users.Replace(cfg.Users); err != nil {
+		return err
+	}
+	for _, name := range cfg.VHosts {
+		if !slices.Contains(n.vhosts, name) {
+			n.broker.AddVHost(name)
+			n.vhosts = append(n.vhosts, name)
+		}
+	}
+	if live.serverTLS != nil { // An amqps listener that was removed keeps its certificates until the restart.
+		n.serverTLS.Store(live.serverTLS)
+	}
+	n.setLinks(live)
+	for _, key := range n.needRestart(cfg) {
+		n.logger.Warn("a changed setting needs a restart", "key", key)
+	}
+	n.warn(cfg)
+	n.logger.Info("configuration reloaded", "links", len(cfg.Links), "users", len(cfg.Users))
+	return nil
+}
+
+func (n *Node) prepare(cfg config.Config) (live liveSettings, err error) {
+	if cfg.Listen.AMQPS != "" {
+		if live.serverTLS, err = cfg.TLS.Server(); err != nil {
+			return live, fmt.Errorf("the amqps listener's certificates: %w", err)
+		}
+	}
+	live.linkTLS = make(map[config.TLS]*tls.Config)
+	for _, l := range cfg.Links {
+		link := network.Link{Address: l.Address, User: l.User, Password: l.Password, Include: l.Include, Exclude: l.Exclude}
+		if l.TLS != nil {
+			// The same certificates give the same pointer, by which the network knows an unchanged link.
+			if link.TLS = cmp.Or(live.linkTLS[*l.TLS], n.linkTLS[*l.TLS]); link.TLS == nil {
+				if link.TLS, err = l.TLS.Client(); err != nil {
+					return live, fmt.Errorf("the certificates of the link to %s: %w", l.Address, err)
+				}
+			}
+			live.linkTLS[*l.TLS] = link.TLS
+		}
+		live.links = append(live.links, link)
+	}
+	return live, nil
+}
+
+func (n *Node) setLinks(live liveSettings) {
+	n.linkTLS = live.linkTLS
+	n.network.SetLinks(live.links)
+}
+
+// needRestart returns the keys in which cfg differs from what is running, and
+// that a reload cannot change.
+func (n *Node) needRestart(cfg config.Config) []string {
+	was := n.started
+	var keys []string
+	for key, changed := range map[string]bool{
+		"name":                     cfg.Name != was.Name,
+		"data":                     cfg.DataDir != was.DataDir,
+		"vhosts":                   slices.ContainsFunc(n.vhosts, func(name string) bool { return !slices.Contains(cfg.VHosts, name) }),
+		"listen.amqp":              cfg.Listen.AMQP != was.Listen.AMQP,
+		"listen.amqps":             cfg.Listen.AMQPS != was.Listen.AMQPS,
+		"listen.http":              cfg.Listen.HTTP != was.Listen.HTTP,
+		"network.in_doubt_timeout": cfg.InDoubtTimeout != was.InDoubtTimeout,
+		"limits.memory":            cfg.Limits.MemoryBytes != was.Limits.MemoryBytes,
+		"limits.free_disk":         cfg.Limits.FreeDiskBytes != was.Limits.FreeDiskBytes,
+		"limits.message_size":      cfg.Limits.MessageBytes != was.Limits.MessageBytes,
+		"limits.outbox_size":       cfg.Limits.OutboxBytes != was.Limits.OutboxBytes,
+		"limits.connections":       cfg.Limits.Connections != was.Limits.Connections,
+		"limits.heartbeat":         cfg.Limits.Heartbeat != was.Limits.Heartbeat,
+		"limits.duplicate_window":  cfg.Limits.DuplicateWindow != was.Limits.DuplicateWindow,
+		"limits.duplicate_keys":    cfg.Limits.DuplicateKeys != was.Limits.DuplicateKeys,
+		"log.format":               cfg.Log.JSON != was.Log.JSON,
+	} {
+		if changed {
+			keys = append(keys, key)
+		}
+	}
+	slices.Sort(keys)
+	return keys
+}

@@ -1,0 +1,97 @@
+// Package weft runs a Weft message broker inside a Go program or test.
+//
+//	broker, err := weft.Start(weft.Options{})
+//	defer broker.Close()
+//	conn, err := amqp.Dial(broker.URL())
+//
+// It is the broker that "weft serve" runs, and any AMQP 0-9-1 client can use it.
+package weft
+
+import (
+	"cmp"
+	"errors"
+	"log/slog"
+	"os"
+
+	"github.com/weftmq/weft/internal/config"
+	"github.com/weftmq/weft/internal/node"
+)
+
+// Options configures a Broker. The zero value gives one on free loopback ports,
+// with the user guest, no log and data that lasts until Close.
+type Options struct {
+	// DataDir keeps queues and messages from one run to the next. It overrides
+	// the configuration file's. If neither names one, the broker uses a
+	// temporary directory, which Close removes.
+	DataDir string
+	// ConfigFile is the path of a weft.toml. Without a [listen] table in it,
+	// the broker still takes free ports.
+	ConfigFile string
+	// Logger receives the broker's log, in place of what the file's [log]
+	// table describes. If it is nil, nothing is logged.
+	Logger *slog.Logger
+}
+
+// Broker is a running broker. Its methods are safe for concurrent use.
+type Broker struct {
+	node    *node.Node
+	tempDir string
+}
+
+// Start starts a broker, and returns once it accepts connections.
+func Start(opts Options) (_ *Broker, err error) {
+	cfg := config.Default()
+	cfg.DataDir = ""
+	cfg.Listen = config.Listen{AMQP: "127.0.0.1:0", HTTP: "127.0.0.1:0"}
+	if opts.ConfigFile != "" {
+		if cfg, err = config.Load(opts.ConfigFile, cfg); err != nil {
+			return nil, err
+		}
+	}
+	b := new(Broker)
+	if cfg.DataDir = cmp.Or(opts.DataDir, cfg.DataDir); cfg.DataDir == "" {
+		if b.tempDir, err = os.MkdirTemp("", "weft-"); err != nil {
+			return nil, err
+		}
+		cfg.DataDir = b.tempDir
+	}
+	if b.node, err = node.Start(cfg, cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))); err != nil {
+		return nil, errors.Join(err, b.removeTempDir())
+	}
+	return b, nil
+}
+
+// URL returns where AMQP clients connect, such as "amqp://127.0.0.1:40321/".
+// It names no user, which clients take to mean guest. It is an amqps URL if the
+// broker has only that listener, and empty if it has neither.
+func (b *Broker) URL() string {
+	switch bound := b.node.Addresses(); {
+	case bound.AMQP != "":
+		return "amqp://" + bound.AMQP + "/"
+	case bound.AMQPS != "":
+		return "amqps://" + bound.AMQPS + "/"
+	default:
+		return ""
+	}
+}
+
+// HTTPURL returns the root of the health, metrics and API routes, such as
+// "http://127.0.0.1:40323". It is empty if the broker has no HTTP listener.
+func (b *Broker) HTTPURL() string {
+	if address := b.node.Addresses().HTTP; address != "" {
+		return "http://" + address
+	}
+	return ""
+}
+
+// Close ends every connection and stops the broker. Calling it again is harmless.
+func (b *Broker) Close() error {
+	return errors.Join(b.node.Close(), b.removeTempDir())
+}
+
+func (b *Broker) removeTempDir() error {
+	if b.tempDir == "" {
+		return nil
+	}
+	return os.RemoveAll(b.tempDir)
+}

@@ -1,0 +1,106 @@
+package weft_test
+
+import (
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+	"go.uber.org/goleak"
+
+	"github.com/weftmq/weft"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func start(t *testing.T, opts weft.Options) *weft.Broker {
+	t.Helper()
+	broker, err := weft.Start(opts)
+	must(t, err)
+	t.Cleanup(func() { must(t, broker.Close()) })
+	return broker
+}
+
+func channel(t *testing.T, url string) *amqp.Channel {
+	t.Helper()
+	conn, err := amqp.Dial(url)
+	must(t, err)
+	t.Cleanup(func() { _ = conn.Close() })
+	ch, err := conn.Channel()
+	must(t, err)
+	return ch
+}
+
+func configFile(t *testing.T, text string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "weft.toml")
+	must(t, os.WriteFile(path, []byte(text), 0o600))
+	return path
+}
+
+func TestCloseLeavesNoFileAndNoGoroutine(t *testing.T) {
+	temp := t.TempDir()
+	t.Setenv("TMPDIR", temp)
+	defer goleak.VerifyNone(t, goleak.IgnoreCurrent())
+	first, second := start(t, weft.Options{}), start(t, weft.Options{})
+	channel(t, first.URL()) // Left open, for Close to end.
+	if entries, _ := os.ReadDir(temp); len(entries) != 2 {
+		t.Errorf("two brokers have the directories %v", entries)
+	}
+	must(t, first.Close())
+	must(t, second.Close())
+	if entries, _ := os.ReadDir(temp); len(entries) != 0 {
+		t.Errorf("Close left %v", entries)
+	}
+}
+
+func TestADataDirKeepsMessages(t *testing.T) {
+	opts := weft.Options{DataDir: t.TempDir()}
+	broker := start(t, opts)
+	ch := channel(t, broker.URL())
+	_, err := ch.QueueDeclare("kept", true, false, false, false, nil)
+	must(t, err)
+	must(t, ch.Confirm(false))
+	confirm, err := ch.PublishWithDeferredConfirm("", "kept", false, false, amqp.Publishing{DeliveryMode: amqp.Persistent, Body: []byte("x")})
+	must(t, err)
+	if !confirm.Wait() {
+		t.Fatal("the message was not confirmed")
+	}
+	if _, err := weft.Start(opts); err == nil {
+		t.Fatal("a second broker opened the same directory")
+	}
+	must(t, broker.Close())
+
+	got, _, err := channel(t, start(t, opts).URL()).Get("kept", true)
+	if err != nil || string(got.Body) != "x" {
+		t.Errorf("after a restart, Get() = %q, %v", got.Body, err)
+	}
+}
+
+func TestAConfigFileAppliesOnFreePorts(t *testing.T) {
+	broker := start(t, weft.Options{ConfigFile: configFile(t, "vhosts = ['shop']")})
+	channel(t, broker.URL()+"shop")
+	if strings.Contains(broker.URL(), ":5672/") {
+		t.Errorf("URL() = %s", broker.URL())
+	}
+	response, err := http.Get(broker.HTTPURL() + "/healthz")
+	must(t, err)
+	must(t, response.Body.Close())
+	if response.StatusCode != http.StatusOK {
+		t.Errorf("/healthz answered %s", response.Status)
+	}
+}
+
+func TestABadConfigFileIsNamed(t *testing.T) {
+	_, err := weft.Start(weft.Options{ConfigFile: configFile(t, "\nnmae = 'x'")})
+	if err == nil || !strings.Contains(err.Error(), "weft.toml:2:") {
+		t.Errorf("Start() = %v", err)
+	}
+}
