@@ -1,0 +1,178 @@
+// Package broker holds virtual hosts with their exchanges, queues and bindings,
+// and the sessions through which protocols use them.
+//
+// A protocol adapter calls Connect for each connection, and drives the Client
+// and its Sessions from the connection's one reading goroutine. Whatever lies
+// beyond this broker attaches as a Remote. The broker imports neither.
+//
+// Every durable change is one commit to the store. A message becomes visible,
+// and its publisher is confirmed, only once that commit is safe.
+package broker
+
+import (
+	"cmp"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/weftmq/weft/internal/broker/queue"
+	"github.com/weftmq/weft/internal/broker/spill"
+	"github.com/weftmq/weft/internal/store"
+)
+
+// The defaults of Options.
+const (
+	DefaultMemoryBytes     = 1 << 30
+	DefaultOutboxBytes     = 10 << 30
+	DefaultDuplicateWindow = time.Hour
+	DefaultDuplicateKeys   = 100_000
+)
+
+// Options configures a Broker. A zero limit takes its default.
+type Options struct {
+	Store    *store.Store
+	SpillDir string // Emptied at each start.
+	Logger   *slog.Logger
+	VHosts   []string
+
+	MemoryBytes     int64 // Of messages in memory, past which producers wait.
+	OutboxBytes     int64 // In one outbox, past which its producers wait.
+	DuplicateWindow time.Duration
+	DuplicateKeys   int // For each queue.
+}
+
+// Broker is safe for concurrent use.
+type Broker struct {
+	opts   Options
+	store  *store.Store
+	log    *slog.Logger
+	env    queue.Env
+	memory queue.Memory
+	alarms alarms
+
+	// screening orders the commits that carry duplicate keys.
+	screening        sync.Mutex
+	transactionBytes atomic.Int64
+
+	published, confirmed, acknowledged, deadLettered, duplicates, unroutable atomic.Uint64
+
+	mu     sync.Mutex
+	vhosts map[string]*VHost
+	remote Remote
+}
+
+// Open restores a broker from its store, in time that does not depend on the
+// backlog. Nothing expires before Start.
+func Open(opts Options) (*Broker, error) {
+	opts.MemoryBytes = cmp.Or(opts.MemoryBytes, DefaultMemoryBytes)
+	opts.OutboxBytes = cmp.Or(opts.OutboxBytes, DefaultOutboxBytes)
+	opts.DuplicateWindow = cmp.Or(opts.DuplicateWindow, DefaultDuplicateWindow)
+	opts.DuplicateKeys = cmp.Or(opts.DuplicateKeys, DefaultDuplicateKeys)
+	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
+	spillDir, err := spill.Open(opts.SpillDir)
+	if err != nil {
+		return nil, fmt.Errorf("prepare the spill directory: %w", err)
+	}
+
+	b := &Broker{opts: opts, store: opts.Store, log: opts.Logger, vhosts: map[string]*VHost{}}
+	b.memory.Limit, b.memory.Changed = opts.MemoryBytes, b.memoryChanged
+	b.env.Store, b.env.Spill, b.env.Memory, b.env.Logger = opts.Store, spillDir, &b.memory, opts.Logger
+	b.env.Complaints.Interval = 10 * time.Second
+	for _, name := range opts.VHosts {
+		b.AddVHost(name)
+	}
+	if err := b.restore(); err != nil {
+		return nil, fmt.Errorf("restore queues and exchanges: %w", err)
+	}
+	b.store.OnSpace(b.diskChanged)
+	return b, nil
+}
+
+// Start lets restored messages and queues expire. Call it once what is remote
+// has been restored, so that dead letters find their queues.
+func (b *Broker) Start() {
+	for _, v := range b.VHosts() {
+		for _, q := range v.allQueues() {
+			q.Start()
+			q.touch()
+		}
+	}
+}
+
+// Close stops every queue. Clients must have gone; the store stays open.
+func (b *Broker) Close() {
+	for _, v := range b.VHosts() {
+		v.mu.Lock()
+		v.closed = true
+		v.mu.Unlock()
+		for _, q := range v.allQueues() {
+			q.stopExpiry()
+			q.Close()
+		}
+	}
+}
+
+// AddVHost creates a virtual host, unless it exists.
+func (b *Broker) AddVHost(name string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.vhosts[name] == nil {
+		b.vhosts[name] = newVHost(b, name)
+		if b.remote != nil {
+			b.vhosts[name].attach(b.remote)
+		}
+	}
+}
+
+// VHost returns a virtual host, or nil.
+func (b *Broker) VHost(name string) *VHost {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.vhosts[name]
+}
+
+// VHosts returns every virtual host, by name.
+func (b *Broker) VHosts() []*VHost {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return slices.SortedFunc(maps.Values(b.vhosts), func(x, y *VHost) int { return cmp.Compare(x.name, y.name) })
+}
+
+// Stats is the broker's counters since it started, and what it holds now.
+type Stats struct {
+	Published, Confirmed, Delivered, Acknowledged, Redelivered uint64
+	DeadLettered, Dropped, Duplicates, Unroutable              uint64
+
+	Queues, Consumers                            int
+	Ready, Unacknowledged, Outboxed, MemoryBytes int64
+	MemoryAlarm, DiskAlarm                       bool
+}
+
+// Stats takes time in proportion to the number of queues.
+func (b *Broker) Stats() Stats {
+	s := Stats{
+		Published: b.published.Load(), Confirmed: b.confirmed.Load(), Acknowledged: b.acknowledged.Load(),
+		Delivered: b.env.Delivered.Load(), Redelivered: b.env.Redelivered.Load(), Dropped: b.env.Dropped.Load(),
+		DeadLettered: b.deadLettered.Load(), Duplicates: b.duplicates.Load(), Unroutable: b.unroutable.Load(),
+		MemoryBytes: b.memory.Used(),
+	}
+	s.MemoryAlarm, s.DiskAlarm = b.alarms.states()
+	for _, v := range b.VHosts() {
+		for _, q := range v.allQueues() {
+			counts := q.Counts()
+			if q.outbox != nil {
+				s.Outboxed += int64(counts.Ready + counts.Unsettled)
+				continue
+			}
+			s.Queues++
+			s.Consumers += counts.Consumers
+			s.Ready += int64(counts.Ready)
+			s.Unacknowledged += int64(counts.Unsettled)
+		}
+	}
+	return s
+}

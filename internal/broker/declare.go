@@ -1,0 +1,232 @@
+package broker
+
+import (
+	"crypto/rand"
+	"errors"
+	"strings"
+
+	"github.com/weftmq/weft/internal/auth"
+	"github.com/weftmq/weft/internal/broker/queue"
+	"github.com/weftmq/weft/internal/store"
+)
+
+// This file holds what a client can do to a queue as a whole.
+
+// QueueInfo answers a declaration.
+type QueueInfo struct {
+	Name      string
+	Ready     int // In this broker's part.
+	Consumers int // On every broker.
+}
+
+// DeclareQueue creates a queue, or checks that the one that exists is the same.
+// The broker names a queue that has no name.
+func (c *Client) DeclareQueue(spec QueueSpec) (QueueInfo, error) {
+	v := c.vhost
+	if spec.Name == "" {
+		spec.Name = reservedPrefix + "gen-" + rand.Text()
+	} else if strings.HasPrefix(spec.Name, reservedPrefix) {
+		return QueueInfo{}, refuseReserved(v.queueNamed(spec.Name))
+	}
+	spec.Durable = spec.Durable && !spec.Exclusive // It cannot outlive its connection.
+	if err := c.may(auth.Configure, v.queueNamed(spec.Name)); err != nil {
+		return QueueInfo{}, err
+	}
+	settings, mayCreate := v.settingsOf(&spec)
+	if mayCreate == nil && settings.deadLetterExchange != nil {
+		mayCreate = c.mayForward(v.queueNamed(spec.Name), *settings.deadLetterExchange)
+	}
+	err := v.editAndWait(func(ch *change) error {
+		if q := v.queues[spec.Name]; q != nil {
+			if (q.owner != nil || spec.Exclusive) && (q.owner != c || !spec.Exclusive) {
+				return v.locked(spec.Name)
+			}
+			q.touch()
+			return sameQueue(v.queueNamed(spec.Name), &spec, &q.spec)
+		}
+		if r := v.remoteQueues[spec.Name]; r != nil && (r.Spec.Exclusive && r.Reachable || !r.Spec.Exclusive && spec.Exclusive) {
+			return v.locked(spec.Name)
+		}
+		if mayCreate != nil {
+			return mayCreate
+		}
+		return c.create(ch, &Queue{spec: spec, settings: settings})
+	})
+	if err != nil {
+		return QueueInfo{}, err
+	}
+	info, _ := v.describe(spec.Name)
+	return info, nil
+}
+
+// DeclareReplyQueue creates an exclusive queue that needs no permission and goes
+// with its consumer. Its name is prefix and a random part.
+func (c *Client) DeclareReplyQueue(prefix string) (name string, err error) {
+	spec := QueueSpec{Name: prefix + rand.Text(), Exclusive: true, AutoDelete: true}
+	_, err = c.vhost.edit(func(ch *change) error {
+		return c.create(ch, &Queue{spec: spec, settings: c.vhost.defaultSettings(spec.Name), private: true})
+	})
+	return spec.Name, err
+}
+
+func (c *Client) create(ch *change, q *Queue) error {
+	v := c.vhost
+	if len(v.queues) >= MaxQueues {
+		return refuse(PreconditionFailed, "cannot declare %s: queue limit (%d) is reached", v.queueNamed(q.spec.Name), MaxQueues)
+	}
+	if q.spec.Exclusive {
+		q.owner = c
+	}
+	v.createQueue(ch, q, q.spec.Durable)
+	return nil
+}
+
+// CheckQueue describes a queue without creating it.
+func (c *Client) CheckQueue(name string) (QueueInfo, error) {
+	q, _, err := c.findQueue(name)
+	if err != nil {
+		return QueueInfo{}, err
+	}
+	if q != nil {
+		q.touch()
+	}
+	info, _ := c.vhost.describe(name)
+	return info, nil
+}
+
+// QueueExists reports whether any broker has the queue, whoever owns it.
+func (c *Client) QueueExists(name string) bool {
+	_, exists := c.vhost.describe(name)
+	return exists
+}
+
+func (v *VHost) describe(name string) (info QueueInfo, exists bool) {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	info.Name = name
+	if q := v.queues[name]; q != nil {
+		counts := q.Counts()
+		info.Ready, info.Consumers, exists = counts.Ready, counts.Consumers, true
+	}
+	if r := v.remoteQueues[name]; r != nil {
+		info.Consumers, exists = info.Consumers+r.Consumers.Count, true
+	}
+	return info, exists
+}
+
+// PurgeQueue empties every reachable part, and returns how many messages that dropped.
+func (c *Client) PurgeQueue(name string) (int, error) {
+	v := c.vhost
+	if err := c.may(auth.Read, v.queueNamed(name)); err != nil {
+		return 0, err
+	}
+	q, r, err := c.findQueue(name)
+	if err != nil {
+		return 0, err
+	}
+	purged := 0
+	for _, held := range [...]*Queue{v.outboxFor(name), q} {
+		if held != nil {
+			purged += held.Purge()
+		}
+	}
+	if r != nil {
+		purged += v.beyond().Purge(v.name, name)
+	}
+	return purged, v.broker.sync()
+}
+
+// DeleteQueue deletes every part of a queue, and returns how many messages that
+// dropped. A missing queue is no error.
+func (c *Client) DeleteQueue(name string, ifUnused, ifEmpty bool) (deleted int, err error) {
+	v, named := c.vhost, c.vhost.queueNamed(name)
+	if err := c.may(auth.Configure, named); err != nil {
+		return 0, err
+	}
+	q, r, err := c.findQueue(name)
+	if refusal, ok := errors.AsType[*Error](err); ok && refusal.Fault == NotFound {
+		return 0, nil
+	} else if err != nil {
+		return 0, err
+	}
+	outbox := v.outboxFor(name)
+	switch {
+	case ifUnused && r != nil && r.Consumers.Count > 0:
+		return 0, refuse(PreconditionFailed, "%s %v", named, queue.ErrInUse)
+	case ifEmpty && (outbox != nil && outbox.Ready() > 0 || r != nil && v.beyond().Depth(v.name, name) > 0):
+		return 0, refuse(PreconditionFailed, "%s %v", named, queue.ErrNotEmpty)
+	}
+	err = v.editAndWait(func(ch *change) (err error) {
+		if q != nil {
+			if deleted, err = v.removeQueueIf(ch, q, queue.Only{IfUnused: ifUnused, IfEmpty: ifEmpty}); err != nil {
+				return refuse(PreconditionFailed, "%s %v", named, err)
+			}
+		}
+		if outbox != nil {
+			deleted += v.removeQueue(ch, outbox)
+		}
+		return nil
+	})
+	if err == nil && r != nil {
+		deleted += v.beyond().Delete(v.name, name)
+	}
+	return deleted, err
+}
+
+// findQueue returns the local part and what is known of the others. One may be nil.
+func (c *Client) findQueue(name string) (*Queue, *RemoteQueue, error) {
+	v := c.vhost
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	q, r := v.queues[name], v.remoteQueues[name]
+	if r != nil && r.Spec.Exclusive {
+		if q == nil && r.Reachable {
+			return nil, nil, v.locked(name)
+		}
+		r = nil
+	}
+	switch {
+	case q != nil && q.owner != nil:
+		return q, nil, c.mayUse(q)
+	case q == nil && r == nil:
+		return nil, nil, v.queueNamed(name).notFound()
+	}
+	return q, r, nil
+}
+
+// useQueue returns the local part, made like the others if there are only those.
+func (c *Client) useQueue(name string) (*Queue, error) {
+	q, r, err := c.findQueue(name)
+	if q == nil && r != nil {
+		return c.vhost.Adopt(r.Spec)
+	}
+	return q, err
+}
+
+func (c *Client) mayUse(q *Queue) error {
+	if q.owner != nil && q.owner != c {
+		return c.vhost.locked(q.spec.Name)
+	}
+	return nil
+}
+
+func (v *VHost) locked(name string) error {
+	return refuse(Locked, "cannot obtain exclusive access to locked %s. It could be originally declared on another "+
+		"connection or the exclusive property value does not match that of the original declaration.", v.queueNamed(name))
+}
+
+func (v *VHost) outboxFor(name string) *Queue {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	return v.outboxes[OutboxKey{Queue: name}]
+}
+
+// sync waits until all that has been handed to the store is safe.
+func (b *Broker) sync() error {
+	done := make(chan error, 1)
+	b.store.Commit(new(store.Batch), func(err error) { done <- err })
+	if err := <-done; err != nil {
+		return refuse(StoreFailed, "the change could not be stored: %v", err)
+	}
+	return nil
+}

@@ -1,0 +1,93 @@
+package broker
+
+import (
+	"github.com/weftmq/weft/internal/auth"
+	"github.com/weftmq/weft/internal/message"
+)
+
+// SelectConfirms makes the session answer each later publish.
+func (s *Session) SelectConfirms() error {
+	if s.transaction != nil {
+		return refuse(PreconditionFailed, "cannot switch from tx to confirm mode")
+	}
+	s.confirming = true
+	return nil
+}
+
+// Publish routes a message. It reaches its queues at the client's next Flush,
+// or when the session's transaction commits.
+func (s *Session) Publish(m *message.Message, mandatory bool) error {
+	c := s.client
+	queues, err := c.route(m)
+	if err != nil {
+		return err
+	}
+	if s.transaction != nil {
+		return s.publishInTransaction(m, mandatory)
+	}
+	if c.batch == nil {
+		c.batch = c.vhost.broker.NewBatch()
+	}
+	ticket := int32(noReceipt)
+	if s.confirming {
+		s.lastPublish++
+		ticket = c.batch.expect(s, s.lastPublish)
+	}
+	s.add(c.batch, queues, m, mandatory, ticket)
+	const maxArrivals = 16 << 10 // A wide fan-out must not make one read's batch huge.
+	if len(c.batch.arrivals) >= maxArrivals {
+		c.Flush()
+	}
+	return nil
+}
+
+func (s *Session) add(t *Batch, queues []*Queue, m *message.Message, mandatory bool, ticket int32) {
+	s.client.published++
+	if len(queues) > 0 {
+		t.publish(queues, m, ticket)
+		return
+	}
+	s.client.unroutable++
+	if mandatory {
+		s.handler.Return(m)
+		s.handler.Flush()
+	}
+}
+
+func (c *Client) route(m *message.Message) ([]*Queue, error) {
+	v := c.vhost
+	if !c.wrote || c.wroteTo != m.Exchange {
+		if err := c.may(auth.Write, v.exchangeNamed(m.Exchange)); err != nil {
+			return nil, err
+		}
+		c.wrote, c.wroteTo = true, m.Exchange
+	}
+	queues := c.router.route(v, m)
+	switch source := c.router.source; {
+	case m.Exchange == "":
+	case source == nil:
+		return nil, v.exchangeNamed(m.Exchange).notFound()
+	case source.Internal:
+		return nil, refuse(AccessRefused, "cannot publish to internal %s", v.exchangeNamed(m.Exchange))
+	}
+	return queues, nil
+}
+
+// sendConfirms answers each run of one session's publishes with the same fate at once.
+func (t *Batch) sendConfirms(error) {
+	var confirmed uint64
+	for rest := t.receipts; len(rest) > 0; {
+		first, n := rest[0], 1
+		for n < len(rest) && rest[n].session == first.session && rest[n].refused == first.refused {
+			n++
+		}
+		first.session.handler.Confirm(rest[n-1].number, n > 1, !first.refused)
+		if !first.refused {
+			confirmed += uint64(n)
+		}
+		if rest = rest[n:]; len(rest) == 0 {
+			first.session.handler.Flush() // One connection's sessions share its buffer.
+			t.broker.confirmed.Add(confirmed)
+		}
+	}
+}

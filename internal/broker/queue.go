@@ -1,0 +1,176 @@
+package broker
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/weftmq/weft/internal/broker/queue"
+	"github.com/weftmq/weft/internal/message"
+)
+
+// QueueSpec is what a declaration says of a queue.
+type QueueSpec struct {
+	Name                           string
+	Durable, Exclusive, AutoDelete bool
+	Args                           message.Table
+}
+
+// OutboxKey says whom an outbox holds messages for: a Queue with no part here,
+// or the exclusive queues at a Home, for messages published to one Exchange.
+type OutboxKey struct {
+	Queue          string
+	Home, Exchange string
+}
+
+// Queue is this broker's part of a queue, or an outbox.
+type Queue struct {
+	*queue.Queue
+	vhost    *VHost
+	spec     QueueSpec
+	settings settings
+	born     uint64
+	outbox   *OutboxKey
+	owner    *Client // Of an exclusive queue.
+	private  bool    // Its owner needs no permission for it.
+
+	bindings bindingSet  // Under the virtual host's lock.
+	consumed atomic.Bool // It has had a consumer, here or elsewhere.
+	unsaved  atomic.Bool // It was removed because it could not be stored.
+
+	expiry struct {
+		sync.Mutex
+		timer *time.Timer
+		at    time.Time
+	}
+}
+
+// Spec returns the queue's declaration.
+func (q *Queue) Spec() QueueSpec { return q.spec }
+
+// Born returns a random number that tells this queue from others of its name.
+func (q *Queue) Born() uint64 { return q.born }
+
+// SingleActive reports whether one consumer at a time is served.
+func (q *Queue) SingleActive() bool { return q.settings.SingleActive }
+
+// Ready returns how many messages wait for a consumer.
+func (q *Queue) Ready() int { return q.Counts().Ready }
+
+// Outbox reports whether the queue is an outbox, and for whom.
+func (q *Queue) Outbox() (OutboxKey, bool) {
+	if q.outbox == nil {
+		return OutboxKey{}, false
+	}
+	return *q.outbox, true
+}
+
+// GiveBack returns entries that an outlet took to their places.
+func (q *Queue) GiveBack(taken []Taken) { queue.SettleTaken(taken, queue.Untouched) }
+
+// createQueue finishes and installs a queue that has its spec and settings.
+func (v *VHost) createQueue(ch *change, q *Queue, durable bool) {
+	q.born = newBorn()
+	if durable {
+		q.settings.FirstList = v.broker.store.NewLists(q.settings.Lists())
+	}
+	v.installQueue(q)
+	if durable {
+		q.Create(&ch.ops)
+		v.saveQueue(&ch.ops, q)
+		ch.undo = func(ch *change) {
+			q.unsaved.Store(true)
+			v.removeQueue(ch, q)
+		}
+	}
+	q.touch()
+}
+
+func (v *VHost) installQueue(q *Queue) {
+	q.vhost, q.settings.Consumers = v, q.consumersChanged
+	if q.settings.deadLetterExchange != nil {
+		q.settings.DeadLetter = q.deadLetter
+	}
+	q.Queue = queue.New(&v.broker.env, q.settings.Config)
+	v.generation.Add(1)
+	if q.outbox != nil {
+		v.outboxes[*q.outbox] = q
+		v.emit(Event{Kind: OutboxOpened, Queue: q})
+		return
+	}
+	v.queues[q.spec.Name] = q
+	if q.owner != nil {
+		q.owner.exclusive[q] = struct{}{}
+	} else if r := v.remoteQueues[q.spec.Name]; r != nil {
+		q.learn(r) // The queue is empty, so it cannot dead-letter under the lock.
+	}
+	v.emit(Event{Kind: QueueDeclared, Queue: q})
+}
+
+func (v *VHost) holds(q *Queue) bool {
+	if q.outbox != nil {
+		return v.outboxes[*q.outbox] == q
+	}
+	return v.queues[q.spec.Name] == q
+}
+
+func (v *VHost) removeQueue(ch *change, q *Queue) int {
+	n, _ := v.removeQueueIf(ch, q, queue.Only{})
+	return n
+}
+
+func (v *VHost) removeQueueIf(ch *change, q *Queue, only queue.Only) (messages int, err error) {
+	if !v.holds(q) {
+		return 0, nil
+	}
+	if messages, err = q.Delete(&ch.ops, only); err != nil {
+		return 0, err
+	}
+	q.stopExpiry()
+	if q.settings.FirstList != 0 {
+		ch.ops.Delete(queuesTable, bornKey(q.born))
+	}
+	v.generation.Add(1)
+	if q.outbox != nil {
+		delete(v.outboxes, *q.outbox)
+		v.emit(Event{Kind: OutboxClosed, Queue: q})
+		return messages, nil
+	}
+	for b := range q.bindings {
+		v.removeBinding(ch, b)
+	}
+	delete(v.queues, q.spec.Name)
+	if q.owner != nil {
+		delete(q.owner.exclusive, q)
+	}
+	v.emit(Event{Kind: QueueDeleted, Queue: q})
+	return messages, nil
+}
+
+// openOutbox returns an outbox, made if need be, or nil if its queue has gone.
+// A named queue's outbox is durable whatever its spec, as any part may be.
+func (v *VHost) openOutbox(key OutboxKey) (q *Queue) {
+	_, _ = v.edit(func(ch *change) error {
+		if q = v.outboxes[key]; q != nil {
+			return nil
+		}
+		spec := QueueSpec{Exclusive: true}
+		if key.Home == "" {
+			r := v.remoteQueues[key.Queue]
+			if r == nil {
+				return nil
+			}
+			spec = r.Spec
+		}
+		q = v.newOutbox(key, spec)
+		v.createQueue(ch, q, key.Home == "")
+		return nil
+	})
+	return q
+}
+
+func (v *VHost) newOutbox(key OutboxKey, spec QueueSpec) *Queue {
+	q := &Queue{spec: spec, outbox: &key, settings: v.defaultSettings("outbox for " + key.Queue + key.Home)}
+	q.settings.CarryBytes = v.broker.opts.OutboxBytes
+	return q
+}

@@ -1,0 +1,182 @@
+package queue
+
+import (
+	"github.com/weftmq/weft/internal/message"
+	"github.com/weftmq/weft/internal/store"
+)
+
+// Way is how a message comes to a queue, which decides the rules that apply.
+type Way uint8
+
+// The ways.
+const (
+	// Published comes from a client or by dead-lettering. Every rule applies.
+	Published Way = iota
+	// Pushed comes to this queue for the first time, but it has been confirmed,
+	// so it is never refused.
+	Pushed
+	// Pulled was in another part of this queue, where the rules were applied.
+	Pulled
+	// Returned was on its way to another part, and has been taken back.
+	Returned
+)
+
+// Arrival is a message that is on its way into a queue. It is staged in a
+// commit, and pushed once that commit is safe.
+type Arrival struct {
+	Message     *message.Message
+	Deliveries  uint32
+	Redelivered bool
+	Way         Way
+}
+
+// Staged is an Arrival that Stage has seen.
+type Staged struct {
+	Arrival
+	// Refused is set by Push if the queue did not take the message.
+	Refused bool
+	// Ticket is the caller's own.
+	Ticket int32
+
+	stored, delayed, duplicate bool
+	slot                       store.Slot
+	key                        uint64 // The number of the duplicate key that it added.
+}
+
+// Duplicate reports whether the message is confirmed and dropped.
+func (s *Staged) Duplicate() bool { return s.duplicate }
+
+func (s *Staged) entry(q *Queue) Entry {
+	return Entry{
+		Message: s.Message, Deliveries: s.Deliveries, Redelivered: s.Redelivered,
+		pulled: s.Way == Pulled, band: q.bandOf(s.Message), bodySize: uint32(s.Message.BodySize()),
+	}
+}
+
+// Stores reports whether the queue keeps m in the store.
+func (q *Queue) Stores(m *message.Message) bool { return m.Durable && q.cfg.FirstList != 0 }
+
+// Stage adds an arrival to ops. If the queue Stores the message, it must be the
+// current body of ops.
+func (q *Queue) Stage(ops *store.Batch, s *Staged) {
+	m := s.Message
+	s.delayed = m.Extra != nil && m.Extra.DeliverAt > m.Time && s.Way < Pulled && q.cfg.CarryBytes == 0
+	if s.stored = q.Stores(m); !s.stored {
+		return
+	}
+	if e := s.entry(q); s.delayed {
+		s.slot = ops.Append(q.cfg.FirstList, delayTag(m.Extra.DeliverAt, &e))
+	} else {
+		s.slot = ops.Append(q.bands[e.band].list, e.tag())
+	}
+}
+
+// Push makes staged arrivals visible once ops is safe. Stored ones must be
+// pushed in the order of their commits. It returns false if the queue is gone.
+func (q *Queue) Push(ops *store.Batch, arrivals []Staged) bool {
+	q.mu.Lock()
+	defer q.unlock()
+	if q.closed {
+		return false
+	}
+	limit, limited := q.windowLimit(), q.cfg.MaxLength != None || q.cfg.MaxBytes != None
+	for i := range arrivals {
+		s := &arrivals[i]
+		if s.duplicate {
+			s.Refused = !q.keys.has(s.Message) // Then the first was lost or refused, and so is this.
+			continue
+		}
+		e := s.entry(q)
+		if s.stored {
+			if e.seq = ops.Seq(s.slot); e.seq == 0 {
+				s.Refused = true
+				continue
+			}
+		}
+		switch {
+		case limited && s.Way == Published && !q.admits(&e):
+			q.refuse(s, &e)
+		case s.delayed:
+			q.delay(&e, s.Message.Extra.DeliverAt)
+		case q.ready == 0 && s.Way == Published && q.mortal(s.Message):
+			q.append(&e, limit)
+			q.bands[e.band].fresh = e.order
+			q.dispatch()
+		default:
+			q.append(&e, limit)
+		}
+		if limited && s.Way < Pulled {
+			q.trim()
+		}
+	}
+	q.dispatch()
+	if q.env.Memory.tight() {
+		for i := range q.bands {
+			if b := &q.bands[i]; b.spill != nil && !b.spill.failing {
+				q.flushSpill(b)
+			}
+		}
+	}
+	return true
+}
+
+// Abandon undoes the staging of arrivals whose commit failed.
+func (q *Queue) Abandon(arrivals []Staged) {
+	q.mu.Lock()
+	defer q.unlock()
+	for i := range arrivals {
+		q.forgetKey(&arrivals[i])
+	}
+}
+
+func (q *Queue) exceeds(count int, bodyBytes int64) bool {
+	return q.cfg.MaxLength != None && int64(count) > q.cfg.MaxLength || q.cfg.MaxBytes != None && bodyBytes > q.cfg.MaxBytes
+}
+
+func (q *Queue) admits(e *Entry) bool {
+	fits := func() bool {
+		return !q.exceeds(q.ready+q.delayed.len()+1, q.readyBytes+q.delayed.bodyBytes+int64(e.bodySize))
+	}
+	if q.cfg.Overflow == DropHead || fits() {
+		return true
+	}
+	q.dispatch()
+	return fits() || q.awaitsMark()
+}
+
+func (q *Queue) refuse(s *Staged, e *Entry) {
+	s.Refused = true
+	q.forgetKey(s)
+	if s.delayed && s.stored {
+		q.ops.Remove(q.cfg.FirstList, e.seq)
+		e.seq = 0
+	}
+	if q.cfg.Overflow == RejectPublishDeadLetter {
+		q.memory += e.Cost()
+		q.giveUp(e, message.MaxLength)
+	} else {
+		q.Unstore(&q.ops, e)
+	}
+}
+
+// trim drops from the head what is over the limit and no consumer takes.
+func (q *Queue) trim() {
+	if q.cfg.Overflow != DropHead || !q.exceeds(q.ready, q.readyBytes) {
+		return
+	}
+	if q.dispatch(); q.awaitsMark() {
+		q.trimLater = true
+		return
+	}
+	for q.exceeds(q.ready, q.readyBytes) {
+		b, e := q.head()
+		if e == nil {
+			return
+		}
+		oldest := q.pop(b)
+		q.giveUp(&oldest, message.MaxLength)
+	}
+}
+
+// awaitsMark reports whether a consumer has room and only the mark holds it back.
+func (q *Queue) awaitsMark() bool { return q.stalled && q.consumers.localRoom(q.ready+1) > q.ready }

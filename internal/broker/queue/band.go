@@ -1,0 +1,155 @@
+package queue
+
+import "github.com/weftmq/weft/internal/store"
+
+// A band's window is this large. With no consumer, or when memory is tight, it
+// is a size smaller; with both, it is one message.
+const (
+	busyWindowBytes  = 4 << 20
+	quietWindowBytes = 256 << 10
+)
+
+// band is the ready entries of one priority. In order of delivery: those that
+// came back, the window, and what is paged out.
+type band struct {
+	list  store.ListID
+	count int
+
+	returned    entryHeap
+	window      fifo[Entry]
+	windowBytes int64
+	lastOrder   uint64
+	fresh       uint64 // The order of an entry that found the queue empty and has had no offer yet.
+
+	// Paged out are the stored entries from loadFrom to lastSeq, and the spill.
+	stored            int
+	loadFrom, lastSeq uint64
+	spill             *spilled
+
+	mark mark
+}
+
+func (b *band) pagedOut() bool { return b.stored > 0 || b.spill != nil }
+
+func (q *Queue) windowLimit() int64 {
+	switch wanted, tight := q.consumers.any(), q.env.Memory.tight(); {
+	case wanted && !tight:
+		return min(busyWindowBytes, q.env.Memory.Limit/8)
+	case wanted || !tight:
+		return min(quietWindowBytes, q.env.Memory.Limit/32)
+	}
+	return 0
+}
+
+// append puts a new entry at the tail.
+func (q *Queue) append(e *Entry, windowLimit int64) {
+	b := &q.bands[e.band]
+	q.countReady(b, e, 1)
+	switch {
+	case !b.pagedOut() && b.windowBytes <= windowLimit:
+		q.addToWindow(b, e)
+	case e.Stored():
+		if b.stored == 0 {
+			b.loadFrom = e.seq
+		}
+		b.stored++
+	default:
+		q.spillEntry(b, e)
+	}
+	if e.Stored() {
+		b.lastSeq = e.seq
+	}
+}
+
+func (q *Queue) countReady(b *band, e *Entry, n int) {
+	b.count += n
+	q.ready += n
+	q.readyBytes += int64(n) * int64(e.bodySize)
+	q.stirred = true
+}
+
+func (q *Queue) addToWindow(b *band, e *Entry) {
+	b.lastOrder++
+	e.order = b.lastOrder
+	b.window.push(*e)
+	cost := e.Cost()
+	b.windowBytes += cost
+	q.memory += cost
+}
+
+// putBack returns an entry to the place that it had.
+func (q *Queue) putBack(e *Entry) {
+	b := &q.bands[e.band]
+	q.countReady(b, e, 1)
+	b.returned.push(ranked{Entry: *e})
+}
+
+// head returns the next entry with its message, or nil if there is none or the
+// disk has failed. The pointer is valid until the band changes.
+func (q *Queue) head() (*band, *Entry) {
+	for i := len(q.bands) - 1; i >= 0 && q.ready > 0; i-- {
+		if b := &q.bands[i]; b.count > 0 {
+			if e := q.headOf(b); e != nil || b.count > 0 {
+				return b, e
+			}
+		}
+	}
+	return nil, nil
+}
+
+func (q *Queue) headOf(b *band) *Entry {
+	for b.count > 0 {
+		var e *Entry
+		switch {
+		case len(b.returned) > 0:
+			e = &b.returned[0].Entry
+		case b.window.len() > 0:
+			e = b.window.at(0)
+		case q.pageIn(b):
+			continue
+		default:
+			return nil
+		}
+		if e.Message != nil {
+			return e
+		}
+		switch err := q.fatten(e); {
+		case err == nil:
+			if len(b.returned) == 0 {
+				b.windowBytes += int64(e.Message.Size())
+			}
+			return e
+		case !q.beyondRepair(err):
+			return nil
+		}
+		lost := q.pop(b)
+		q.memory -= lost.Cost()
+	}
+	return nil
+}
+
+// pop removes what headOf returned.
+func (q *Queue) pop(b *band) (e Entry) {
+	if len(b.returned) > 0 {
+		e = b.returned.pop().Entry
+	} else {
+		e = b.window.pop()
+		b.windowBytes -= e.Cost()
+	}
+	q.countReady(b, &e, -1)
+	return e
+}
+
+func (q *Queue) clearBand(b *band) {
+	for i := range b.returned {
+		q.discard(&b.returned[i].Entry)
+	}
+	for i := range b.window.len() {
+		q.discard(b.window.at(i))
+	}
+	if b.stored > 0 {
+		q.ops.RemoveRange(b.list, b.loadFrom, b.lastSeq)
+	}
+	q.clearSpill(b)
+	b.returned, b.window, b.windowBytes, b.stored, b.count = nil, fifo[Entry]{}, 0, 0, 0
+}

@@ -1,0 +1,132 @@
+package queue
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"fmt"
+
+	"github.com/weftmq/weft/internal/message"
+	"github.com/weftmq/weft/internal/store"
+)
+
+// keyBytes is about what one remembered key costs in memory.
+const keyBytes = 96
+
+// digest stands for a duplicate key of any length.
+type digest [16]byte
+
+func digestOf(m *message.Message) digest {
+	sum := sha256.Sum256([]byte(m.DuplicateKey()))
+	return digest(sum[:len(digest{})])
+}
+
+// keyWindow is the duplicate keys that the queue has seen lately. The key of a
+// stored message is stored in the same commit, under a rising number.
+type keyWindow struct {
+	numbers map[digest]uint64
+	order   fifo[seenKey]
+	last    uint64
+}
+
+type seenKey struct {
+	digest digest
+	number uint64
+	at     int64
+	stored bool
+}
+
+func (w *keyWindow) has(m *message.Message) bool { return w.numbers[digestOf(m)] != 0 }
+
+func (q *Queue) rememberKey(k seenKey) {
+	w := &q.keys
+	if w.numbers == nil {
+		w.numbers = map[digest]uint64{}
+	}
+	w.numbers[k.digest], w.last = k.number, k.number
+	w.order.push(k)
+	q.memory += keyBytes
+}
+
+func (q *Queue) storedKey(number uint64) []byte {
+	return binary.BigEndian.AppendUint64(listKey(q.cfg.FirstList), number)
+}
+
+// Screens reports whether an arrival must go through Screen before Stage.
+func (q *Queue) Screens(a *Arrival) bool {
+	return a.Message.DuplicateKey() != "" && a.Way < Pulled && q.cfg.CarryBytes == 0
+}
+
+// Screen looks an arrival's duplicate key up, and adds it to ops if it is new.
+// A Duplicate is pushed but not staged. Callers must commit in the order in
+// which they screen, so that a duplicate is never confirmed before the first.
+func (q *Queue) Screen(ops *store.Batch, s *Staged) {
+	q.mu.Lock()
+	defer q.mu.Unlock() // Not unlock, which may dead-letter under the caller's lock.
+	if q.closed {
+		return
+	}
+	now := Now()
+	q.evictKeys(ops, now)
+	k := seenKey{digest: digestOf(s.Message), number: q.keys.last + 1, at: now, stored: q.Stores(s.Message)}
+	if s.duplicate = q.keys.numbers[k.digest] != 0; s.duplicate {
+		return
+	}
+	s.key = k.number
+	q.rememberKey(k)
+	if k.stored {
+		ops.Put(keysTable, q.storedKey(k.number), binary.AppendVarint(k.digest[:], k.at))
+	}
+	q.evictKeys(ops, now)
+	q.wakeAt(now + q.cfg.DuplicateMillis)
+}
+
+// forgetKey lets a message that the queue did not take be sent again.
+func (q *Queue) forgetKey(s *Staged) {
+	if s.key == 0 {
+		return
+	}
+	if d := digestOf(s.Message); q.keys.numbers[d] == s.key {
+		delete(q.keys.numbers, d)
+	}
+	if s.stored {
+		q.ops.Delete(keysTable, q.storedKey(s.key))
+	}
+}
+
+func (q *Queue) evictKeys(ops *store.Batch, now int64) {
+	w := &q.keys
+	for w.order.len() > q.cfg.DuplicateKeys || w.order.len() > 0 && w.order.at(0).at+q.cfg.DuplicateMillis <= now {
+		k := w.order.pop()
+		q.memory -= keyBytes
+		if w.numbers[k.digest] == k.number {
+			delete(w.numbers, k.digest)
+		}
+		if k.stored {
+			ops.Delete(keysTable, q.storedKey(k.number))
+		}
+	}
+	if w.order.len() == 0 {
+		w.numbers = nil
+	}
+}
+
+// expireKeys frees an idle queue's keys. It runs at most once a second.
+func (q *Queue) expireKeys(now int64) {
+	if q.evictKeys(&q.ops, now); q.keys.order.len() > 0 {
+		q.wakeAt(max(q.keys.order.at(0).at+q.cfg.DuplicateMillis, now+1000))
+	}
+}
+
+func (q *Queue) restoreKeys() error {
+	prefix := listKey(q.cfg.FirstList)
+	return q.env.Store.Scan(keysTable, prefix, func(key, value []byte) error {
+		k := seenKey{stored: true}
+		if len(key) != 2*len(prefix) || len(value) <= len(k.digest) {
+			return fmt.Errorf("malformed duplicate key %x", key)
+		}
+		k.number = binary.BigEndian.Uint64(key[len(prefix):])
+		k.at, _ = binary.Varint(value[copy(k.digest[:], value):])
+		q.rememberKey(k)
+		return nil
+	})
+}

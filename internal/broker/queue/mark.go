@@ -1,0 +1,82 @@
+package queue
+
+import (
+	"encoding/binary"
+
+	"github.com/weftmq/weft/internal/store"
+)
+
+// The mark runs this far ahead of dispatch. It doubles whenever dispatch
+// catches up with it, so a slow queue has few needless flags after a crash.
+const (
+	minMarkAhead = 64
+	maxMarkAhead = 16384
+)
+
+// mark makes the redelivered flag survive a crash without a write for each
+// delivery: no stored entry goes to a client until a mark at or past it is on
+// disk, and after a restart every entry up to the mark is flagged.
+type mark struct {
+	safe      uint64 // On disk.
+	suspect   uint64 // Entries up to here may have been delivered before the restart.
+	delivered uint64 // The highest entry that really was.
+	ahead     uint64
+	asking    bool
+	retryAt   int64
+}
+
+func listKey(list store.ListID) []byte { return binary.BigEndian.AppendUint64(nil, uint64(list)) }
+
+func (q *Queue) restoreMark(b *band) error {
+	return q.env.Store.Scan(marksTable, listKey(b.list), func(_, value []byte) error {
+		b.mark.safe, _ = binary.Uvarint(value)
+		b.mark.suspect = min(b.mark.safe, b.lastSeq)
+		return nil
+	})
+}
+
+// covered reports whether e may go to a client now, and keeps the mark ahead.
+func (q *Queue) covered(b *band, e *Entry) bool {
+	m := &b.mark
+	if e.Stored() && e.seq+m.ahead/2 > m.safe && !m.asking {
+		q.moveMark(b, e.seq)
+	}
+	return e.seq <= m.safe
+}
+
+func (q *Queue) moveMark(b *band, from uint64) {
+	m := &b.mark
+	if m.retryAt != 0 && Now() < m.retryAt {
+		q.wakeAt(m.retryAt)
+		return
+	}
+	m.asking, m.ahead = true, max(m.ahead, minMarkAhead)
+	to := from + m.ahead
+	ops := new(store.Batch)
+	ops.Put(marksTable, listKey(b.list), binary.AppendUvarint(nil, to))
+	q.env.Store.Commit(ops, func(err error) {
+		q.mu.Lock()
+		defer q.unlock()
+		if m.asking, m.retryAt = false, 0; err != nil {
+			m.retryAt = Now() + retryMillis
+		} else {
+			if m.delivered >= m.safe && m.safe > 0 {
+				m.ahead = min(2*m.ahead, maxMarkAhead)
+			}
+			m.safe = to
+		}
+		q.signalProgress()
+		q.dispatch()
+		if q.trimLater {
+			q.trimLater = false
+			q.trim()
+		}
+	})
+}
+
+// saveExactMark spares a clean restart the flags that a crash needs.
+func (q *Queue) saveExactMark(b *band) {
+	if m := &b.mark; m.safe > 0 || m.asking {
+		q.ops.Put(marksTable, listKey(b.list), binary.AppendUvarint(nil, max(m.suspect, m.delivered)))
+	}
+}

@@ -1,0 +1,174 @@
+package queue
+
+import (
+	"cmp"
+	"container/list"
+	"slices"
+)
+
+// consumers decides who gets the next entry, in time that does not depend on
+// how many consumers have no room.
+type consumers struct {
+	local     list.List // Of *Consumer, oldest first.
+	active    int       // Of local.
+	outlets   int
+	exclusive bool
+	elsewhere Elsewhere
+
+	levels              []*level // Highest priority first.
+	hungry, hungryLocal int
+	dirty               []*Consumer
+}
+
+// level is the ring of hungry consumers of one priority.
+type level struct {
+	priority int
+	members  int // Hungry or not.
+	turn     *Consumer
+	size     int
+}
+
+func (cs *consumers) any() bool { return cs.active+cs.outlets > 0 }
+
+func (cs *consumers) remove(c *Consumer) {
+	cs.activate(c, false)
+	cs.local.Remove(c.place)
+	c.place, cs.exclusive = nil, false
+}
+
+// activate lets a consumer be offered entries, or stops that.
+func (cs *consumers) activate(c *Consumer, on bool) {
+	if c.active == on {
+		return
+	}
+	count := &cs.active
+	if c.outlet != nil {
+		count = &cs.outlets
+	}
+	i, found := slices.BinarySearchFunc(cs.levels, c.opts.Priority, func(l *level, p int) int { return cmp.Compare(p, l.priority) })
+	if c.active = on; on {
+		if !found {
+			cs.levels = slices.Insert(cs.levels, i, &level{priority: c.opts.Priority})
+		}
+		c.level = cs.levels[i]
+		c.level.members++
+		*count++
+		cs.wake(c)
+		return
+	}
+	cs.rest(c)
+	*count--
+	if c.level.members--; c.level.members == 0 {
+		cs.levels = slices.Delete(cs.levels, i, i+1)
+	}
+}
+
+// wake puts an active consumer at the back of its ring.
+func (cs *consumers) wake(c *Consumer) {
+	if !c.active || c.next != nil {
+		return
+	}
+	if first := c.level.turn; first == nil {
+		c.prev, c.next, c.level.turn = c, c, c
+	} else {
+		c.prev, c.next = first.prev, first
+		first.prev.next, first.prev = c, c
+	}
+	cs.countHungry(c, 1)
+}
+
+// rest takes a consumer out of its ring.
+func (cs *consumers) rest(c *Consumer) {
+	switch c.next {
+	case nil:
+		return
+	case c:
+		c.level.turn = nil
+	default:
+		c.prev.next, c.next.prev = c.next, c.prev
+		if c.level.turn == c {
+			c.level.turn = c.next
+		}
+	}
+	c.prev, c.next, c.turns = nil, nil, 0
+	cs.countHungry(c, -1)
+}
+
+func (cs *consumers) countHungry(c *Consumer, n int) {
+	c.level.size += n
+	cs.hungry += n
+	if c.outlet == nil {
+		cs.hungryLocal += n
+	}
+}
+
+// offer gives e to the consumer whose turn it is, and returns it.
+//
+// An entry that was pulled here leaves again only for real room, and only if no
+// local consumer has any. That keeps two busy parts from passing it to and fro.
+func (cs *consumers) offer(e *Entry) *Consumer {
+	if !e.pulled || cs.active == 0 || cs.outlets == 0 {
+		return cs.offerAmong(e, func(*Consumer) bool { return true })
+	}
+	if c := cs.offerAmong(e, func(c *Consumer) bool { return c.outlet == nil }); c != nil {
+		return c
+	}
+	return cs.offerAmong(e, func(c *Consumer) bool { return c.outlet != nil && c.outlet.hasRealRoom() })
+}
+
+func (cs *consumers) offerAmong(e *Entry, eligible func(*Consumer) bool) *Consumer {
+	for _, l := range cs.levels {
+		for c, left := l.turn, l.size; left > 0; left-- {
+			next := c.next
+			switch {
+			case !eligible(c):
+			case c.sink.Offer(e):
+				cs.served(c)
+				return c
+			default:
+				cs.rest(c)
+			}
+			c = next
+		}
+	}
+	return nil
+}
+
+func (cs *consumers) served(c *Consumer) {
+	if c.turns++; c.turns >= c.weight {
+		c.turns, c.level.turn = 0, c.next
+	}
+	if !c.dirty {
+		c.dirty = true
+		cs.dirty = append(cs.dirty, c)
+	}
+}
+
+func (cs *consumers) flush() {
+	for i, c := range cs.dirty {
+		c.dirty, cs.dirty[i] = false, nil
+		c.sink.Flush()
+	}
+	cs.dirty = cs.dirty[:0]
+}
+
+// localRoom adds up what local consumers could take, until it has enough.
+func (cs *consumers) localRoom(enough int) (room int) {
+	room, _ = cs.localDemand(enough)
+	return room
+}
+
+// localDemand is localRoom with the highest priority that has room.
+func (cs *consumers) localDemand(enough int) (room, priority int) {
+	for _, l := range cs.levels {
+		for c, left := l.turn, l.size; left > 0 && room < enough; c, left = c.next, left-1 {
+			if c.outlet == nil {
+				if room == 0 {
+					priority = l.priority
+				}
+				room += c.sink.Room()
+			}
+		}
+	}
+	return room, priority
+}

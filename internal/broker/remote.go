@@ -1,0 +1,240 @@
+package broker
+
+import (
+	"github.com/weftmq/weft/internal/broker/queue"
+)
+
+// Remote is whatever joins this broker to others.
+type Remote interface {
+	// Observe is called under the broker's locks, in order, and must only enqueue.
+	Observe(Event)
+
+	// The rest run on a client's goroutine with no lock held, only for what the
+	// Remote has said is elsewhere. They may take a few seconds.
+
+	// Fetch brings one message to the local part, if a reachable part has one.
+	Fetch(vhost, queue string)
+	// Purge empties the other parts that are reachable.
+	Purge(vhost, queue string) (purged int)
+	// Depth counts what is ready in the other parts that are reachable.
+	Depth(vhost, queue string) (ready int)
+	// Delete deletes the other parts.
+	Delete(vhost, queue string) (deleted int)
+	// Unbind removes a binding from the other brokers.
+	Unbind(vhost string, b Binding)
+}
+
+// EventKind says what happened, and so which fields of an Event are set.
+type EventKind uint8
+
+// The events. Deleting a queue or an exchange first unbinds it.
+const (
+	QueueDeclared    EventKind = iota + 1 // Queue
+	QueueDeleted                          // Queue
+	ConsumersChanged                      // Queue, Consumers
+	OutboxOpened                          // Queue
+	OutboxClosed                          // Queue
+	ExchangeDeclared                      // Exchange
+	ExchangeDeleted                       // Exchange
+	Bound                                 // Binding, Born, and Queue if it leads to one
+	Unbound                               // The same
+)
+
+// Event is a change to this broker's topology or consumers.
+type Event struct {
+	Kind      EventKind
+	VHost     string
+	Queue     *Queue
+	Consumers Consumers
+	Exchange  ExchangeSpec
+	Binding   Binding
+	Born      uint64
+}
+
+// Consumers describes the consumers of a queue.
+type Consumers struct {
+	Count     int
+	Exclusive bool
+}
+
+// RemoteQueue is what is known of a queue's parts on other brokers.
+type RemoteQueue struct {
+	Spec      QueueSpec
+	Home      string // Set if the queue is exclusive.
+	Reachable bool
+	Consumers Consumers // Of those parts together.
+	Granted   bool      // This broker may run the single active or exclusive consumer.
+}
+
+// What a Remote uses to take messages from a queue and put them in.
+type (
+	// Outlet is a consumer that stands for another broker.
+	Outlet = queue.Outlet
+	// Credit is what an Outlet may take.
+	Credit = queue.Credit
+	// Taken is an entry that an Outlet took.
+	Taken = queue.Taken
+	// Room is how much a queue could take from other brokers.
+	Room = queue.Room
+	// Arrival is a message on its way into a queue.
+	Arrival = queue.Arrival
+	// Way is how an Arrival comes.
+	Way = queue.Way
+)
+
+// The ways in which a message comes from another broker.
+const (
+	Pushed   = queue.Pushed
+	Pulled   = queue.Pulled
+	Returned = queue.Returned
+)
+
+// Attach tells r of all that exists, and then of each change. Call it before
+// clients connect.
+func (b *Broker) Attach(r Remote) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.remote = r
+	for _, v := range b.vhosts {
+		v.attach(r)
+	}
+}
+
+func (v *VHost) attach(r Remote) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.remote.Store(&r)
+	for _, x := range v.exchanges {
+		v.emit(Event{Kind: ExchangeDeclared, Exchange: x.ExchangeSpec})
+	}
+	for _, q := range v.queues {
+		v.emit(Event{Kind: QueueDeclared, Queue: q})
+	}
+	for _, b := range v.bindings {
+		v.emit(b.event(Bound))
+	}
+	for _, q := range v.outboxes {
+		v.emit(Event{Kind: OutboxOpened, Queue: q})
+	}
+}
+
+func (v *VHost) emit(e Event) {
+	if r := v.remote.Load(); r != nil {
+		e.VHost = v.name
+		(*r).Observe(e)
+	}
+}
+
+// beyond returns the Remote. There is one whenever something is known to be elsewhere.
+func (v *VHost) beyond() Remote { return *v.remote.Load() }
+
+// SetRemoteQueue says what other brokers have of a queue; nil means nothing.
+func (v *VHost) SetRemoteQueue(name string, r *RemoteQueue) {
+	v.mu.Lock()
+	before, q := v.remoteQueues[name], v.queues[name]
+	if r == nil {
+		delete(v.remoteQueues, name)
+	} else {
+		r = new(*r)
+		v.remoteQueues[name] = r
+	}
+	if before == nil || r == nil || before.Home != r.Home {
+		v.generation.Add(1)
+	}
+	v.mu.Unlock()
+	if q == nil || q.owner != nil {
+		return
+	}
+	q.learn(r)
+	if before != nil && before.Consumers.Count > 0 && (r == nil || r.Consumers.Count == 0) {
+		q.consumerLeft()
+	}
+}
+
+func (q *Queue) learn(r *RemoteQueue) {
+	if r == nil || r.Spec.Exclusive {
+		q.SetElsewhere(queue.Elsewhere{})
+		return
+	}
+	if r.Consumers.Count > 0 {
+		q.consumed.Store(true)
+	}
+	known := queue.Elsewhere{Withheld: !r.Granted}
+	if r.Reachable { // Consumers that may be dead must not lock out a client that has failed over.
+		known.Consumers, known.Exclusive = r.Consumers.Count, r.Consumers.Exclusive
+	}
+	q.SetElsewhere(known)
+}
+
+// SetRemoteExchange says how another broker's exchange routes; nil means that
+// there is none. Clients cannot publish to it, but bindings can lead through it.
+func (v *VHost) SetRemoteExchange(name string, spec *ExchangeSpec) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if spec == nil {
+		delete(v.remoteExchanges, name)
+	} else {
+		v.remoteExchanges[name] = new(*spec)
+	}
+	v.routeAs(name)
+}
+
+// AddRemoteBinding routes by a binding of another broker's. Adding it again does nothing.
+func (v *VHost) AddRemoteBinding(b Binding) {
+	id := b.ID()
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if _, known := v.remoteBindings[id]; !known {
+		v.remoteBindings[id] = struct{}{}
+		v.routes.Add(b)
+		v.generation.Add(1)
+	}
+}
+
+// RemoveRemoteBinding undoes AddRemoteBinding.
+func (v *VHost) RemoveRemoteBinding(b Binding) {
+	id := b.ID()
+	v.apply(func(ch *change) {
+		if _, known := v.remoteBindings[id]; known {
+			delete(v.remoteBindings, id)
+			v.unroute(ch, id)
+		}
+	})
+}
+
+// Adopt returns the local part of a queue, made from spec if there is none. It
+// does not wait for the disk; later commits follow its own.
+func (v *VHost) Adopt(spec QueueSpec) (q *Queue, err error) {
+	_, err = v.edit(func(ch *change) error {
+		if q = v.queues[spec.Name]; q != nil && q.owner != nil || spec.Exclusive {
+			return v.locked(spec.Name)
+		} else if q != nil {
+			return nil
+		}
+		settings, err := v.settingsOf(&spec)
+		if err == nil {
+			q = &Queue{spec: spec, settings: settings}
+			v.createQueue(ch, q, spec.Durable)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return q, nil
+}
+
+// RemoveQueue deletes a part or an outbox here only, and returns how many messages it held.
+func (v *VHost) RemoveQueue(q *Queue) (messages int) {
+	v.apply(func(ch *change) { messages = v.removeQueue(ch, q) })
+	return messages
+}
+
+// RemoveBinding removes a binding here only, unless it has been made again since born.
+func (v *VHost) RemoveBinding(b Binding, born uint64) {
+	v.apply(func(ch *change) {
+		if found := v.bindings[b.ID()]; found != nil && found.born == born {
+			v.removeBinding(ch, found)
+		}
+	})
+}

@@ -1,0 +1,228 @@
+// Package route matches messages against one virtual host's bindings.
+//
+// It deals in names only: it holds no queue, and does not know which names are
+// local. Any number of goroutines may call Route at once, each with its own
+// Result; the caller keeps changes apart from them.
+package route
+
+import (
+	"slices"
+
+	"github.com/weftmq/weft/internal/message"
+)
+
+// TargetKind says what a binding leads to. The values are stored on disk.
+type TargetKind uint8
+
+// The kinds of target.
+const (
+	ToQueue TargetKind = iota
+	ToExchange
+	ToHome // The exclusive queues of another broker.
+)
+
+// Target is where a binding leads.
+type Target struct {
+	Kind TargetKind
+	Name string
+}
+
+// Binding sends the messages of the Source exchange that match it to Target.
+type Binding struct {
+	Source string
+	Target Target
+	Key    string
+	Args   message.Table
+}
+
+// ID identifies a binding, and can be a map key.
+type ID struct {
+	Source    string
+	Target    Target
+	Key, args string
+}
+
+// ID returns what b shares with every equal binding.
+func (b Binding) ID() ID { return ID{b.Source, b.Target, b.Key, string(b.Args.AppendTo(nil))} }
+
+// Table holds exchanges and bindings. The zero value is ready.
+type Table struct {
+	exchanges map[string]*exchange
+}
+
+type exchange struct {
+	kind      string
+	alternate *string
+	bindings  map[ID]*binding
+	index     index // Nil while bindings wait for their exchange.
+}
+
+type binding struct {
+	Binding
+	holders int
+	slot    int // Its place in its bucket.
+}
+
+// SetExchange makes name route as an exchange of the given type, or, if that is
+// not a known type, as none. Its bindings stay.
+func (t *Table) SetExchange(name, kind string, alternate *string) {
+	x := t.exchange(name)
+	x.alternate = alternate
+	if x.kind != kind {
+		x.kind, x.index = kind, newIndex(kind)
+		for _, b := range x.bindings {
+			if x.index != nil {
+				x.index.add(b)
+			}
+		}
+	}
+	t.dropIfUnused(name, x)
+}
+
+// Add adds a binding. One added twice stays until it is removed twice.
+func (t *Table) Add(b Binding) {
+	x, id := t.exchange(b.Source), b.ID()
+	if x.bindings[id] == nil {
+		x.bindings[id] = &binding{Binding: b}
+		if x.index != nil {
+			x.index.add(x.bindings[id])
+		}
+	}
+	x.bindings[id].holders++
+}
+
+// Remove undoes one Add.
+func (t *Table) Remove(id ID) {
+	x := t.exchanges[id.Source]
+	if x == nil || x.bindings[id] == nil {
+		return
+	}
+	b := x.bindings[id]
+	if b.holders--; b.holders > 0 {
+		return
+	}
+	delete(x.bindings, id)
+	if x.index != nil {
+		x.index.remove(b)
+	}
+	t.dropIfUnused(id.Source, x)
+}
+
+// Bound reports whether any binding has the exchange as its source.
+func (t *Table) Bound(name string) bool {
+	x := t.exchanges[name]
+	return x != nil && len(x.bindings) > 0
+}
+
+func (t *Table) exchange(name string) *exchange {
+	if t.exchanges == nil {
+		t.exchanges = map[string]*exchange{}
+	}
+	if t.exchanges[name] == nil {
+		t.exchanges[name] = &exchange{bindings: map[ID]*binding{}}
+	}
+	return t.exchanges[name]
+}
+
+func (t *Table) dropIfUnused(name string, x *exchange) {
+	if x.index == nil && len(x.bindings) == 0 {
+		delete(t.exchanges, name)
+	}
+}
+
+// Result is the outcome of Route, and its working space. Reuse it.
+type Result struct {
+	// Targets lists each queue and home once. It holds no exchange.
+	Targets []Target
+	// ByKey is true if every message with this exchange and key, and no other
+	// routing key, has the same targets.
+	ByKey bool
+
+	found     targetSet
+	exchanges targetSet
+	matches   int
+	walk      walk
+}
+
+// Route follows m from its exchange through every exchange that it reaches.
+// The default exchange leads to the queue that each key names.
+func (t *Table) Route(m *message.Message, r *Result) {
+	r.found.reset()
+	r.exchanges.reset()
+	r.ByKey = true
+	r.exchanges.add(Target{ToExchange, m.Exchange})
+	for i := 0; i < len(r.exchanges.list); i++ { // The list grows as it is walked.
+		name := r.exchanges.list[i].Name
+		if name == "" {
+			matchKeys(byName{}, m, r)
+			continue
+		}
+		x := t.exchanges[name]
+		if x == nil || x.index == nil {
+			continue
+		}
+		before := r.matches
+		matchKeys(x.index, m, r)
+		if r.matches == before && x.alternate != nil {
+			r.exchanges.add(Target{ToExchange, *x.alternate})
+		}
+	}
+	r.Targets = r.found.list
+}
+
+func matchKeys(x matcher, m *message.Message, r *Result) {
+	x.match(m, m.Key, r)
+	if m.Extra == nil {
+		return
+	}
+	for _, keys := range [...][]string{m.Extra.CC, m.Extra.BCC} {
+		for _, key := range keys {
+			r.ByKey = false
+			x.match(m, key, r)
+		}
+	}
+}
+
+func (r *Result) add(target Target) {
+	r.matches++
+	if target.Kind == ToExchange {
+		r.exchanges.add(target)
+	} else {
+		r.found.add(target)
+	}
+}
+
+// targetSet keeps insertion order, and uses a map only once a scan would be slower.
+type targetSet struct {
+	list []Target
+	seen map[Target]struct{}
+}
+
+const scanLimit = 8
+
+func (s *targetSet) reset() {
+	if len(s.seen) > 0 {
+		clear(s.seen)
+	}
+	s.list = s.list[:0]
+}
+
+func (s *targetSet) add(target Target) {
+	if len(s.list) < scanLimit {
+		if !slices.Contains(s.list, target) {
+			s.list = append(s.list, target)
+		}
+		return
+	}
+	if len(s.seen) == 0 {
+		if s.seen == nil {
+			s.seen = map[Target]struct{}{}
+		}
+		for _, earlier := range s.list {
+			s.seen[earlier] = struct{}{}
+		}
+	}
+	if s.seen[target] = struct{}{}; len(s.seen) > len(s.list) {
+		s.list = append(s.list, target)
+	}
+}

@@ -1,0 +1,111 @@
+package route
+
+import (
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/weftmq/weft/internal/message"
+)
+
+// node is a level of the topic trie. "*" stands for one level and "#" for any
+// number, none included.
+type node struct {
+	parent    *node
+	level     string
+	literal   map[string]*node
+	one, many *node
+	bindings  bucket
+}
+
+// levels splits a key. The empty key has no levels, as in RabbitMQ.
+func levels(key string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for rest, more := key, key != ""; more; {
+			var level string
+			if level, rest, more = strings.Cut(rest, "."); !yield(level) {
+				return
+			}
+		}
+	}
+}
+
+func (n *node) child(level string) *node {
+	switch level {
+	case "*":
+		return n.one
+	case "#":
+		return n.many
+	}
+	return n.literal[level]
+}
+
+func (n *node) setChild(level string, child *node) {
+	switch {
+	case level == "*":
+		n.one = child
+	case level == "#":
+		n.many = child
+	case child == nil:
+		delete(n.literal, level)
+	case n.literal == nil:
+		n.literal = map[string]*node{level: child}
+	default:
+		n.literal[level] = child
+	}
+}
+
+func (n *node) add(b *binding) {
+	for level := range levels(b.Key) {
+		if n.child(level) == nil {
+			n.setChild(level, &node{parent: n, level: level})
+		}
+		n = n.child(level)
+	}
+	n.bindings.add(b)
+}
+
+func (n *node) remove(b *binding) {
+	for level := range levels(b.Key) {
+		n = n.child(level)
+	}
+	n.bindings.remove(b)
+	for ; n.parent != nil && len(n.bindings)+len(n.literal) == 0 && n.one == nil && n.many == nil; n = n.parent {
+		n.parent.setChild(n.level, nil)
+	}
+}
+
+// walk follows every pattern at once, a level at a time, where backtracking
+// would take exponential time on a pattern with many "#".
+type walk struct {
+	current, next []*node
+	many          []*node // A "#" that has been reached matches all that follows.
+}
+
+func (w *walk) enter(n *node) {
+	if n == nil {
+		return
+	}
+	w.next = append(w.next, n)
+	for n = n.many; n != nil && !slices.Contains(w.many, n); n = n.many {
+		w.many = append(w.many, n)
+	}
+}
+
+func (n *node) match(_ *message.Message, key string, r *Result) {
+	w := &r.walk
+	w.next, w.many = w.next[:0], w.many[:0]
+	w.enter(n)
+	for level := range levels(key) {
+		w.current, w.next = append(w.next, w.many...), w.current[:0]
+		for _, at := range w.current {
+			w.enter(at.literal[level])
+			w.enter(at.one)
+		}
+	}
+	for _, reached := range [...][]*node{w.next, w.many} {
+		for _, at := range reached {
+			at.bindings.addTo(r)
+		}
+	}
+}

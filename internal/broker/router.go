@@ -1,0 +1,87 @@
+package broker
+
+import (
+	"slices"
+
+	"github.com/weftmq/weft/internal/broker/route"
+	"github.com/weftmq/weft/internal/message"
+)
+
+// router turns a message into the queues that get it. It remembers its last
+// answer, so a producer that keeps to one key takes no lock. It serves one
+// goroutine and one virtual host.
+type router struct {
+	result  route.Result
+	queues  []*Queue
+	missing []OutboxKey
+
+	generation    uint64
+	exchange, key string
+	reusable      bool
+	source        *ExchangeSpec // The local exchange, if there is one.
+}
+
+// route returns each queue once. The slice is valid until the next call.
+func (r *router) route(v *VHost, m *message.Message) []*Queue {
+	if r.reusable && r.generation == v.generation.Load() && m.Key == r.key && m.Exchange == r.exchange && !hasMoreKeys(m) {
+		return r.queues
+	}
+	r.resolve(v, m)
+	for _, key := range r.missing {
+		if outbox := v.openOutbox(key); outbox != nil {
+			r.queues = append(r.queues, outbox)
+		}
+	}
+	return r.queues
+}
+
+func hasMoreKeys(m *message.Message) bool {
+	return m.Extra != nil && len(m.Extra.CC)+len(m.Extra.BCC) > 0
+}
+
+func (r *router) resolve(v *VHost, m *message.Message) {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	v.routes.Route(m, &r.result)
+	r.generation, r.exchange, r.key, r.source = v.generation.Load(), m.Exchange, m.Key, nil
+	if x := v.exchanges[m.Exchange]; x != nil {
+		r.source = &x.ExchangeSpec
+	}
+	r.queues, r.missing = r.queues[:0], r.missing[:0]
+	for _, target := range r.result.Targets {
+		if target.Kind == ToHome {
+			r.addOutbox(v, OutboxKey{Home: target.Name, Exchange: m.Exchange})
+		} else if q := v.queues[target.Name]; q != nil {
+			r.queues = append(r.queues, q)
+		} else if remote := v.remoteQueues[target.Name]; remote != nil && remote.Spec.Exclusive {
+			r.addOutbox(v, OutboxKey{Home: remote.Home, Exchange: m.Exchange})
+		} else if remote != nil {
+			r.addOutbox(v, OutboxKey{Queue: target.Name})
+		}
+	}
+	r.reusable = r.result.ByKey && len(r.missing) == 0
+}
+
+func (r *router) addOutbox(v *VHost, key OutboxKey) {
+	outbox, shared := v.outboxes[key], key.Home != "" // Several targets can lead to one home.
+	switch {
+	case outbox == nil && !(shared && slices.Contains(r.missing, key)):
+		r.missing = append(r.missing, key)
+	case outbox != nil && !(shared && slices.Contains(r.queues, outbox)):
+		r.queues = append(r.queues, outbox)
+	}
+}
+
+// exclusiveQueues returns the local exclusive queues that get m.
+func (r *router) exclusiveQueues(v *VHost, m *message.Message) []*Queue {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	v.routes.Route(m, &r.result)
+	r.queues, r.reusable = r.queues[:0], false
+	for _, target := range r.result.Targets {
+		if q := v.queues[target.Name]; q != nil && q.owner != nil && target.Kind == ToQueue {
+			r.queues = append(r.queues, q)
+		}
+	}
+	return r.queues
+}

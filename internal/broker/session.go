@@ -1,0 +1,105 @@
+package broker
+
+import (
+	"sync"
+
+	"github.com/weftmq/weft/internal/broker/queue"
+	"github.com/weftmq/weft/internal/message"
+)
+
+// Delivery is a message on its way to a client.
+type Delivery struct {
+	Message     *message.Message
+	Tag         uint64 // Counts from one in each session.
+	Redelivered bool
+	// Count is how many deliveries came before, if the queue keeps count.
+	Count uint32
+}
+
+// Handler is a protocol's side of a session. Its methods run on any goroutine,
+// some under locks, so they only append to the connection's buffer.
+type Handler interface {
+	// Full reports whether deliveries must wait for Client.Wake.
+	Full() bool
+	Deliver(c *Consumer, d Delivery)
+	// Confirm answers every unanswered publish up to number; several is true if
+	// that is more than one.
+	Confirm(number uint64, several, accepted bool)
+	// Return hands back a mandatory message that no queue takes.
+	Return(m *message.Message)
+	// Cancelled says that a consumer's queue has been deleted.
+	Cancelled(c *Consumer)
+	// Flush follows a run of the other calls.
+	Flush()
+}
+
+// Session is an ordered stream of publishes and deliveries: an AMQP channel.
+type Session struct {
+	client  *Client
+	handler Handler
+
+	confirming  bool
+	lastPublish uint64
+	transaction *transaction
+	prefetch    int // For consumers yet to come.
+
+	mu             sync.Mutex
+	consumers      map[string]*Consumer
+	lastTag        uint64
+	unsettled      ledger
+	sharedPrefetch int
+	sharedCount    int
+	heldBytes      int64
+	awaitsMemory   bool
+}
+
+// OpenSession starts a session.
+func (c *Client) OpenSession(h Handler) *Session {
+	s := &Session{client: c, handler: h}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.sessions[s] = struct{}{}
+	return s
+}
+
+// Close answers the session's publishes, cancels its consumers and requeues what
+// they have not acknowledged. Its acknowledgements are safe when it returns, and
+// its handler is not called again.
+func (s *Session) Close() { s.client.closeSessions([]*Session{s}) }
+
+// closeSessions cancels all before it requeues any, so that no message is
+// delivered, and counted, again on a connection that is going.
+func (c *Client) closeSessions(sessions []*Session) {
+	var consumers []*Consumer
+	for _, s := range sessions {
+		for _, consumer := range s.consumerList() {
+			consumers = append(consumers, consumer)
+			s.mute(consumer)
+		}
+	}
+	c.Drain()
+	var unsettled []held
+	for _, s := range sessions {
+		s.abortTransaction()
+		unsettled = append(unsettled, s.takeAll()...)
+		c.mu.Lock()
+		delete(c.sessions, s)
+		c.mu.Unlock()
+	}
+	outcome := queue.Requeued
+	if c.stopping {
+		outcome = queue.Untouched
+		for i := range unsettled {
+			unsettled[i].entry.Redelivered = true
+		}
+	}
+	// Requeue before a single active consumer's successor takes over, or it would start further on.
+	c.settle(unsettled, outcome)
+	for _, consumer := range consumers {
+		consumer.detach()
+	}
+	if c.unsynced {
+		c.unsynced = false
+		_ = c.vhost.broker.sync() // The store goes on trying, and a redelivery would be flagged.
+	}
+}
