@@ -34,10 +34,10 @@ func AppendContentHeader(dst []byte, channel uint16, bodyBytes uint64, propertie
 	if len(properties) == 0 {
 		properties = noProperties[:]
 	}
-	dst = appendFramePrefix(dst, FrameHeader, channel, contentPrefixBytes+len(properties))
+	dst = AppendFramePrefix(dst, FrameHeader, channel, contentPrefixBytes+len(properties))
 	dst = append(dst, 0, byte(ClassBasic), 0, 0)
 	dst = binary.BigEndian.AppendUint64(dst, bodyBytes)
-	return append(append(dst, properties...), frameEnd)
+	return append(append(dst, properties...), FrameEnd)
 }
 
 // AppendBody appends body as frames of at most frameMax bytes, overhead

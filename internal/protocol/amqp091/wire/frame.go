@@ -37,7 +37,8 @@ const (
 	MinFrameMaxBytes = 4096
 
 	framePrefixBytes = 7 // Type, channel and payload size.
-	frameEnd         = 0xCE
+	// FrameEnd is the last byte of every frame.
+	FrameEnd = 0xCE
 )
 
 var (
@@ -82,17 +83,17 @@ func NextFrame(buf []byte, frameMax int) (f Frame, n int, err error) {
 	if len(buf) <= end {
 		return Frame{}, 0, nil
 	}
-	if buf[end] != frameEnd {
-		return Frame{}, 0, fmt.Errorf("%w: end marker is %#02x, not %#02x", ErrBadFrame, buf[end], frameEnd)
+	if buf[end] != FrameEnd {
+		return Frame{}, 0, fmt.Errorf("%w: end marker is %#02x, not %#02x", ErrBadFrame, buf[end], FrameEnd)
 	}
 	return Frame{Type: kind, Channel: binary.BigEndian.Uint16(buf[1:]), Payload: buf[framePrefixBytes:end:end]}, end + 1, nil
 }
 
 // AppendFrame appends a frame around payload.
 func AppendFrame(dst []byte, kind FrameType, channel uint16, payload []byte) []byte {
-	dst = appendFramePrefix(dst, kind, channel, len(payload))
+	dst = AppendFramePrefix(dst, kind, channel, len(payload))
 	dst = append(dst, payload...)
-	return append(dst, frameEnd)
+	return append(dst, FrameEnd)
 }
 
 // AppendHeartbeat appends a heartbeat frame.
@@ -100,6 +101,7 @@ func AppendHeartbeat(dst []byte) []byte {
 	return AppendFrame(dst, FrameHeartbeat, 0, nil)
 }
 
-func appendFramePrefix(dst []byte, kind FrameType, channel uint16, size int) []byte {
+// AppendFramePrefix appends what precedes a payload of size bytes. FrameEnd follows it.
+func AppendFramePrefix(dst []byte, kind FrameType, channel uint16, size int) []byte {
 	return append(dst, byte(kind), byte(channel>>8), byte(channel), byte(size>>24), byte(size>>16), byte(size>>8), byte(size))
 }

@@ -84,5 +84,5 @@ func beginMethod(dst []byte, channel uint16, id MethodID) []byte {
 // endFrame closes the frame that begins at dst[start] and fills in its size.
 func endFrame(dst []byte, start int) []byte {
 	binary.BigEndian.PutUint32(dst[start+3:], uint32(len(dst)-start-framePrefixBytes))
-	return append(dst, frameEnd)
+	return append(dst, FrameEnd)
 }

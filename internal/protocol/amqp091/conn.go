@@ -1,0 +1,268 @@
+package amqp091
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"os"
+	"sync/atomic"
+	"time"
+
+	"github.com/weftmq/weft/internal/auth"
+	"github.com/weftmq/weft/internal/broker"
+	"github.com/weftmq/weft/internal/protocol/amqp091/wire"
+	"github.com/weftmq/weft/internal/transport"
+)
+
+const (
+	// closeTimeout is how long a client has to read our last words and answer them.
+	closeTimeout = time.Second
+	// maxOwedBytes bounds the replies that pile up for a client that does not read.
+	maxOwedBytes = 256 << 10
+)
+
+var errClosedByClient = errors.New("closed by the client")
+
+// conn is one connection. Its fields belong to the reading goroutine, apart from
+// the atomic ones and those that are fixed by the handshake.
+type conn struct {
+	server *Server
+	ctx    context.Context
+	socket net.Conn
+	in     transport.Inbound
+	out    *transport.Outbound
+
+	user                      *auth.User
+	client                    *broker.Client
+	frameMax                  int
+	channelMax                uint16
+	hearsBlocked, hearsCancel bool
+
+	channels        map[uint16]*channel
+	recent          *channel
+	assemblingBytes int   // Of messages that are not yet whole.
+	now             int64 // Read once for each batch, if at all.
+
+	pulse pulse
+	owed  atomic.Int64 // Replies added since the buffer was last not full.
+	room  chan struct{}
+	awake atomic.Pointer[broker.Client]
+}
+
+func newConn(ctx context.Context, s *Server, socket net.Conn) *conn {
+	c := &conn{server: s, ctx: ctx, socket: socket, frameMax: handshakeFrameBytes, room: make(chan struct{}, 1)}
+	c.out = transport.NewOutbound(socket, c.drained)
+	return c
+}
+
+func (c *conn) run() {
+	defer c.in.Release()
+	defer c.leave() // Even after a panic, or its messages would stay unacknowledged.
+	defer context.AfterFunc(c.ctx, func() { _ = c.socket.SetReadDeadline(time.Now()) })()
+	err := c.handshake()
+	for err == nil {
+		if err = c.serveBuffered(); err == nil {
+			err = c.fill()
+		}
+	}
+	c.end(err)
+}
+
+func (c *conn) fill() error {
+	err := c.in.Fill(c.socket)
+	c.pulse.heard.Store(true)
+	c.now = 0
+	return err
+}
+
+// serveBuffered acts on every whole frame that has been read, as one batch.
+func (c *conn) serveBuffered() error {
+	for {
+		f, n, err := wire.NextFrame(c.in.Bytes(), c.frameMax)
+		if err != nil {
+			return err
+		}
+		if n == 0 {
+			c.client.Flush()
+			c.out.Flush()
+			return nil
+		}
+		c.in.Consume(n)
+		if err := c.serveFrame(f); err != nil {
+			return err
+		}
+	}
+}
+
+func (c *conn) serveFrame(f wire.Frame) error {
+	ch := c.recent
+	if ch == nil || ch.id != f.Channel {
+		if ch = c.channels[f.Channel]; ch == nil {
+			return c.blame(f, nil, c.serveWithoutChannel(f))
+		}
+		c.recent = ch
+	}
+	if err := ch.serveFrame(f); err != nil {
+		return c.blame(f, ch, err)
+	}
+	return nil
+}
+
+// blame closes the channel for an error that ends only that, and returns any other.
+func (c *conn) blame(f wire.Frame, ch *channel, err error) error {
+	reported := asFault(err)
+	if reported == nil {
+		return err
+	}
+	if reported.cause = wire.IDBasicPublish; f.Type == wire.FrameMethod {
+		reported.cause = wire.PeekMethod(f.Payload)
+	}
+	if ch == nil || reported.code.ClosesConnection() {
+		return reported
+	}
+	c.warn("channel closed", "channel", ch.id, "reason", reported.Error())
+	ch.release()
+	c.send(ch.id, &wire.ChannelClose{ReplyCode: reported.code, ReplyText: reported.Error(), Cause: reported.cause})
+	return nil
+}
+
+func (c *conn) serveWithoutChannel(f wire.Frame) error {
+	switch {
+	case f.Type == wire.FrameHeartbeat && f.Channel == 0:
+		return nil
+	case f.Type != wire.FrameMethod && f.Channel == 0:
+		return fail(wire.UnexpectedFrame, "content on channel 0")
+	case f.Type != wire.FrameMethod:
+		return fail(wire.ChannelError, "expected 'channel.open'")
+	}
+	method, err := wire.DecodeMethod(f.Payload)
+	if err != nil {
+		return err
+	}
+	if err := c.awaitReading(); err != nil {
+		return err
+	}
+	if f.Channel != 0 {
+		return c.openChannel(f.Channel, method)
+	}
+	switch method.(type) {
+	case *wire.ConnectionClose:
+		return errClosedByClient
+	case *wire.ConnectionUpdateSecret:
+		return fail(wire.NotAllowed, "the secret of a connection cannot be updated: passwords do not expire")
+	}
+	return fail(wire.ChannelError, "unexpected method %s in connection state running", method.ID())
+}
+
+func (c *conn) openChannel(id uint16, method wire.Method) error {
+	switch {
+	case method.ID() == wire.IDChannelCloseOk: // Both sides closed at once.
+		return nil
+	case method.ID() != wire.IDChannelOpen:
+		return fail(wire.ChannelError, "expected 'channel.open'")
+	case id > c.channelMax:
+		return fail(wire.NotAllowed, "channel number %d is above the negotiated channel_max (%d)", id, c.channelMax)
+	}
+	ch := &channel{conn: c, id: id}
+	ch.session = c.client.OpenSession((*handler)(ch))
+	c.channels[id] = ch
+	c.send(id, &wire.ChannelOpenOk{})
+	return nil
+}
+
+// send adds a method to the buffer. The end of the batch flushes it.
+func (c *conn) send(channel uint16, m wire.Method) {
+	const usualBytes = 512
+	buf := c.out.Begin(usualBytes)
+	before := len(buf)
+	buf = wire.AppendMethod(buf, channel, m)
+	c.out.End(buf)
+	c.owe(len(buf) - before)
+}
+
+// leave gives up all that the connection holds in the broker.
+func (c *conn) leave() {
+	c.pulse.stop()
+	switch {
+	case c.client == nil:
+	case c.ctx.Err() != nil:
+		c.client.Suspend()
+	default:
+		c.client.Close()
+	}
+	c.client = nil
+}
+
+func (c *conn) end(err error) {
+	c.leave()
+	reported := asFault(err)
+	switch {
+	case errors.Is(err, errClosedByClient):
+		c.send(0, &wire.ConnectionCloseOk{})
+		c.finishWriting()
+		return
+	case reported != nil:
+		c.warn("connection closed", "reason", reported.Error())
+	case c.ctx.Err() != nil:
+		reported = &fault{code: wire.ConnectionForced, text: "broker forced connection closure with reason 'shutdown'"}
+	case c.pulse.silent.Load():
+		c.warn("connection closed", "reason", "missed heartbeats")
+		return
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		c.warn("connection closed", "reason", "the handshake took too long")
+		return
+	case errors.Is(err, io.EOF): // It may have closed only its own direction.
+		c.finishWriting()
+		return
+	default:
+		return
+	}
+	c.send(0, &wire.ConnectionClose{ReplyCode: reported.code, ReplyText: reported.Error(), Cause: reported.cause})
+	c.hangUp(func(f wire.Frame) bool {
+		id := wire.PeekMethod(f.Payload)
+		if f.Channel != 0 || f.Type != wire.FrameMethod {
+			return false
+		} else if id == wire.IDConnectionClose {
+			c.send(0, &wire.ConnectionCloseOk{})
+			c.finishWriting()
+		}
+		return id == wire.IDConnectionClose || id == wire.IDConnectionCloseOk
+	})
+}
+
+func (c *conn) finishWriting() {
+	_ = c.socket.SetDeadline(time.Now().Add(closeTimeout))
+	_ = c.out.Wait()
+}
+
+// hangUp reads on for a moment, until a frame is the last. Closing with bytes
+// unread would reset the connection, and the client might never see why.
+func (c *conn) hangUp(last func(wire.Frame) bool) {
+	c.finishWriting()
+	for {
+		switch f, n, err := wire.NextFrame(c.in.Bytes(), c.frameMax); {
+		case err != nil:
+			c.in.Consume(len(c.in.Bytes()))
+		case n == 0:
+			if c.in.Fill(c.socket) != nil {
+				return
+			}
+		case last(f):
+			return
+		default:
+			c.in.Consume(n)
+		}
+	}
+}
+
+func (c *conn) warn(what string, args ...any) {
+	if !c.server.warnings.Allow() {
+		return
+	}
+	args = append(args, "client", c.socket.RemoteAddr().String())
+	if c.user != nil {
+		args = append(args, "user", c.user.Name())
+	}
+	c.server.opts.Logger.Warn(what, args...)
+}

@@ -1,0 +1,153 @@
+package amqp091
+
+import (
+	"cmp"
+	"errors"
+	"math"
+	"runtime"
+	"strings"
+	"time"
+
+	"github.com/weftmq/weft/internal/message"
+	"github.com/weftmq/weft/internal/protocol/amqp091/wire"
+)
+
+const (
+	handshakeTimeout    = 10 * time.Second
+	handshakeFrameBytes = 16 << 10
+)
+
+var errLoginRefused = errors.New("login refused")
+
+func startFrame(opts *Options) []byte {
+	capabilities := message.Table{}
+	for _, name := range []string{
+		"publisher_confirms", "exchange_exchange_bindings", "basic.nack", "consumer_cancel_notify", "connection.blocked",
+		"consumer_priorities", "authentication_failure_close", "per_consumer_qos", "direct_reply_to",
+	} {
+		capabilities[name] = true
+	}
+	return wire.AppendMethod(nil, 0, &wire.ConnectionStart{
+		VersionMajor: 0, VersionMinor: 9, Mechanisms: "PLAIN AMQPLAIN", Locales: "en_US",
+		ServerProperties: message.Table{
+			"capabilities": capabilities, "cluster_name": opts.ClusterName,
+			"product": "Weft", "version": opts.Version, "platform": runtime.Version(),
+		},
+	})
+}
+
+func (c *conn) handshake() error {
+	if err := c.setDeadline(time.Now().Add(handshakeTimeout)); err != nil {
+		return err
+	}
+	c.out.Send(c.server.start)
+	startOk, err := expect[*wire.ConnectionStartOk](c, wire.IDConnectionStartOk)
+	if err != nil {
+		return err
+	}
+	if err := c.login(startOk); err != nil {
+		return err
+	}
+	heartbeat := uint16(min(c.server.opts.Heartbeat/time.Second, math.MaxUint16))
+	c.send(0, &wire.ConnectionTune{ChannelMax: channelMax, FrameMax: frameMaxBytes, Heartbeat: heartbeat})
+	tuneOk, err := expect[*wire.ConnectionTuneOk](c, wire.IDConnectionTuneOk)
+	if err != nil {
+		return err
+	}
+	if err := c.tune(tuneOk); err != nil {
+		return err
+	}
+	open, err := expect[*wire.ConnectionOpen](c, wire.IDConnectionOpen)
+	if err != nil {
+		return err
+	}
+	if c.client, err = c.server.opts.Broker.Connect(open.VirtualHost, c.user); err != nil {
+		refusal := asFault(err)
+		refusal.cause = wire.IDConnectionOpen
+		return refusal
+	}
+	c.awake.Store(c.client)
+	c.channels = map[uint16]*channel{}
+	c.send(0, &wire.ConnectionOpenOk{})
+	c.startPulse(time.Duration(tuneOk.Heartbeat) * time.Second)
+	return c.setDeadline(time.Time{})
+}
+
+// setDeadline also reports a shutdown, whose own deadline it may have replaced.
+func (c *conn) setDeadline(at time.Time) error {
+	if err := c.socket.SetDeadline(at); err != nil {
+		return err
+	}
+	return c.ctx.Err()
+}
+
+func expect[M wire.Method](c *conn, want wire.MethodID) (none M, err error) {
+	c.out.Flush()
+	for {
+		f, n, err := wire.NextFrame(c.in.Bytes(), c.frameMax)
+		if err == nil && n == 0 {
+			err = c.fill()
+		}
+		if err != nil {
+			return none, err
+		}
+		if c.in.Consume(n); n == 0 || f.Type == wire.FrameHeartbeat {
+			continue
+		}
+		if f.Type != wire.FrameMethod || f.Channel != 0 {
+			return none, fail(wire.UnexpectedFrame, "expected '%s'", want)
+		}
+		method, err := wire.DecodeMethod(f.Payload)
+		if err != nil {
+			return none, err
+		}
+		if method.ID() == wire.IDConnectionClose {
+			return none, errClosedByClient
+		}
+		if wanted, ok := method.(M); ok {
+			return wanted, nil
+		}
+		return none, fail(wire.CommandInvalid, "expected '%s', got '%s'", want, method.ID())
+	}
+}
+
+func (c *conn) login(m *wire.ConnectionStartOk) error {
+	capabilities, _ := m.ClientProperties["capabilities"].(message.Table)
+	c.hearsBlocked, c.hearsCancel = capabilities["connection.blocked"] == true, capabilities["consumer_cancel_notify"] == true
+
+	var name, password string
+	switch m.Mechanism {
+	case "PLAIN":
+		_, credentials, _ := strings.Cut(m.Response, "\x00")
+		name, password, _ = strings.Cut(credentials, "\x00")
+	case "AMQPLAIN":
+		fields, _ := wire.DecodeEntries([]byte(m.Response))
+		name, _ = fields["LOGIN"].(string)
+		password, _ = fields["PASSWORD"].(string)
+	default:
+		return fail(wire.CommandInvalid, "unknown authentication mechanism '%s'", m.Mechanism)
+	}
+	var err error
+	if c.user, err = c.server.opts.Users.Login(name, password, c.socket.RemoteAddr()); err == nil {
+		return nil
+	}
+	c.warn("login refused", "user", name[:min(len(name), wire.MaxShortStringBytes)], "reason", err)
+	if capabilities["authentication_failure_close"] != true {
+		return errLoginRefused
+	}
+	return fail(wire.AccessRefused, "Login was refused using authentication mechanism %s. For details see the broker logfile.", m.Mechanism)
+}
+
+// tune takes a limit of zero, which asks for none, as the server's own.
+func (c *conn) tune(m *wire.ConnectionTuneOk) error {
+	switch {
+	case m.FrameMax > frameMaxBytes:
+		return fail(wire.NotAllowed, "negotiated frame_max = %d is higher than the maximum allowed value (%d)", m.FrameMax, frameMaxBytes)
+	case m.FrameMax != 0 && m.FrameMax < wire.MinFrameMaxBytes:
+		return fail(wire.NotAllowed, "negotiated frame_max = %d is lower than the minimum allowed value (%d)", m.FrameMax, wire.MinFrameMaxBytes)
+	case m.ChannelMax > channelMax:
+		return fail(wire.NotAllowed, "negotiated channel_max = %d is higher than the maximum allowed value (%d)", m.ChannelMax, channelMax)
+	}
+	c.frameMax, c.channelMax = cmp.Or(int(m.FrameMax), frameMaxBytes), cmp.Or(m.ChannelMax, channelMax)
+	return nil
+}

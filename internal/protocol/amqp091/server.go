@@ -1,0 +1,78 @@
+// Package amqp091 serves AMQP 0-9-1 as RabbitMQ speaks it.
+//
+// It turns frames into calls on a broker.Client and its Sessions, and owns no
+// queue and no file. One goroutine reads each connection, and hands the broker
+// all that one read brought as one batch.
+package amqp091
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"net"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/weftmq/weft/internal/auth"
+	"github.com/weftmq/weft/internal/broker"
+	"github.com/weftmq/weft/internal/protocol/amqp091/wire"
+	"github.com/weftmq/weft/internal/transport"
+)
+
+// The defaults of Options, and what the server offers when a connection is tuned.
+const (
+	DefaultMaxMessageBytes = 16 << 20
+	DefaultHeartbeat       = 60 * time.Second
+
+	frameMaxBytes = 128 << 10
+	channelMax    = 2047
+)
+
+// Options configures a Server.
+type Options struct {
+	Broker          *broker.Broker
+	Users           *auth.Registry
+	Logger          *slog.Logger
+	ClusterName     string
+	Version         string
+	MaxMessageBytes int           // Of one body. Zero means the default.
+	Heartbeat       time.Duration // What clients are offered. Zero means the default.
+}
+
+// Server serves any number of connections.
+type Server struct {
+	opts        Options
+	start       []byte // The connection.start frame, the same for everyone.
+	connections atomic.Int64
+	warnings    *rate.Limiter // Clients must not be able to flood the log.
+}
+
+// NewServer returns a server that has no listener yet.
+func NewServer(opts Options) *Server {
+	opts.MaxMessageBytes = cmp.Or(opts.MaxMessageBytes, DefaultMaxMessageBytes)
+	opts.Heartbeat = cmp.Or(opts.Heartbeat, DefaultHeartbeat)
+	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
+	return &Server{opts: opts, start: startFrame(&opts), warnings: rate.NewLimiter(10, 100)}
+}
+
+// Protocol plugs the server into a listener. It also takes the openings that no
+// protocol claims, and answers them with the version that it speaks.
+func (s *Server) Protocol() transport.Protocol { return transport.Protocol{Serve: s.serve} }
+
+// Connections returns how many connections are open.
+func (s *Server) Connections() int { return int(s.connections.Load()) }
+
+func (s *Server) serve(ctx context.Context, socket net.Conn, opening transport.Opening) {
+	c := newConn(ctx, s, socket)
+	if string(opening[:]) != wire.ProtocolHeader {
+		c.warn("connection refused: it does not speak AMQP 0-9-1", "opening", string(opening[:4]))
+		c.out.Send([]byte(wire.ProtocolHeader))
+		c.hangUp(func(wire.Frame) bool { return false })
+		return
+	}
+	s.connections.Add(1)
+	defer s.connections.Add(-1)
+	c.run()
+}
