@@ -59,7 +59,7 @@ func samples(s Stats) []sample {
 		counter("weft_store_syncs_total", "Syncs of the journal.", s.Store.Syncs),
 		counter("weft_store_written_bytes_total", "Bytes written to the journal.", s.Store.WrittenBytes),
 		gauge("weft_store_disk_bytes", "Bytes that the store takes on disk.", s.Store.DiskBytes),
-		counter("weft_network_sent_messages_total", "Messages sent to other brokers.", s.Network.Sent),
+		counter("weft_network_sent_messages_total", "Messages that other brokers have acknowledged.", s.Network.Sent),
 		counter("weft_network_received_messages_total", "Messages received from other brokers.", s.Network.Received),
 		counter(RelayedFramesMetric, "Frames passed on between two other brokers.", s.Network.RelayedFrames),
 		gauge("weft_network_in_doubt_messages", "Messages sent to a broker that vanished before it acknowledged them.", s.Network.InDoubt),

@@ -21,6 +21,13 @@ const (
 	mostHeartbeat     = time.Hour
 )
 
+// Every broker hears of every link, so these stay within what the network accepts.
+const (
+	maxLinks     = 512
+	maxPatterns  = 1024 // In one list.
+	maxLinkBytes = 128 << 10
+)
+
 // readRoot and the functions below it are the schema of weft.toml.
 func readRoot(t *table, c *Config) {
 	if name := t.text("name", checkName); name != "" {
@@ -50,6 +57,7 @@ func readRoot(t *table, c *Config) {
 		c.InDoubtTimeout = network.timeout("in_doubt_timeout", leastDuration, mostDuration)
 	})
 	t.tables("link", func(link *table) { c.Links = append(c.Links, readLinks(link)...) })
+	checkLinkTotals(t, c.Links)
 	var users []auth.UserSpec
 	t.tables("user", func(user *table) { users = append(users, readUser(user, users, c.VHosts)) })
 	t.refuseEmpty("user")
@@ -99,8 +107,8 @@ func readLinks(t *table) []Link {
 	link := Link{
 		User:     t.text("user", checkName),
 		Password: t.password(),
-		Include:  t.texts("include", checkTopicPattern),
-		Exclude:  t.texts("exclude", checkTopicPattern),
+		Include:  readPatterns(t, "include"),
+		Exclude:  readPatterns(t, "exclude"),
 	}
 	t.table("tls", func(t *table) {
 		if t.has("cert") || t.has("key") {
@@ -116,6 +124,29 @@ func readLinks(t *table) []Link {
 		links[i].Address = address
 	}
 	return links
+}
+
+func readPatterns(t *table, key string) []string {
+	patterns := t.texts(key, checkTopicPattern)
+	if len(patterns) > maxPatterns {
+		t.problem(key, "has %d patterns, and the limit is %d", len(patterns), maxPatterns)
+		return nil
+	}
+	return patterns
+}
+
+func checkLinkTotals(t *table, links []Link) {
+	if len(links) > maxLinks {
+		t.problem("link", "there are %d addresses to dial, and the limit is %d", len(links), maxLinks)
+		return
+	}
+	bytes := 0
+	for _, link := range links {
+		bytes += len(link.Address) + len(strings.Join(slices.Concat(link.Include, link.Exclude), " "))
+	}
+	if bytes > maxLinkBytes {
+		t.problem("link", "the addresses, each with its patterns, take %d bytes, and the limit is %d", bytes, maxLinkBytes)
+	}
 }
 
 func readUser(t *table, earlier []auth.UserSpec, vhosts []string) auth.UserSpec {

@@ -16,6 +16,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/weftmq/weft/internal/auth"
+	"github.com/weftmq/weft/internal/network/routing"
 	"github.com/weftmq/weft/internal/testcert"
 )
 
@@ -225,6 +226,43 @@ func TestAHugeFileIsRefused(t *testing.T) {
 	_, err := Load(write(t, t.TempDir(), "weft.toml", strings.Repeat("\n", maxFileBytes+1)), Default())
 	if err == nil || !strings.Contains(err.Error(), "larger than 4 MiB") {
 		t.Errorf("Load() = %v", err)
+	}
+}
+
+func TestLinksStayWithinWhatTheNetworkAccepts(t *testing.T) {
+	list := func(n int, format string) string {
+		items := make([]string, n)
+		for i := range items {
+			items[i] = fmt.Sprintf(format, i+1)
+		}
+		return "['" + strings.Join(items, "','") + "']"
+	}
+	for _, tc := range []struct {
+		addresses, patterns int
+		want                string
+	}{
+		{maxLinks, 60, ""},
+		{1, maxPatterns, ""},
+		{maxLinks + 1, 1, "513 addresses"},
+		{1, maxPatterns + 1, "1025 patterns"},
+		{maxLinks, 100, "the limit is 131072"},
+	} {
+		text := "[[link]]\nuser = 'u'\npassword = 'p'\nto = " + list(tc.addresses, "h:%d") + "\ninclude = " + list(tc.patterns, "p%d")
+		cfg, err := parse("weft.toml", []byte(text), Default())
+		if (err == nil) != (tc.want == "") || (err != nil && !strings.Contains(err.Error(), tc.want)) {
+			t.Errorf("%+v: parse() = %v", tc, err)
+		}
+		var links []routing.ConfiguredLink
+		for _, l := range cfg.Links {
+			links = append(links, routing.ConfiguredLink{Address: l.Address, Policy: routing.Policy{Include: l.Include}})
+		}
+		machine, err := routing.New(routing.Config{Self: 1, Name: "hub", Started: time.Unix(1, 0)})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if err := machine.Configure(links); err != nil {
+			t.Errorf("%+v: the network refuses what the configuration accepts: %v", tc, err)
+		}
 	}
 }
 

@@ -120,15 +120,16 @@ func (t *table) texts(key string, check func(string) error) []string {
 		items = []any{value}
 	}
 	var texts []string
+	seen := make(map[string]bool)
 	for i, item := range items {
 		p := t.place.key(key).item(i)
 		text, ok := item.(string)
 		if !ok {
 			t.problemAt(p, key, "must be text in quotes, or a list of such")
-		} else if text = t.checked(p, key, text, check); slices.Contains(texts, text) {
+		} else if text = t.checked(p, key, text, check); seen[text] {
 			t.problemAt(p, key, fmt.Sprintf("lists %q twice", text))
 		} else if text != "" {
-			texts = append(texts, text)
+			texts, seen[text] = append(texts, text), true
 		}
 	}
 	return texts

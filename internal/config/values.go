@@ -172,7 +172,7 @@ func checkPeerAddress(address string) error {
 	if host, port, _ := SplitAddress(address); host == "" || port == 0 {
 		return fmt.Errorf("%q must name the other broker's host and port", address)
 	}
-	return nil
+	return checkName(address)
 }
 
 // checkTopicPattern refuses what looks like a wildcard and would match only itself.

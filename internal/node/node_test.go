@@ -216,6 +216,29 @@ func TestTheMessageSizeLimitReachesClients(t *testing.T) {
 	}
 }
 
+func TestTheConnectionLimitReachesTheListener(t *testing.T) {
+	cfg := testConfig(t)
+	cfg.Limits.Connections = 1
+	n, _ := start(t, cfg)
+	conn, err := amqp.Dial("amqp://" + n.Addresses().AMQP)
+	must(t, err)
+	defer func() { _ = conn.Close() }()
+	if tryLogin(n, "guest:guest", "") == nil {
+		t.Error("a second connection got in")
+	}
+	if got := n.Stats().Connections; got != 1 {
+		t.Errorf("Stats() counts %d connections", got)
+	}
+}
+
+func TestTheFreeDiskLimitRaisesTheAlarm(t *testing.T) {
+	cfg := testConfig(t)
+	cfg.Limits.FreeDiskBytes = 1 << 50
+	if n, _ := start(t, cfg); !n.Stats().Broker.DiskAlarm {
+		t.Error("there is no alarm, so the disk has a petabyte free")
+	}
+}
+
 func TestDefaultName(t *testing.T) {
 	for want, listen := range map[string]config.Listen{
 		"box":          {AMQP: ":5672", AMQPS: ":5671"},
