@@ -2,6 +2,7 @@ package admin
 
 import (
 	"log/slog"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -9,6 +10,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/weftmq/weft/internal/auth"
 	"github.com/weftmq/weft/internal/network"
@@ -98,6 +100,22 @@ func TestMetricsAreReadAtEachScrape(t *testing.T) {
 		if got, err := c.Metric(t.Context(), RelayedFramesMetric); err != nil || got != float64(want) {
 			t.Errorf("Metric() = %v, %v; want %d", got, err, want)
 		}
+	}
+}
+
+func TestConnectionsBeyondTheLimitAreClosed(t *testing.T) {
+	track := limitConnections(1)
+	admit := func() (net.Conn, bool) {
+		conn, _ := net.Pipe()
+		track(conn, http.StateNew)
+		return conn, conn.SetDeadline(time.Time{}) == nil // It fails on a closed pipe.
+	}
+	first, firstOpen := admit()
+	second, secondOpen := admit()
+	track(first, http.StateClosed)
+	track(second, http.StateClosed)
+	if _, thirdOpen := admit(); !firstOpen || secondOpen || !thirdOpen {
+		t.Errorf("open: %v, %v, %v; want all but the second", firstOpen, secondOpen, thirdOpen)
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"github.com/weftmq/weft/internal/auth"
@@ -26,6 +27,7 @@ const (
 	idleTimeout    = 2 * time.Minute
 	shutdownGrace  = time.Second
 	maxHeaderBytes = 16 << 10
+	maxConnections = 256
 
 	networkPath = "/api/network"
 )
@@ -73,6 +75,7 @@ func Listen(addr string, opts Options) (*Server, error) {
 		WriteTimeout:   writeTimeout,
 		IdleTimeout:    idleTimeout,
 		MaxHeaderBytes: maxHeaderBytes,
+		ConnState:      limitConnections(maxConnections),
 		ErrorLog:       slog.NewLogLogger(opts.Logger.Handler(), slog.LevelWarn),
 	}}
 	go func() {
@@ -82,6 +85,19 @@ func Listen(addr string, opts Options) (*Server, error) {
 		}
 	}()
 	return s, nil
+}
+
+// limitConnections closes connections beyond the limit at once, so that this
+// port cannot use up the file descriptors that clients and the store need.
+func limitConnections(limit int64) func(net.Conn, http.ConnState) {
+	var open atomic.Int64
+	return func(conn net.Conn, state http.ConnState) {
+		if state == http.StateNew && open.Add(1) > limit {
+			_ = conn.Close()
+		} else if state == http.StateClosed {
+			open.Add(-1)
+		}
+	}
 }
 
 // Addr returns the bound address.
