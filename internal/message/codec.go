@@ -11,7 +11,7 @@ import (
 // brackets is there if its flag is set. The spare flags leave room for more.
 //
 //	format flags priority time exchange key [ttl] [extra] bodyAt raw...
-//	extra = deliverAt duplicateKey cc bcc count death...
+//	extra = deliverAt duplicateKey cc bcc group flags [schedule] count death...
 
 // AppendTo appends the form in which m is stored and sent to other brokers.
 func (m *Message) AppendTo(dst []byte) []byte {
@@ -20,7 +20,7 @@ func (m *Message) AppendTo(dst []byte) []byte {
 
 // AppendEnvelope appends what AppendTo writes before Raw.
 func (m *Message) AppendEnvelope(dst []byte) []byte {
-	dst = append(dst, byte(m.Format), binenc.Bits(m.Durable, m.Expires, m.Extra != nil), m.Priority)
+	dst = append(dst, byte(m.Format), binenc.Bits(m.Durable, m.Expires, m.Extra != nil, m.Replies, m.Mourned), m.Priority)
 	dst = binary.AppendVarint(dst, m.Time)
 	dst = binenc.AppendString(dst, m.Exchange)
 	dst = binenc.AppendString(dst, m.Key)
@@ -38,10 +38,17 @@ func (x *Extra) appendTo(dst []byte) []byte {
 	dst = binenc.AppendString(dst, x.DuplicateKey)
 	dst = binenc.AppendStrings(dst, x.CC)
 	dst = binenc.AppendStrings(dst, x.BCC)
+	scheduled := x.Schedule != Schedule{}
+	dst = append(binenc.AppendString(dst, x.Group), binenc.Bits(x.EndsGroup, scheduled))
+	if s := x.Schedule; scheduled {
+		dst = binenc.AppendString(dst, s.Cron)
+		dst = binary.AppendVarint(binary.AppendVarint(binary.AppendVarint(dst, s.PeriodMillis), s.Repeats), s.Occurrence)
+	}
 	dst = binary.AppendUvarint(dst, uint64(len(x.Deaths)))
 	for _, d := range x.Deaths {
 		dst = binenc.AppendString(dst, d.Queue)
 		dst = binenc.AppendString(dst, d.Reason)
+		dst = binenc.AppendString(dst, d.Cause)
 		dst = binenc.AppendString(dst, d.Exchange)
 		dst = binenc.AppendStrings(dst, d.Keys)
 		dst = binary.AppendVarint(dst, d.Count)
@@ -57,7 +64,7 @@ func Decode(b []byte) (*Message, error) {
 	r := binenc.NewReader(b)
 	m := &Message{Format: Format(r.Byte())}
 	var hasExtra bool
-	r.Bits(&m.Durable, &m.Expires, &hasExtra)
+	r.Bits(&m.Durable, &m.Expires, &hasExtra, &m.Replies, &m.Mourned)
 	m.Priority, m.Time = r.Byte(), r.Varint()
 	m.Exchange, m.Key = r.Text(), r.Text()
 	if m.Expires {
@@ -78,14 +85,18 @@ func Decode(b []byte) (*Message, error) {
 }
 
 func readExtra(r *binenc.Reader) *Extra {
-	x := &Extra{DeliverAt: r.Varint(), DuplicateKey: r.Text(), CC: r.Strings(), BCC: r.Strings()}
+	x := &Extra{DeliverAt: r.Varint(), DuplicateKey: r.Text(), CC: r.Strings(), BCC: r.Strings(), Group: r.Text()}
+	var scheduled bool
+	if r.Bits(&x.EndsGroup, &scheduled); scheduled {
+		x.Schedule = Schedule{Cron: r.Text(), PeriodMillis: r.Varint(), Repeats: r.Varint(), Occurrence: r.Varint()}
+	}
 	n := r.Count()
 	if n > MaxDeaths {
 		r.Fail(fmt.Errorf("%d deaths, limit %d", n, MaxDeaths))
 	}
 	for ; n > 0 && r.Err() == nil; n-- {
 		d := Death{
-			Queue: r.Text(), Reason: Reason(r.Text()), Exchange: r.Text(), Keys: r.Strings(),
+			Queue: r.Text(), Reason: Reason(r.Text()), Cause: r.Text(), Exchange: r.Text(), Keys: r.Strings(),
 			Count: r.Varint(), Time: r.Varint(), TTL: r.Varint(),
 		}
 		r.Bits(&d.HadTTL, &d.First)

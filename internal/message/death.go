@@ -18,6 +18,7 @@ const MaxDeaths = 64
 type Death struct {
 	Queue    string
 	Reason   Reason
+	Cause    string   // In the words of the consumer that rejected it, if it gave any.
 	Exchange string   // Where the message had been published.
 	Keys     []string // Its routing key and CC keys then.
 	Count    int64
@@ -52,7 +53,7 @@ func (m *Message) DeadLetter(queue string, why Reason, exchange string, key *str
 
 	dead := *m
 	dead.Exchange, dead.Time, dead.TTL, dead.Expires = exchange, now, 0, false
-	dead.Extra = &Extra{Deaths: deaths}
+	dead.Extra = &Extra{Deaths: deaths, Group: was.Group, EndsGroup: was.EndsGroup, Schedule: Schedule{Occurrence: was.Schedule.Occurrence}}
 	if key != nil {
 		dead.Key = *key
 	} else {

@@ -10,8 +10,12 @@ package message
 // stored on disk.
 type Format uint8
 
-// AMQP091 is a content header's property flags and list, followed by the body.
-const AMQP091 Format = 1
+// The formats. Each protocol's package describes its own.
+const (
+	AMQP091  Format = 1
+	OpenWire Format = 2
+	STOMP    Format = 3
+)
 
 // Message is one published message. Times are Unix milliseconds.
 type Message struct {
@@ -26,6 +30,10 @@ type Message struct {
 	Priority uint8
 	Durable  bool
 	Expires  bool
+	Replies  bool // It has a reply address.
+	// Mourned sends it to the policy's dead-letter queue if it expires in a queue
+	// that has no dead-letter exchange, as JMS clients expect.
+	Mourned bool
 }
 
 // Extra is the rarely used part of the envelope.
@@ -34,6 +42,17 @@ type Extra struct {
 	DuplicateKey string   // A queue drops a second message with this key.
 	CC, BCC      []string // More routing keys. BCC is never shown to consumers.
 	Deaths       []Death  // Most recent first.
+	Group        string   // One consumer gets all the messages of a group.
+	EndsGroup    bool     // After this one, the group may go to another.
+	Schedule     Schedule
+}
+
+// Schedule is how a message is sent again and again.
+type Schedule struct {
+	Cron         string
+	PeriodMillis int64
+	Repeats      int64 // How many more times after this one; negative for ever.
+	Occurrence   int64 // Which time this is, from 1. Each needs an id of its own.
 }
 
 // Properties returns the protocol's own encoding of everything but the body.
@@ -74,4 +93,12 @@ func (m *Message) Deaths() []Death {
 		return nil
 	}
 	return m.Extra.Deaths
+}
+
+// Group returns the message's group, or "".
+func (m *Message) Group() string {
+	if m.Extra == nil {
+		return ""
+	}
+	return m.Extra.Group
 }

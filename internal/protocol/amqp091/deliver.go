@@ -20,7 +20,7 @@ func (h *handler) Full() bool { return h.conn.out.Full() }
 func (h *handler) Flush() { h.conn.out.Flush() }
 
 func (h *handler) Deliver(c *broker.Consumer, d broker.Delivery) {
-	m, out := d.Message, h.conn.out
+	m, out := native(d.Message), h.conn.out
 	properties := outgoingProperties(m, d.Count)
 	buf := out.Begin(len(c.Tag) + copiedBytes(m, properties))
 	buf = wire.AppendDeliver(buf, h.id, c.Tag, d.Tag, d.Redelivered, m.Exchange, m.Key)
@@ -50,7 +50,7 @@ func (h *handler) Cancelled(c *broker.Consumer) {
 
 // sendContent sends a reply that carries a message.
 func (ch *channel) sendContent(method wire.Method, d broker.Delivery) {
-	m, out := d.Message, ch.conn.out
+	m, out := native(d.Message), ch.conn.out
 	properties := outgoingProperties(m, d.Count)
 	buf := wire.AppendMethod(out.Begin(copiedBytes(m, properties)), ch.id, method)
 	out.End(ch.appendContent(buf, properties, m.Body()))

@@ -3,7 +3,6 @@ package amqp091
 import (
 	"math"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/weftmq/weft/internal/broker"
@@ -18,6 +17,7 @@ const (
 	bccHeader       = "BCC"
 	delayHeader     = "x-delay"
 	duplicateHeader = "x-deduplication-id"
+	groupHeader     = "JMSXGroupID"
 )
 
 // readProperties fills in the envelope, and returns the properties to keep.
@@ -26,7 +26,7 @@ func (ch *channel) readProperties(m *message.Message, raw []byte) ([]byte, error
 	if err := p.Parse(raw); err != nil {
 		return nil, err
 	}
-	m.Durable, m.Priority = p.Persistent(), p.Priority()
+	m.Durable, m.Priority, m.Replies = p.Persistent(), p.Priority(), p.Has(wire.ReplyTo)
 	if user := ch.conn.user; p.Has(wire.UserID) && string(p.Get(wire.UserID)) != user.Name() && !user.HasTag("impersonator") {
 		return nil, fail(wire.PreconditionFailed, "user_id property set to '%s' but authenticated user was '%s'", p.Get(wire.UserID), user.Name())
 	}
@@ -70,6 +70,9 @@ func readHeaders(m *message.Message, headers wire.RawTable) (hasBCC bool, err er
 			hasBCC = true
 		case delayHeader:
 			x.DeliverAt, err = deliveryTime(m.Time, value)
+		case groupHeader:
+			text, _ := value.Text()
+			x.Group = string(text)
 		case duplicateHeader:
 			x.DuplicateKey, err = duplicateKey(value)
 		}
@@ -77,7 +80,7 @@ func readHeaders(m *message.Message, headers wire.RawTable) (hasBCC bool, err er
 			return false, err
 		}
 	}
-	if x.CC != nil || x.BCC != nil || x.DeliverAt != 0 || x.DuplicateKey != "" {
+	if x.CC != nil || x.BCC != nil || x.DeliverAt != 0 || x.DuplicateKey != "" || x.Group != "" {
 		m.Extra = new(x)
 	}
 	return hasBCC, nil
@@ -190,24 +193,4 @@ func propertiesOf(m *message.Message) *wire.Properties {
 	var p wire.Properties
 	_ = p.Parse(m.Properties())
 	return &p
-}
-
-func init() { message.Register(message.AMQP091, view{}) }
-
-// view reads AMQP 0-9-1 messages for the rest of the broker.
-type view struct{}
-
-func (view) ReplyTo(m *message.Message) string { return string(propertiesOf(m).Get(wire.ReplyTo)) }
-
-func (view) Header(m *message.Message, name string) (any, bool) {
-	if len(m.Deaths()) > 0 && strings.HasPrefix(name, "x-") {
-		if value, ok := deathHeaders(m.Deaths())[name]; ok {
-			return value, true
-		}
-	}
-	value, ok := propertiesOf(m).Headers().Lookup(name)
-	if !ok {
-		return nil, false
-	}
-	return value.Decode(), true
 }

@@ -1,6 +1,7 @@
 package amqp091
 
 import (
+	"strings"
 	"time"
 
 	"github.com/weftmq/weft/internal/message"
@@ -58,6 +59,9 @@ func (ch *channel) contentHeader(payload []byte) error {
 		c.now = time.Now().UnixMilli()
 	}
 	envelope := message.Message{Exchange: in.exchange, Key: in.key, Time: c.now, Format: message.AMQP091}
+	if in.exchange == "" && strings.Contains(in.key, "://") { // An answer to a reply address that is a topic.
+		envelope.Exchange, envelope.Key = message.ParseAddress(in.key).Route()
+	}
 	properties, err := ch.readProperties(&envelope, header.Properties)
 	if err != nil {
 		return err
