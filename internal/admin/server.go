@@ -136,7 +136,11 @@ func routes(opts Options) http.Handler {
 func authenticated(users *auth.Registry, next http.HandlerFunc) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		name, password, _ := r.BasicAuth()
-		if _, err := users.Login(name, password, peerAddr(r.RemoteAddr)); err != nil {
+		_, err := users.Login(name, password, peerAddr(r.RemoteAddr))
+		if name == "" { // Anonymous clients may send messages, not look into the broker.
+			err = auth.ErrCredentials
+		}
+		if err != nil {
 			w.Header().Set("WWW-Authenticate", `Basic realm="Weft", charset="UTF-8"`)
 			http.Error(w, err.Error(), http.StatusUnauthorized)
 			return

@@ -34,7 +34,8 @@ type Permission struct {
 
 // Access is a user's rights in one virtual host.
 type Access struct {
-	rules [Read + 1]rule
+	rules  [Read + 1]rule
+	groups *groupRights // If set, it decides instead of rules.
 }
 
 // rule is a compiled pattern. The zero value denies.
@@ -79,10 +80,17 @@ func compileRule(pattern string) (rule, error) {
 	return rule{pattern: compiled}, nil
 }
 
-// Allows reports whether the user has the right op over the named queue or
-// exchange. It is free for the pattern ".*" and runs a match for any other,
-// so a caller on a hot path remembers the answer.
-func (a *Access) Allows(op Op, resource string) bool {
+// Allows reports whether the user has the right op over the named exchange.
+// It is free for the pattern ".*" and runs a match for any other, so a caller
+// on a hot path remembers the answer.
+func (a *Access) Allows(op Op, exchange string) bool {
+	if a.groups != nil {
+		return a.groups.allowsExchange(op, exchange)
+	}
+	return a.matches(op, exchange)
+}
+
+func (a *Access) matches(op Op, resource string) bool {
 	r := &a.rules[op]
 	if r.pattern == nil {
 		return r.all

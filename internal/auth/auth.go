@@ -27,9 +27,21 @@ var (
 	ErrLoopbackOnly = errors.New("this user may log in only from loopback")
 )
 
-// UserSpec describes a user. Exactly one of Password and PasswordHash is set.
+// Login is the way in which a client becomes a user.
+type Login uint8
+
+// The ways to log in. At most one user of a registry needs no password.
+const (
+	WithPassword Login = iota
+	WithNothing        // The client gives neither a name nor a password.
+	WithAnything       // The client gives anything that is not another user's name and password.
+)
+
+// UserSpec describes a user. One who logs in WithPassword has exactly one of
+// Password and PasswordHash, and any other has neither.
 type UserSpec struct {
 	Name     string
+	Login    Login
 	Password string
 	// PasswordHash has RabbitMQ's form: Base64 of a 4-byte salt followed by
 	// the SHA-256 or SHA-512 of the salt and the password.
@@ -41,6 +53,15 @@ type UserSpec struct {
 	Permissions map[string]Permission
 	// Unrestricted grants everything in each virtual host that Permissions does not name.
 	Unrestricted bool
+	// Rights, if set, narrows what Unrestricted grants to what it gives Groups.
+	Rights *Rights
+	Groups []string
+}
+
+// Anonymous describes the client without credentials of a broker that has no
+// configured users: it may use every destination, but only from loopback.
+func Anonymous() UserSpec {
+	return UserSpec{Name: "anonymous", Login: WithNothing, LoopbackOnly: true, Unrestricted: true}
 }
 
 // Guest describes the user of a broker that has no other: it may do anything,
@@ -51,7 +72,12 @@ func Guest() UserSpec {
 
 // Registry is the current set of users.
 type Registry struct {
-	users atomic.Pointer[map[string]*User]
+	users atomic.Pointer[userSet]
+}
+
+type userSet struct {
+	byName   map[string]*User
+	stranger *User // The one who needs no password, if any.
 }
 
 // New returns a registry of the given users.
@@ -65,36 +91,60 @@ func New(users []UserSpec) (*Registry, error) {
 
 // Replace swaps in a new set of users. On an error the old set stays.
 func (r *Registry) Replace(users []UserSpec) error {
-	byName := make(map[string]*User, len(users))
+	set := &userSet{byName: make(map[string]*User, len(users))}
 	for _, spec := range users {
-		if byName[spec.Name] != nil {
-			return fmt.Errorf("user %q is defined twice", spec.Name)
-		}
 		user, err := newUser(spec)
 		if err != nil {
 			return fmt.Errorf("user %q: %w", spec.Name, err)
 		}
-		byName[spec.Name] = user
+		switch {
+		case spec.Login != WithPassword && set.stranger != nil:
+			return fmt.Errorf("users %q and %q both need no password", set.stranger.name, spec.Name)
+		case spec.Login != WithPassword:
+			set.stranger = user
+		case set.byName[spec.Name] != nil:
+			return fmt.Errorf("user %q is defined twice", spec.Name)
+		default:
+			set.byName[spec.Name] = user
+		}
 	}
-	r.users.Store(&byName)
+	r.users.Store(set)
 	return nil
 }
 
 // Login checks a name and password that came from remote. It does the same
-// work for an unknown name as for a wrong password.
+// work for an unknown name as for a wrong password. An empty name and password
+// are those of an anonymous client.
 func (r *Registry) Login(name, password string, remote net.Addr) (*User, error) {
-	user := (*r.users.Load())[name]
+	set := r.users.Load()
+	user := set.byName[name]
 	secret := decoy
 	if user != nil {
 		secret = user.secret
 	}
 	if !secret.matches(password) || user == nil {
-		return nil, ErrCredentials
+		if user = set.admitStranger(name, password); user == nil {
+			return nil, ErrCredentials
+		}
 	}
 	if user.loopbackOnly && !isLocal(remote) {
 		return nil, ErrLoopbackOnly
 	}
 	return user, nil
+}
+
+func (s *userSet) admitStranger(name, password string) *User {
+	switch {
+	case s.stranger == nil || name == "" && password == "":
+		return s.stranger
+	case s.stranger.login != WithAnything:
+		return nil
+	case name == "" || len(s.byName) > 0: // Where names are checked, an unchecked one must not pass for them.
+		return s.stranger
+	}
+	named := *s.stranger
+	named.name = name
+	return &named
 }
 
 // isLocal reports whether a peer at addr is certainly on this machine.
@@ -112,11 +162,12 @@ func isLocal(addr net.Addr) bool {
 // User is someone who has logged in.
 type User struct {
 	name         string
+	login        Login
 	secret       saltedHash
 	tags         []string
 	loopbackOnly bool
-	unrestricted bool
 	access       map[string]*Access
+	elsewhere    *Access // In the virtual hosts that access does not name.
 }
 
 func newUser(spec UserSpec) (*User, error) {
@@ -124,13 +175,23 @@ func newUser(spec UserSpec) (*User, error) {
 		name:         spec.Name,
 		tags:         slices.Clone(spec.Tags),
 		loopbackOnly: spec.LoopbackOnly,
-		unrestricted: spec.Unrestricted,
+		login:        spec.Login,
 		access:       make(map[string]*Access, len(spec.Permissions)),
+	}
+	if spec.Unrestricted {
+		user.elsewhere = fullAccess
+		if spec.Rights != nil {
+			user.elsewhere = &Access{groups: spec.Rights.of(spec.Groups)}
+		}
 	}
 	var err error
 	switch {
 	case spec.Name == "":
 		err = errors.New("the name is empty")
+	case spec.Login != WithPassword:
+		if spec.Password != "" || spec.PasswordHash != "" {
+			err = errors.New("has a password that it would never be asked for")
+		}
 	case (spec.Password == "") == (spec.PasswordHash == ""):
 		err = errors.New("needs either a password or a password hash")
 	case spec.Password != "":
@@ -160,8 +221,5 @@ func (u *User) Access(vhost string) (*Access, bool) {
 	if access, ok := u.access[vhost]; ok {
 		return access, true
 	}
-	if u.unrestricted {
-		return fullAccess, true
-	}
-	return nil, false
+	return u.elsewhere, u.elsewhere != nil
 }

@@ -26,6 +26,11 @@ func CheckHash(encoded string) error {
 	return err
 }
 
+// Hash returns a PasswordHash of password, with a random salt.
+func Hash(password string) string {
+	return base64.StdEncoding.EncodeToString(hashPassword(password))
+}
+
 func parseHash(encoded string) (saltedHash, error) {
 	raw, err := base64.StdEncoding.DecodeString(encoded)
 	if err != nil || (len(raw) != saltBytes+sha256.Size && len(raw) != saltBytes+sha512.Size) {
