@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/weftmq/weft/internal/broker/queue"
+	"github.com/weftmq/weft/internal/broker/route"
 	"github.com/weftmq/weft/internal/message"
 )
 
@@ -18,6 +19,12 @@ const MaxMillis = 315_360_000_000
 // MaxDuplicateKeys bounds the keys that one queue remembers.
 const MaxDuplicateKeys = 10_000_000
 
+// OneHomeArgument marks a queue whose part goes once a consumer elsewhere has drained it.
+const OneHomeArgument = "x-one-home"
+
+// SelectorArgument narrows a binding to what a selector matches.
+const SelectorArgument = route.SelectorArgument
+
 const (
 	queueTypeArgument  = "x-queue-type"
 	deadLetterArgument = "x-dead-letter-exchange"
@@ -26,8 +33,10 @@ const (
 // settings is what a queue's arguments mean.
 type settings struct {
 	queue.Config
-	expiresMillis int64
-	quorum        bool
+	expiresMillis  int64
+	expiresIfEmpty bool
+	oneHome        bool
+	quorum         bool
 
 	deadLetterExchange, deadLetterKey *string
 	deadLetterAlways                  bool // Even past the target's length limit.
@@ -53,6 +62,7 @@ var queueArguments = []queueArgument{
 	{"x-single-active-consumer", boolean(func(s *settings, on bool) { s.SingleActive = on })},
 	{"x-delivery-limit", integer(math.MinInt64, math.MaxInt64, func(s *settings, n int64) { s.DeliveryLimit = max(n, queue.None) })},
 	{queueTypeArgument, choice(func(s *settings, i int) { s.quorum = i == 1 }, "classic", "quorum")},
+	{OneHomeArgument, boolean(func(s *settings, on bool) { s.oneHome = on })},
 	{"x-deduplication-window", integer(1, MaxMillis, func(s *settings, n int64) { s.DuplicateMillis = n })},
 	{"x-deduplication-keys", integer(1, MaxDuplicateKeys, func(s *settings, n int64) { s.DuplicateKeys = int(n) })},
 }
@@ -124,6 +134,7 @@ func (v *VHost) settingsOf(spec *QueueSpec) (settings, error) {
 			}
 		}
 	}
+	v.applyPolicy(&s, spec)
 	s.CountsDeliveries = s.quorum || s.DeliveryLimit != queue.None
 	switch {
 	case s.deadLetterKey != nil && s.deadLetterExchange == nil:

@@ -58,14 +58,29 @@ func (c *Client) mayBind(b Binding) error {
 	if err := c.may(auth.Write, c.vhost.targetNamed(b.Target)); err != nil {
 		return err
 	}
-	return c.may(auth.Read, c.vhost.exchangeNamed(b.Source))
+	if err := c.may(auth.Read, c.vhost.exchangeNamed(b.Source)); err != nil {
+		return err
+	}
+	if b.Target.Kind == ToExchange {
+		if err := c.mayUseEveryKey(b.Target.Name); err != nil {
+			return err
+		}
+	}
+	return c.mayUseKey(auth.Read, b.Source, b.Key)
 }
 
 // Bind adds a binding, unless an equal one exists.
 func (c *Client) Bind(b Binding) error {
-	v := c.vhost
 	if err := c.mayBind(b); err != nil {
 		return err
+	}
+	return c.bind(b)
+}
+
+func (c *Client) bind(b Binding) error {
+	v := c.vhost
+	if _, err := route.SelectorOf(b.Args); err != nil {
+		return refuse(PreconditionFailed, "invalid arg '%s': %v", SelectorArgument, err)
 	}
 	if b.Target.Kind == ToQueue {
 		if _, err := c.useQueue(b.Target.Name); err != nil {

@@ -38,6 +38,7 @@ type Options struct {
 	SpillDir string // Emptied at each start.
 	Logger   *slog.Logger
 	VHosts   []string
+	Policy   Policy // May be nil.
 
 	MemoryBytes     int64 // Of messages in memory, past which producers wait.
 	OutboxBytes     int64 // In one outbox, past which its producers wait.
@@ -115,6 +116,9 @@ func (b *Broker) Close() {
 		}
 	}
 }
+
+// Store returns the store, for adapters that keep state of their own.
+func (b *Broker) Store() *store.Store { return b.store }
 
 // AddVHost creates a virtual host, unless it exists.
 func (b *Broker) AddVHost(name string) {

@@ -1,13 +1,14 @@
 package broker
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/weftmq/weft/internal/auth"
 	"github.com/weftmq/weft/internal/broker/queue"
+	"github.com/weftmq/weft/internal/store"
 )
 
 // maxUnsavedBytes bounds what one client has handed to the store and not had back.
@@ -21,20 +22,20 @@ const maxUnsavedBytes = 8 << 20
 type Client struct {
 	vhost  *VHost
 	user   *auth.User
-	access *auth.Access
+	access *auth.Access // Nil for an internal client.
 
-	router  router
-	wrote   bool
-	wroteTo string // The last exchange that the user was allowed to publish to.
-	batch   *Batch
-	order   Order
-	crowded *Block
+	router       router
+	wrote        bool
+	wroteTo      string // The last exchange that the user was allowed to publish to.
+	batch        *Batch
+	order        Order
+	beforeCommit func(*store.Batch)
+	crowded      *Block
 
-	acknowledged          []held
-	settling              []queue.Entry
+	acknowledged []held
+	settler
 	published, unroutable uint64
-	unsynced              bool // Acknowledgements may not be on disk yet.
-	stopping              bool
+	stopping              atomic.Bool
 
 	exclusive map[*Queue]struct{} // Under the virtual host's lock.
 
@@ -55,27 +56,35 @@ func (b *Broker) Connect(vhost string, user *auth.User) (*Client, error) {
 	if !allowed {
 		return nil, refuse(NotAllowed, "access to vhost '%s' refused for user '%s'", vhost, user.Name())
 	}
+	return newClient(v, user, access), nil
+}
+
+// ConnectInternal returns a client of the broker's own, which may do anything.
+func (b *Broker) ConnectInternal(vhost string) (*Client, error) {
+	v := b.VHost(vhost)
+	if v == nil {
+		return nil, refuse(NotAllowed, "vhost %s not found", vhost)
+	}
+	return newClient(v, nil, nil), nil
+}
+
+func newClient(v *VHost, user *auth.User, access *auth.Access) *Client {
 	c := &Client{vhost: v, user: user, access: access, exclusive: map[*Queue]struct{}{}, sessions: map[*Session]struct{}{}}
 	c.saved.L = &c.mu
-	return c, nil
+	return c
 }
 
-func (c *Client) may(op auth.Op, what resource) error {
-	if what.name == "" && what.kind == "exchange" {
-		what.name = "amq.default"
-	}
-	if !c.access.Allows(op, what.name) {
-		return refuse(AccessRefused, "%s access to %s refused for user '%s'", op, what, c.user.Name())
-	}
-	return nil
-}
+// VHost returns the client's virtual host.
+func (c *Client) VHost() *VHost { return c.vhost }
 
-// mayForward checks the right to have messages pass from a queue or exchange to an exchange.
-func (c *Client) mayForward(from resource, exchange string) error {
-	if err := c.may(auth.Read, from); err != nil {
-		return err
-	}
-	return c.may(auth.Write, c.vhost.exchangeNamed(exchange))
+// BeforeCommit has f add the adapter's own state to each batch of publishes.
+func (c *Client) BeforeCommit(f func(*store.Batch)) { c.beforeCommit = f }
+
+// TakeCrowding returns, once, why a publish since the last call should be the
+// last for now from its producer, or nil.
+func (c *Client) TakeCrowding() (block *Block) {
+	block, c.crowded = c.crowded, nil
+	return block
 }
 
 // Blocked returns nil if the client may publish, and otherwise why it must wait.
@@ -101,7 +110,9 @@ func (c *Client) Flush() {
 	}
 	// Publishes first: an acknowledgement must not outlive a reply that came before it.
 	if t := c.batch; t != nil {
-		c.batch = nil
+		if c.batch = nil; c.beforeCommit != nil {
+			c.beforeCommit(&t.ops)
+		}
 		c.commit(t, t.sendConfirms)
 	}
 	if len(c.acknowledged) > 0 {
@@ -112,11 +123,6 @@ func (c *Client) Flush() {
 }
 
 func (c *Client) commit(t *Batch, done func(error)) {
-	for _, g := range t.groups {
-		if lifted := g.queue.Crowded(); lifted != nil {
-			c.crowded = &Block{fmt.Sprintf("the %s is full", g.queue.settings.Name), lifted}
-		}
-	}
 	bytes := t.bytes
 	c.mu.Lock()
 	for c.unsavedBytes > maxUnsavedBytes {
@@ -173,7 +179,7 @@ func (c *Client) Close() {
 // Suspend is Close for when the broker is the one leaving: auto-delete queues
 // stay, and unacknowledged messages do not count as failed deliveries.
 func (c *Client) Suspend() {
-	c.stopping = true
+	c.stopping.Store(true)
 	c.Close()
 }
 

@@ -1,39 +1,74 @@
 package broker
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"slices"
 
 	"github.com/weftmq/weft/internal/auth"
 	"github.com/weftmq/weft/internal/broker/queue"
+	"github.com/weftmq/weft/internal/selector"
 )
 
 // MaxConsumers bounds the consumers of one session.
 const MaxConsumers = 100_000
 
-const (
-	// unlimitedRoom is what a consumer with no prefetch limit counts for.
-	unlimitedRoom = 2048
-	// While memory is short, a session that holds this much unacknowledged gets no more.
-	hoardBytes = 16 << 20
-)
-
 // ConsumerOptions is how a consumer wants to be served.
 type ConsumerOptions = queue.ConsumerOptions
 
+// Subscription asks for a consumer.
+type Subscription struct {
+	Queue, Tag string
+	Flow       *Flow // Nil means a window of its own, of the session's prefetch.
+	NoAck      bool
+	Exclusive  bool // Other consumers are refused.
+	Sole       bool // Other consumers stand by.
+	Trusted    bool // The adapter has asked May itself.
+	Bridged    bool // It stands for another vendor's broker.
+	Priority   int
+	Selector   *selector.Selector
+	Data       any // The adapter's own.
+
+	// These run under the queue's lock, if they are not nil: Accepted before the
+	// first delivery, and Active when the consumer starts or stops being served.
+	Accepted func()
+	Active   func(bool)
+}
+
 // Consumer is a session's subscription to a queue.
 type Consumer struct {
-	Tag string
+	Tag  string
+	Data any
 
-	session *Session
-	queue   *Queue
-	handle  *queue.Consumer // Nil for the stand-in that holds what Get took.
-	noAck   bool
+	// A stand-in that only holds deliveries has no flow and no handle, and after
+	// a restart no session.
+	session  *Session
+	queue    *Queue
+	flow     *Flow
+	handle   *queue.Consumer
+	selector *selector.Selector
+	noAck    bool
+	muted    bool // Under the session's lock.
+}
 
-	// Under the session's lock.
-	prefetch, unsettled int
-	muted               bool
+// QueueName returns the name of the consumer's queue.
+func (c *Consumer) QueueName() string { return c.queue.spec.Name }
+
+// Fetch brings a message from another broker's part, if one has any for this
+// consumer. It is for a pull that must be answered now, and may take a moment.
+func (c *Consumer) Fetch() { c.queue.fetch(c.selector) }
+
+func (q *Queue) fetch(_ *selector.Selector) (asked bool) {
+	v := q.vhost
+	v.mu.RLock()
+	r := v.remoteQueues[q.spec.Name]
+	v.mu.RUnlock()
+	if r == nil || r.Spec.Exclusive || q.owner != nil {
+		return false
+	}
+	v.beyond().Fetch(v.name, q.spec.Name)
+	return true
 }
 
 // SetPrefetch limits unacknowledged deliveries: for each consumer created from
@@ -49,9 +84,8 @@ func (s *Session) SetPrefetch(count int, shared bool) {
 	s.wake()
 }
 
-func (s *Session) readableQueue(name string) (*Queue, error) {
-	c := s.client
-	if q := c.vhost.Queue(name); q == nil || !q.private {
+func (c *Client) readableQueue(name string, trusted bool) (*Queue, error) {
+	if q := c.vhost.Queue(name); !trusted && (q == nil || !q.private) {
 		if err := c.may(auth.Read, c.vhost.queueNamed(name)); err != nil {
 			return nil, err
 		}
@@ -59,63 +93,117 @@ func (s *Session) readableQueue(name string) (*Queue, error) {
 	return c.useQueue(name)
 }
 
-// Consume starts a consumer. accepted runs before its first delivery, under the queue's lock.
+// Consume is Subscribe for a consumer with a window of its own.
 func (s *Session) Consume(name, tag string, opts ConsumerOptions, accepted func()) error {
+	_, err := s.Subscribe(Subscription{Queue: name, Tag: tag, NoAck: opts.NoAck, Exclusive: opts.Exclusive, Priority: opts.Priority, Accepted: accepted})
+	return err
+}
+
+// Subscribe starts a consumer. Given a Flow, it may be called from any goroutine.
+func (s *Session) Subscribe(sub Subscription) (*Consumer, error) {
+	if err := s.mayAdd(sub.Tag); err != nil {
+		return nil, err
+	}
+	q, err := s.client.readableQueue(sub.Queue, sub.Trusted)
+	if err != nil {
+		return nil, err
+	}
+	c := &Consumer{Tag: sub.Tag, Data: sub.Data, session: s, queue: q, flow: sub.Flow, noAck: sub.NoAck, selector: sub.Selector}
+	if c.flow == nil {
+		c.flow = s.NewFlow(cmp.Or(s.prefetch, Unlimited))
+	}
+	opts := ConsumerOptions{
+		NoAck: sub.NoAck, Exclusive: sub.Exclusive, Sole: sub.Sole, Bridged: sub.Bridged,
+		Priority: sub.Priority, Selector: sub.Selector, Active: sub.Active,
+	}
+	var closed bool
+	err = q.Consume((*sink)(c), opts, func(handle *queue.Consumer) { closed = !s.enrol(c, handle, sub.Accepted) })
+	switch named := s.client.vhost.queueNamed(sub.Queue); {
+	case errors.Is(err, queue.ErrExclusive):
+		return nil, refuse(AccessRefused, "%s in exclusive use", named)
+	case err != nil:
+		return nil, named.notFound()
+	case closed:
+		c.detach()
+		return nil, refuse(NotAllowed, "the session is closed")
+	}
+	return c, nil
+}
+
+func (s *Session) mayAdd(tag string) error {
 	s.mu.Lock()
-	_, taken := s.consumers[tag]
-	count := len(s.consumers)
-	s.mu.Unlock()
-	if taken {
+	defer s.mu.Unlock()
+	if s.consumers[tag] != nil {
 		return refuse(NotAllowed, "attempt to reuse consumer tag '%s'", tag)
 	}
-	if count >= MaxConsumers {
+	if len(s.consumers) >= MaxConsumers {
 		return refuse(NotAllowed, "reached maximum (%d) of consumers per channel", MaxConsumers)
-	}
-	q, err := s.readableQueue(name)
-	if err != nil {
-		return err
-	}
-	c := &Consumer{Tag: tag, session: s, queue: q, noAck: opts.NoAck, prefetch: s.prefetch}
-	err = q.Consume((*sink)(c), opts, func(handle *queue.Consumer) {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		if s.consumers == nil {
-			s.consumers = map[string]*Consumer{}
-		}
-		c.handle, s.consumers[tag] = handle, c
-		accepted()
-	})
-	switch named := s.client.vhost.queueNamed(name); {
-	case errors.Is(err, queue.ErrExclusive):
-		return refuse(AccessRefused, "%s in exclusive use", named)
-	case err != nil:
-		return named.notFound()
 	}
 	return nil
 }
 
-// Cancel ends a consumer, if there is one. What it was given can still be acknowledged.
-func (s *Session) Cancel(tag string) {
+func (s *Session) enrol(c *Consumer, handle *queue.Consumer, accepted func()) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if c.handle, c.muted = handle, s.closed; s.closed {
+		return false
+	}
+	if s.consumers == nil {
+		s.consumers = map[string]*Consumer{}
+	}
+	s.consumers[c.Tag] = c
+	c.flow.consumers = append(c.flow.consumers, c)
+	if accepted != nil {
+		accepted()
+	}
+	return true
+}
+
+// Cancel ends a consumer, if there is one. What it was given can still be
+// acknowledged. It may be called from any goroutine.
+func (s *Session) Cancel(tag string) { s.Stop(tag, nil) }
+
+// Stop is Cancel, but first returns the consumer's unsettled deliveries, so that
+// whoever follows it gets them in order. Only those seen count as delivered.
+func (s *Session) Stop(tag string, seen func(deliveryTag uint64) bool) {
 	s.mu.Lock()
 	c := s.consumers[tag]
-	s.mu.Unlock()
-	if c != nil {
-		s.mute(c)
-		c.detach()
+	if c == nil {
+		s.mu.Unlock()
+		return
 	}
+	s.silence(c)
+	var items []held
+	if seen != nil {
+		items = s.unsettled.takeOf(c)
+		s.uncount(items)
+	}
+	s.mu.Unlock()
+	for i := range items {
+		items[i].entry.Unseen = !seen(items[i].tag)
+	}
+	new(settler).settle(items, queue.Requeued)
+	c.detach()
 }
 
 // mute stops deliveries to a consumer that still holds its place in the queue.
 func (s *Session) mute(c *Consumer) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	c.muted = true
-	delete(s.consumers, c.Tag)
+	s.silence(c)
+}
+
+func (s *Session) silence(c *Consumer) {
+	if !c.muted {
+		c.muted = true
+		delete(s.consumers, c.Tag)
+		c.flow.consumers = slices.DeleteFunc(slices.Clone(c.flow.consumers), func(other *Consumer) bool { return other == c })
+	}
 }
 
 func (c *Consumer) detach() {
 	c.queue.Cancel(c.handle)
-	if !c.session.client.stopping {
+	if !c.session.client.stopping.Load() {
 		c.queue.consumerLeft()
 	}
 }
@@ -135,17 +223,16 @@ func (s *Session) wake() {
 // Get takes one message, from another broker's part if this one's is empty. It
 // calls got, in order with deliveries, or returns false.
 func (s *Session) Get(name string, noAck bool, got func(d Delivery, left int)) (bool, error) {
-	q, err := s.readableQueue(name)
+	q, err := s.client.readableQueue(name, false)
 	if err != nil {
 		return false, err
 	}
 	q.touch()
 	e, left, ok := q.Get(noAck)
 	if !ok {
-		if _, r, _ := s.client.findQueue(name); r == nil {
+		if !q.fetch(nil) {
 			return false, nil
 		}
-		q.vhost.beyond().Fetch(q.vhost.name, name)
 		if e, left, ok = q.Get(noAck); !ok {
 			return false, nil
 		}
@@ -154,98 +241,4 @@ func (s *Session) Get(name string, noAck bool, got func(d Delivery, left int)) (
 	defer s.mu.Unlock()
 	got(s.record(&Consumer{session: s, queue: q, noAck: noAck}, &e), left)
 	return true, nil
-}
-
-func (s *Session) record(c *Consumer, e *queue.Entry) Delivery {
-	s.lastTag++
-	d := Delivery{Message: e.Message, Tag: s.lastTag, Redelivered: e.Redelivered}
-	if c.queue.settings.CountsDeliveries {
-		d.Count = e.Deliveries
-	}
-	if !c.noAck {
-		h := held{tag: s.lastTag, consumer: c, entry: e.Thin()}
-		s.unsettled.add(h)
-		s.count(&h, 1)
-	}
-	return d
-}
-
-func (s *Session) count(h *held, n int) {
-	s.heldBytes += int64(n) * h.entry.Cost()
-	if h.consumer.handle != nil {
-		h.consumer.unsettled += n
-		s.sharedCount += n
-	}
-}
-
-// sink is a Consumer as its queue sees it.
-type sink Consumer
-
-func (c *sink) Offer(e *queue.Entry) bool {
-	s := c.session
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if c.room() <= 0 {
-		return false
-	}
-	s.handler.Deliver((*Consumer)(c), s.record((*Consumer)(c), e))
-	return true
-}
-
-func (c *sink) Room() int {
-	c.session.mu.Lock()
-	defer c.session.mu.Unlock()
-	return max(0, c.room())
-}
-
-func (c *sink) room() int {
-	s, room := c.session, unlimitedRoom
-	switch {
-	case c.muted || s.handler.Full():
-		return 0
-	case c.noAck:
-		return room
-	case s.heldBytes > hoardBytes && s.waitForMemory():
-		return 0
-	case c.prefetch > 0:
-		room = c.prefetch - c.unsettled
-	}
-	if s.sharedPrefetch > 0 {
-		room = min(room, s.sharedPrefetch-s.sharedCount)
-	}
-	return room
-}
-
-// waitForMemory reports whether memory is short, and if so arranges a wake-up.
-func (s *Session) waitForMemory() bool {
-	b := s.client.vhost.broker
-	block := b.alarms.block.Load()
-	if block == nil || !b.memory.Short() {
-		return false
-	}
-	if !s.awaitsMemory {
-		s.awaitsMemory = true
-		go func() {
-			<-block.Lifted
-			s.mu.Lock()
-			s.awaitsMemory = false
-			s.mu.Unlock()
-			s.wake()
-		}()
-	}
-	return true
-}
-
-func (c *sink) Flush() { c.session.handler.Flush() }
-
-func (c *sink) Cancelled() {
-	s := c.session
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if !c.muted {
-		c.muted = true
-		delete(s.consumers, c.Tag)
-		s.handler.Cancelled((*Consumer)(c))
-		s.handler.Flush()
-	}
 }

@@ -14,7 +14,13 @@ func (q *Queue) deadLetter(burial []queue.Dead) {
 	var routed uint64
 	for i := range burial {
 		dead := &burial[i]
-		m := dead.Message.DeadLetter(q.spec.Name, dead.Reason, *s.deadLetterExchange, s.deadLetterKey, now)
+		q.Unstore(&t.ops, &dead.Entry)
+		exchange, key, wanted := q.graveFor(dead)
+		if !wanted {
+			continue
+		}
+		m := dead.Message.DeadLetter(q.spec.Name, dead.Reason, exchange, key, now)
+		m.Extra.Deaths[0].Cause = dead.Cause
 		before := len(t.arrivals)
 		for _, target := range t.router.route(v, m) {
 			if !m.Circles(target.spec.Name) {
@@ -24,7 +30,6 @@ func (q *Queue) deadLetter(burial []queue.Dead) {
 		if len(t.arrivals) > before {
 			routed++
 		}
-		q.Unstore(&t.ops, &dead.Entry)
 	}
 	t.Commit(nil, func(err error) {
 		if err == nil {
@@ -33,4 +38,22 @@ func (q *Queue) deadLetter(burial []queue.Dead) {
 		}
 		q.Buried(burial, err)
 	})
+}
+
+// graveFor returns the queue's own dead-letter exchange, or else the policy's queue.
+func (q *Queue) graveFor(dead *queue.Dead) (exchange string, key *string, wanted bool) {
+	v, s := q.vhost, &q.settings
+	if s.deadLetterExchange != nil {
+		return *s.deadLetterExchange, s.deadLetterKey, true
+	}
+	name := v.broker.opts.Policy.DeadLetterQueue(v.name, q.spec, dead.Message, dead.Reason)
+	if name == "" {
+		return "", nil, false
+	}
+	if v.Queue(name) == nil {
+		if _, err := v.Adopt(QueueSpec{Name: name, Durable: true}); err != nil {
+			v.broker.log.Error("cannot create the dead-letter queue", "queue", name, "error", err)
+		}
+	}
+	return "", &name, true
 }

@@ -24,7 +24,7 @@ type QueueInfo struct {
 func (c *Client) DeclareQueue(spec QueueSpec) (QueueInfo, error) {
 	v := c.vhost
 	if spec.Name == "" {
-		spec.Name = reservedPrefix + "gen-" + rand.Text()
+		spec.Name = generatedName()
 	} else if strings.HasPrefix(spec.Name, reservedPrefix) {
 		return QueueInfo{}, refuseReserved(v.queueNamed(spec.Name))
 	}
@@ -34,7 +34,7 @@ func (c *Client) DeclareQueue(spec QueueSpec) (QueueInfo, error) {
 	}
 	settings, mayCreate := v.settingsOf(&spec)
 	if mayCreate == nil && settings.deadLetterExchange != nil {
-		mayCreate = c.mayForward(v.queueNamed(spec.Name), *settings.deadLetterExchange)
+		mayCreate = c.mayForward(v.queueNamed(spec.Name), *settings.deadLetterExchange, settings.deadLetterKey)
 	}
 	err := v.editAndWait(func(ch *change) error {
 		if q := v.queues[spec.Name]; q != nil {
@@ -58,6 +58,8 @@ func (c *Client) DeclareQueue(spec QueueSpec) (QueueInfo, error) {
 	info, _ := v.describe(spec.Name)
 	return info, nil
 }
+
+func generatedName() string { return reservedPrefix + "gen-" + rand.Text() }
 
 // DeclareReplyQueue creates an exclusive queue that needs no permission and goes
 // with its consumer. Its name is prefix and a random part.
@@ -139,10 +141,14 @@ func (c *Client) PurgeQueue(name string) (int, error) {
 // DeleteQueue deletes every part of a queue, and returns how many messages that
 // dropped. A missing queue is no error.
 func (c *Client) DeleteQueue(name string, ifUnused, ifEmpty bool) (deleted int, err error) {
-	v, named := c.vhost, c.vhost.queueNamed(name)
-	if err := c.may(auth.Configure, named); err != nil {
+	if err := c.may(auth.Configure, c.vhost.queueNamed(name)); err != nil {
 		return 0, err
 	}
+	return c.deleteQueue(name, ifUnused, ifEmpty)
+}
+
+func (c *Client) deleteQueue(name string, ifUnused, ifEmpty bool) (deleted int, err error) {
+	v, named := c.vhost, c.vhost.queueNamed(name)
 	q, r, err := c.findQueue(name)
 	if refusal, ok := errors.AsType[*Error](err); ok && refusal.Fault == NotFound {
 		return 0, nil

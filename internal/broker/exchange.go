@@ -82,7 +82,7 @@ func (c *Client) mayCreateExchange(spec *ExchangeSpec) error {
 		if spec.alternate() == nil {
 			return refuse(PreconditionFailed, "invalid type '%s' for arg '%s' in %s", typeName(value), alternateArgument, named)
 		}
-		return c.mayForward(named, *spec.alternate())
+		return c.mayForward(named, *spec.alternate(), nil)
 	}
 	return nil
 }
@@ -148,7 +148,7 @@ func (v *VHost) removeExchange(ch *change, x *exchange) {
 		v.removeBinding(ch, b)
 	}
 	if x.Durable {
-		ch.ops.Delete(exchangesTable, v.exchangeKey(x.Name))
+		ch.ops.Delete(exchangesTable, v.nameKey(x.Name))
 	}
 	v.routeAs(x.Name)
 	v.emit(Event{Kind: ExchangeDeleted, Exchange: x.ExchangeSpec})

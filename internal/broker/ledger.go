@@ -84,3 +84,18 @@ func (l *ledger) restore(items []held) {
 	l.live += len(items)
 	slices.SortFunc(l.items, func(a, b held) int { return cmp.Compare(a.tag, b.tag) })
 }
+
+// takeOf removes one consumer's deliveries.
+func (l *ledger) takeOf(c *Consumer) (taken []held) {
+	for i := l.first; i < len(l.items); i++ {
+		if h := &l.items[i]; h.consumer == c {
+			taken = append(taken, *h)
+			*h = held{tag: h.tag}
+			l.live--
+		}
+	}
+	if len(taken) > 0 {
+		l.squeeze()
+	}
+	return taken
+}

@@ -16,11 +16,12 @@ const (
 	queuesTable    store.Table = 1 // By Born.
 	exchangesTable store.Table = 2 // By virtual host and name.
 	bindingsTable  store.Table = 3 // By Born.
+	preparedTable  store.Table = 6 // By virtual host and transaction id.
 )
 
 func bornKey(born uint64) []byte { return binary.BigEndian.AppendUint64(nil, born) }
 
-func (v *VHost) exchangeKey(name string) []byte {
+func (v *VHost) nameKey(name string) []byte {
 	return append(binenc.AppendString(nil, v.name), name...)
 }
 
@@ -31,7 +32,7 @@ func (v *VHost) record(name string) []byte {
 func (v *VHost) saveExchange(ops *store.Batch, x *exchange) {
 	value := binenc.AppendString(v.record(x.Name), x.Type)
 	value = append(value, binenc.Bits(x.AutoDelete, x.Internal))
-	ops.Put(exchangesTable, v.exchangeKey(x.Name), x.Args.AppendTo(value))
+	ops.Put(exchangesTable, v.nameKey(x.Name), x.Args.AppendTo(value))
 }
 
 func (v *VHost) loadExchange(name string, r *binenc.Reader) error {
@@ -48,13 +49,13 @@ func (v *VHost) loadExchange(name string, r *binenc.Reader) error {
 func (v *VHost) saveQueue(ops *store.Batch, q *Queue) {
 	value := binary.AppendUvarint(v.record(q.spec.Name), q.born)
 	value = binary.AppendUvarint(value, uint64(q.settings.FirstList))
-	value = append(value, binenc.Bits(q.spec.Durable, q.spec.AutoDelete, q.outbox != nil))
+	value = append(value, q.settings.MaxPriority, binenc.Bits(q.spec.Durable, q.spec.AutoDelete, q.outbox != nil))
 	ops.Put(queuesTable, bornKey(q.born), q.spec.Args.AppendTo(value))
 }
 
 func (v *VHost) loadQueue(name string, r *binenc.Reader) (err error) {
 	q := &Queue{spec: QueueSpec{Name: name}}
-	born, firstList := r.Uvarint(), store.ListID(r.Uvarint())
+	born, firstList, maxPriority := r.Uvarint(), store.ListID(r.Uvarint()), r.Byte()
 	var isOutbox bool
 	r.Bits(&q.spec.Durable, &q.spec.AutoDelete, &isOutbox)
 	q.spec.Args = message.ReadTable(r)
@@ -66,7 +67,7 @@ func (v *VHost) loadQueue(name string, r *binenc.Reader) (err error) {
 	} else if q.settings, err = v.settingsOf(&q.spec); err != nil {
 		return err
 	}
-	q.born, q.settings.FirstList = born, firstList
+	q.born, q.settings.FirstList, q.settings.MaxPriority = born, firstList, maxPriority
 	v.installQueue(q)
 	return nil
 }
@@ -108,7 +109,7 @@ func (b *Broker) restore() error {
 			}
 		}
 	}
-	return nil
+	return b.restoreTable(preparedTable, (*VHost).loadPrepared)
 }
 
 func (b *Broker) restoreTable(table store.Table, load func(*VHost, string, *binenc.Reader) error) error {

@@ -1,7 +1,6 @@
 package broker
 
 import (
-	"github.com/weftmq/weft/internal/auth"
 	"github.com/weftmq/weft/internal/message"
 )
 
@@ -17,13 +16,27 @@ func (s *Session) SelectConfirms() error {
 // Publish routes a message. It reaches its queues at the client's next Flush,
 // or when the session's transaction commits.
 func (s *Session) Publish(m *message.Message, mandatory bool) error {
+	if err := s.client.mayPublish(m); err != nil {
+		return err
+	}
+	return s.publish(m, mandatory)
+}
+
+// PublishTrusted is Publish for an adapter that has asked May itself.
+func (s *Session) PublishTrusted(m *message.Message) error { return s.publish(m, false) }
+
+func (s *Session) publish(m *message.Message, mandatory bool) error {
 	c := s.client
+	var returnTo Handler
+	if mandatory {
+		returnTo = s.handler
+	}
 	queues, err := c.route(m)
 	if err != nil {
 		return err
 	}
 	if s.transaction != nil {
-		return s.publishInTransaction(m, mandatory)
+		return s.transaction.add(pendingPublish{message: m, returnTo: returnTo})
 	}
 	if c.batch == nil {
 		c.batch = c.vhost.broker.NewBatch()
@@ -33,7 +46,7 @@ func (s *Session) Publish(m *message.Message, mandatory bool) error {
 		s.lastPublish++
 		ticket = c.batch.expect(s, s.lastPublish)
 	}
-	s.add(c.batch, queues, m, mandatory, ticket)
+	c.add(c.batch, queues, m, returnTo, ticket)
 	const maxArrivals = 16 << 10 // A wide fan-out must not make one read's batch huge.
 	if len(c.batch.arrivals) >= maxArrivals {
 		c.Flush()
@@ -41,27 +54,25 @@ func (s *Session) Publish(m *message.Message, mandatory bool) error {
 	return nil
 }
 
-func (s *Session) add(t *Batch, queues []*Queue, m *message.Message, mandatory bool, ticket int32) {
-	s.client.published++
-	if len(queues) > 0 {
-		t.publish(queues, m, ticket)
+func (c *Client) add(t *Batch, queues []*Queue, m *message.Message, returnTo Handler, ticket int32) {
+	c.published++
+	if len(queues) == 0 {
+		if c.unroutable++; returnTo != nil {
+			returnTo.Return(m)
+			returnTo.Flush()
+		}
 		return
 	}
-	s.client.unroutable++
-	if mandatory {
-		s.handler.Return(m)
-		s.handler.Flush()
+	t.publish(queues, m, ticket)
+	for _, q := range queues {
+		if lifted := q.Crowded(); lifted != nil {
+			c.crowded = &Block{q.settings.Name + " is full", lifted}
+		}
 	}
 }
 
 func (c *Client) route(m *message.Message) ([]*Queue, error) {
 	v := c.vhost
-	if !c.wrote || c.wroteTo != m.Exchange {
-		if err := c.may(auth.Write, v.exchangeNamed(m.Exchange)); err != nil {
-			return nil, err
-		}
-		c.wrote, c.wroteTo = true, m.Exchange
-	}
 	queues := c.router.route(v, m)
 	switch source := c.router.source; {
 	case m.Exchange == "":

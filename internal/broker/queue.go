@@ -54,6 +54,9 @@ func (q *Queue) Born() uint64 { return q.born }
 // SingleActive reports whether one consumer at a time is served.
 func (q *Queue) SingleActive() bool { return q.settings.SingleActive }
 
+// OneHome reports whether the queue has OneHomeArgument.
+func (q *Queue) OneHome() bool { return q.settings.oneHome }
+
 // Ready returns how many messages wait for a consumer.
 func (q *Queue) Ready() int { return q.Counts().Ready }
 
@@ -88,7 +91,8 @@ func (v *VHost) createQueue(ch *change, q *Queue, durable bool) {
 
 func (v *VHost) installQueue(q *Queue) {
 	q.vhost, q.settings.Consumers = v, q.consumersChanged
-	if q.settings.deadLetterExchange != nil {
+	q.settings.Groups = func(use GroupUse) { v.emit(Event{Kind: GroupsChanged, Queue: q, Groups: new(use)}) }
+	if q.settings.OnlyMourned = q.settings.deadLetterExchange == nil; !q.settings.OnlyMourned || v.broker.opts.Policy != nil {
 		q.settings.DeadLetter = q.deadLetter
 	}
 	q.Queue = queue.New(&v.broker.env, q.settings.Config)
@@ -171,6 +175,6 @@ func (v *VHost) openOutbox(key OutboxKey) (q *Queue) {
 
 func (v *VHost) newOutbox(key OutboxKey, spec QueueSpec) *Queue {
 	q := &Queue{spec: spec, outbox: &key, settings: v.defaultSettings("outbox for " + key.Queue + key.Home)}
-	q.settings.CarryBytes = v.broker.opts.OutboxBytes
+	q.settings.Outbox, q.settings.WaitBytes = true, v.broker.opts.OutboxBytes
 	return q
 }

@@ -2,6 +2,7 @@ package broker
 
 import (
 	"github.com/weftmq/weft/internal/broker/queue"
+	"github.com/weftmq/weft/internal/broker/route"
 )
 
 // Remote is whatever joins this broker to others.
@@ -24,46 +25,14 @@ type Remote interface {
 	Unbind(vhost string, b Binding)
 }
 
-// EventKind says what happened, and so which fields of an Event are set.
-type EventKind uint8
-
-// The events. Deleting a queue or an exchange first unbinds it.
-const (
-	QueueDeclared    EventKind = iota + 1 // Queue
-	QueueDeleted                          // Queue
-	ConsumersChanged                      // Queue, Consumers
-	OutboxOpened                          // Queue
-	OutboxClosed                          // Queue
-	ExchangeDeclared                      // Exchange
-	ExchangeDeleted                       // Exchange
-	Bound                                 // Binding, Born, and Queue if it leads to one
-	Unbound                               // The same
-)
-
-// Event is a change to this broker's topology or consumers.
-type Event struct {
-	Kind      EventKind
-	VHost     string
-	Queue     *Queue
-	Consumers Consumers
-	Exchange  ExchangeSpec
-	Binding   Binding
-	Born      uint64
-}
-
-// Consumers describes the consumers of a queue.
-type Consumers struct {
-	Count     int
-	Exclusive bool
-}
-
 // RemoteQueue is what is known of a queue's parts on other brokers.
 type RemoteQueue struct {
 	Spec      QueueSpec
 	Home      string // Set if the queue is exclusive.
 	Reachable bool
-	Consumers Consumers // Of those parts together.
-	Granted   bool      // This broker may run the single active or exclusive consumer.
+	Consumers Consumers   // Of those parts together.
+	Granted   bool        // This broker may run the single active or exclusive or sole consumer.
+	Groups    *GroupHomes // Must not change once it has been handed over.
 }
 
 // What a Remote uses to take messages from a queue and put them in.
@@ -80,6 +49,14 @@ type (
 	Arrival = queue.Arrival
 	// Way is how an Arrival comes.
 	Way = queue.Way
+	// Consumers describes the consumers of a queue.
+	Consumers = queue.Demand
+	// Want is the consumers of a part that have one selector.
+	Want = queue.Want
+	// GroupUse is the message groups that a part has seen and holds.
+	GroupUse = queue.GroupUse
+	// GroupHomes says which broker each share of the groups is granted to.
+	GroupHomes = queue.GroupHomes
 )
 
 // The ways in which a message comes from another broker.
@@ -104,25 +81,7 @@ func (v *VHost) attach(r Remote) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	v.remote.Store(&r)
-	for _, x := range v.exchanges {
-		v.emit(Event{Kind: ExchangeDeclared, Exchange: x.ExchangeSpec})
-	}
-	for _, q := range v.queues {
-		v.emit(Event{Kind: QueueDeclared, Queue: q})
-	}
-	for _, b := range v.bindings {
-		v.emit(b.event(Bound))
-	}
-	for _, q := range v.outboxes {
-		v.emit(Event{Kind: OutboxOpened, Queue: q})
-	}
-}
-
-func (v *VHost) emit(e Event) {
-	if r := v.remote.Load(); r != nil {
-		e.VHost = v.name
-		(*r).Observe(e)
-	}
+	v.replay(r.Observe)
 }
 
 // beyond returns the Remote. There is one whenever something is known to be elsewhere.
@@ -141,6 +100,7 @@ func (v *VHost) SetRemoteQueue(name string, r *RemoteQueue) {
 	if before == nil || r == nil || before.Home != r.Home {
 		v.generation.Add(1)
 	}
+	v.tellWatchers(Event{Kind: RemoteQueueChanged, Name: name, Remote: r})
 	v.mu.Unlock()
 	if q == nil || q.owner != nil {
 		return
@@ -159,9 +119,9 @@ func (q *Queue) learn(r *RemoteQueue) {
 	if r.Consumers.Count > 0 {
 		q.consumed.Store(true)
 	}
-	known := queue.Elsewhere{Withheld: !r.Granted}
+	known := queue.Elsewhere{Withheld: !r.Granted, Reachable: r.Reachable, Groups: r.Groups}
 	if r.Reachable { // Consumers that may be dead must not lock out a client that has failed over.
-		known.Consumers, known.Exclusive = r.Consumers.Count, r.Consumers.Exclusive
+		known.Consumers, known.Exclusive, known.Sole = r.Consumers.Count, r.Consumers.Exclusive, r.Consumers.Sole
 	}
 	q.SetElsewhere(known)
 }
@@ -185,7 +145,14 @@ func (v *VHost) AddRemoteBinding(b Binding) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if _, known := v.remoteBindings[id]; !known {
-		v.remoteBindings[id] = struct{}{}
+		v.remoteBindings[id] = b
+		if name := b.Target.Name; b.Target.Kind == ToQueue {
+			if v.remoteBindingsTo[name] == nil {
+				v.remoteBindingsTo[name] = map[route.ID]struct{}{}
+			}
+			v.remoteBindingsTo[name][id] = struct{}{}
+		}
+		v.tellWatchers(Event{Kind: RemoteBound, Binding: b})
 		v.routes.Add(b)
 		v.generation.Add(1)
 	}
@@ -197,6 +164,10 @@ func (v *VHost) RemoveRemoteBinding(b Binding) {
 	v.apply(func(ch *change) {
 		if _, known := v.remoteBindings[id]; known {
 			delete(v.remoteBindings, id)
+			if delete(v.remoteBindingsTo[b.Target.Name], id); len(v.remoteBindingsTo[b.Target.Name]) == 0 {
+				delete(v.remoteBindingsTo, b.Target.Name)
+			}
+			v.tellWatchers(Event{Kind: RemoteUnbound, Binding: b})
 			v.unroute(ch, id)
 		}
 	})

@@ -14,6 +14,9 @@ type Delivery struct {
 	Redelivered bool
 	// Count is how many deliveries came before, if the queue keeps count.
 	Count uint32
+	// Deliveries is the same in any queue, but may start again after a restart.
+	Deliveries   uint32
+	FirstOfGroup bool // Its group is new to this consumer.
 }
 
 // Handler is a protocol's side of a session. Its methods run on any goroutine,
@@ -40,10 +43,11 @@ type Session struct {
 
 	confirming  bool
 	lastPublish uint64
-	transaction *transaction
+	transaction *Transaction
 	prefetch    int // For consumers yet to come.
 
 	mu             sync.Mutex
+	closed         bool
 	consumers      map[string]*Consumer
 	lastTag        uint64
 	unsettled      ledger
@@ -72,6 +76,9 @@ func (s *Session) Close() { s.client.closeSessions([]*Session{s}) }
 func (c *Client) closeSessions(sessions []*Session) {
 	var consumers []*Consumer
 	for _, s := range sessions {
+		s.mu.Lock()
+		s.closed = true
+		s.mu.Unlock()
 		for _, consumer := range s.consumerList() {
 			consumers = append(consumers, consumer)
 			s.mute(consumer)
@@ -80,14 +87,16 @@ func (c *Client) closeSessions(sessions []*Session) {
 	c.Drain()
 	var unsettled []held
 	for _, s := range sessions {
-		s.abortTransaction()
+		if s.transaction != nil {
+			unsettled = append(unsettled, s.transaction.end().deliveries()...)
+		}
 		unsettled = append(unsettled, s.takeAll()...)
 		c.mu.Lock()
 		delete(c.sessions, s)
 		c.mu.Unlock()
 	}
 	outcome := queue.Requeued
-	if c.stopping {
+	if c.stopping.Load() {
 		outcome = queue.Untouched
 		for i := range unsettled {
 			unsettled[i].entry.Redelivered = true
@@ -102,4 +111,37 @@ func (c *Client) closeSessions(sessions []*Session) {
 		c.unsynced = false
 		_ = c.vhost.broker.sync() // The store goes on trying, and a redelivery would be flagged.
 	}
+}
+
+// SelectTransactions makes later publishes and acknowledgements wait for Commit.
+func (s *Session) SelectTransactions() error {
+	if s.confirming {
+		return refuse(PreconditionFailed, "cannot switch from confirm to tx mode")
+	}
+	if s.transaction == nil {
+		s.transaction = &Transaction{vhost: s.client.vhost, keepsWindow: true}
+	}
+	return nil
+}
+
+var errNotTransactional = refuse(PreconditionFailed, "channel is not transactional")
+
+// Commit commits the session's transaction, and waits for that.
+func (s *Session) Commit() (err error) {
+	if s.transaction == nil {
+		return errNotTransactional
+	}
+	s.transaction.Commit(s.client, func(failure error) { err = failure })
+	s.client.Drain()
+	return err
+}
+
+// Rollback drops the session's transaction. Its deliveries are unacknowledged
+// again, and are not requeued.
+func (s *Session) Rollback() error {
+	if s.transaction == nil {
+		return errNotTransactional
+	}
+	s.transaction.Rollback()
+	return nil
 }

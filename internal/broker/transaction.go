@@ -2,9 +2,11 @@ package broker
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/weftmq/weft/internal/broker/queue"
 	"github.com/weftmq/weft/internal/message"
+	"github.com/weftmq/weft/internal/store"
 )
 
 // MaxTransactionBytes bounds the messages of one transaction. All open
@@ -12,114 +14,251 @@ import (
 // count towards its alarm, which would stop the very commit that frees them.
 const MaxTransactionBytes = 256 << 20
 
-// transaction is what a session has done since its last commit or rollback.
-type transaction struct {
+// Transaction is publishes and acknowledgements that take effect in one commit.
+// It is safe for concurrent use, and the sessions of any connection may join it.
+// After Commit or Rollback it is empty, and can be used again.
+type Transaction struct {
+	vhost *VHost
+	// keepsWindow makes settled deliveries count as unsettled until the commit, as in AMQP.
+	keepsWindow bool
+
+	mu sync.Mutex
+	work
+}
+
+// work is what a transaction has done.
+type work struct {
 	published                        []pendingPublish
 	bytes                            int64
 	acknowledged, requeued, rejected []held
+	state                            []func(*store.Batch)
+	spoilt                           error // A publish was refused, so the rest must not commit.
+	prepared                         *prepared
 }
 
 type pendingPublish struct {
-	message   *message.Message
-	mandatory bool
+	message  *message.Message
+	returnTo Handler // If it is mandatory.
+	into     *Queue  // If it is not routed.
 }
 
-func (tx *transaction) settled() []held {
-	return slices.Concat(tx.acknowledged, tx.requeued, tx.rejected)
+func (w *work) deliveries() []held { return slices.Concat(w.acknowledged, w.requeued, w.rejected) }
+
+// Begin returns an empty transaction.
+func (c *Client) Begin() *Transaction { return &Transaction{vhost: c.vhost} }
+
+// Publish adds a message, which is routed at the commit. It checks no permission.
+func (t *Transaction) Publish(m *message.Message) error { return t.add(pendingPublish{message: m}) }
+
+// PublishInto adds a message for a local queue, whatever its exchange and key.
+func (t *Transaction) PublishInto(name string, m *message.Message) error {
+	q := t.vhost.Queue(name)
+	if q == nil {
+		return t.vhost.queueNamed(name).notFound()
+	}
+	return t.add(pendingPublish{message: m, into: q})
 }
 
-// SelectTransactions makes later publishes and acknowledgements wait for Commit.
-func (s *Session) SelectTransactions() error {
-	if s.confirming {
-		return refuse(PreconditionFailed, "cannot switch from confirm to tx mode")
+var errPrepared = refuse(PreconditionFailed, "the transaction is prepared")
+
+func (t *Transaction) add(p pendingPublish) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	switch b, size := t.vhost.broker, int64(p.message.Size()); {
+	case t.prepared != nil:
+		return errPrepared
+	case t.spoilt != nil:
+	case t.bytes+size > MaxTransactionBytes:
+		t.spoilt = refuse(PreconditionFailed, "transaction is larger than the limit of %d bytes", MaxTransactionBytes)
+	case b.transactionBytes.Load()+size > b.opts.MemoryBytes:
+		t.spoilt = refuse(PreconditionFailed, "open transactions hold more than the memory limit of %d bytes", b.opts.MemoryBytes)
+	default:
+		t.published, t.bytes = append(t.published, p), t.bytes+size
+		b.transactionBytes.Add(size)
 	}
-	if s.transaction == nil {
-		s.transaction = new(transaction)
-	}
-	return nil
+	return t.spoilt
 }
 
-func (s *Session) publishInTransaction(m *message.Message, mandatory bool) error {
-	tx, b, size := s.transaction, s.client.vhost.broker, int64(m.Size())
-	tx.published = append(tx.published, pendingPublish{m, mandatory})
-	tx.bytes += size
-	if total := b.transactionBytes.Add(size); tx.bytes > MaxTransactionBytes {
-		return refuse(PreconditionFailed, "transaction is larger than the limit of %d bytes", MaxTransactionBytes)
-	} else if total > b.opts.MemoryBytes {
-		return refuse(PreconditionFailed, "open transactions hold more than the memory limit of %d bytes", b.opts.MemoryBytes)
-	}
-	return nil
+// Ack adds an acknowledgement. Its place in the window is free at once.
+func (t *Transaction) Ack(s *Session, tag uint64) error {
+	return t.take(&t.acknowledged, s, tag, false)
 }
 
-// endTransaction starts the next transaction and returns the last.
-func (s *Session) endTransaction() (transaction, error) {
-	if s.transaction == nil {
-		return transaction{}, refuse(PreconditionFailed, "channel is not transactional")
-	}
-	tx := *s.transaction
-	*s.transaction = transaction{}
-	s.client.vhost.broker.transactionBytes.Add(-tx.bytes)
-	return tx, nil
+// Reject adds the return of a delivery to its queue, or its dead-lettering.
+func (t *Transaction) Reject(s *Session, tag uint64, requeue bool) error {
+	return t.take(t.rejects(requeue), s, tag, false)
 }
 
-// Commit stores the transaction's publishes and acknowledgements in one commit, and waits for it.
-func (s *Session) Commit() error {
-	tx, err := s.endTransaction()
-	if err != nil {
-		return err
+func (t *Transaction) rejects(requeue bool) *[]held {
+	if requeue {
+		return &t.requeued
 	}
-	c := s.client
-	c.Flush()
-	t := c.vhost.broker.NewBatch()
-	ticket := t.expect(s, 0)
-	for _, p := range tx.published {
-		s.add(t, c.router.route(c.vhost, p.message), p.message, p.mandatory, ticket)
-	}
-	for i := range tx.acknowledged {
-		h := &tx.acknowledged[i]
-		h.consumer.queue.Unstore(&t.ops, &h.entry)
-	}
-	var refused bool
-	c.commit(t, func(failure error) { err, refused = failure, t.receipts[ticket].refused })
-	c.Drain()
-	if err != nil {
-		s.restore(&tx)
-		return refuse(StoreFailed, "the transaction could not be stored: %v", err)
-	}
-
-	s.mu.Lock()
-	s.uncount(tx.settled())
-	s.mu.Unlock()
-	c.vhost.broker.acknowledged.Add(uint64(len(tx.acknowledged)))
-	c.settle(tx.requeued, queue.Requeued)
-	c.settle(tx.rejected, queue.Rejected)
-	c.settle(tx.acknowledged, queue.Committed)
-	if refused {
-		return refuse(PreconditionFailed, "partial tx completion")
-	}
-	return nil
+	return &t.rejected
 }
 
-// Rollback drops the transaction's publishes. Its deliveries are unacknowledged
-// again, and are not requeued.
-func (s *Session) Rollback() error {
-	tx, err := s.endTransaction()
-	if err == nil {
-		s.restore(&tx)
+func (t *Transaction) take(onto *[]held, s *Session, tag uint64, earlier bool) (err error) {
+	t.mu.Lock()
+	if t.prepared != nil {
+		t.mu.Unlock()
+		return errPrepared
+	}
+	var freed *Flow
+	if *onto, err = s.take(*onto, tag, earlier, !t.keepsWindow); err == nil && !t.keepsWindow {
+		freed = (*onto)[len(*onto)-1].consumer.flow
+	}
+	t.mu.Unlock()
+	if freed != nil {
+		freed.wake(nil)
 	}
 	return err
 }
 
-func (s *Session) abortTransaction() {
-	if s.transaction != nil {
-		_ = s.Rollback()
-	}
+// BeforeCommit has f add the adapter's own state to the commit, or to Prepare's.
+func (t *Transaction) BeforeCommit(f func(*store.Batch)) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.state = append(t.state, f)
 }
 
-func (s *Session) restore(tx *transaction) {
-	if items := tx.settled(); len(items) > 0 {
+// Empty reports whether a commit would do nothing.
+func (t *Transaction) Empty() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return len(t.published)+len(t.acknowledged)+len(t.requeued)+len(t.rejected) == 0 && t.spoilt == nil
+}
+
+// end empties the transaction, and returns what it held.
+func (t *Transaction) end() *work {
+	t.mu.Lock()
+	w := t.work
+	t.work = work{}
+	t.mu.Unlock()
+	t.vhost.broker.transactionBytes.Add(-w.bytes)
+	if w.prepared != nil {
+		t.vhost.listPrepared(w.prepared.id, nil)
+	}
+	return &w
+}
+
+// Commit runs on c's goroutine, and follows c's earlier publishes. done must not
+// block. After a StoreFailed error the transaction has been rolled back, or is
+// still prepared.
+func (t *Transaction) Commit(c *Client, done func(error)) {
+	w, b := t.end(), t.vhost.broker
+	if w.spoilt != nil {
+		t.undo(w)
+		done(w.spoilt)
+		return
+	}
+	c.Flush()
+	batch := b.NewBatch()
+	ticket := batch.expect(nil, 0)
+	for _, p := range w.published {
+		queues := []*Queue{p.into}
+		if p.into == nil {
+			queues = c.router.route(c.vhost, p.message)
+		}
+		c.add(batch, queues, p.message, p.returnTo, ticket)
+	}
+	for i := range w.acknowledged {
+		h := &w.acknowledged[i]
+		h.consumer.queue.Unstore(&batch.ops, &h.entry)
+	}
+	for _, f := range w.state {
+		f(&batch.ops)
+	}
+	if w.prepared != nil {
+		w.prepared.erase(t.vhost, &batch.ops)
+	}
+	c.commit(batch, func(err error) {
+		if err != nil {
+			t.failed(w)
+			done(refuse(StoreFailed, "the transaction could not be stored: %v", err))
+			return
+		}
+		if t.committed(w); batch.receipts[ticket].refused {
+			err = refuse(PreconditionFailed, "partial tx completion")
+		}
+		done(err)
+	})
+}
+
+func (t *Transaction) committed(w *work) {
+	if t.keepsWindow {
+		for items := range bySession(w.deliveries()) {
+			s := items[0].consumer.session
+			s.mu.Lock()
+			s.uncount(items)
+			s.mu.Unlock()
+		}
+	}
+	t.vhost.broker.acknowledged.Add(uint64(len(w.acknowledged)))
+	var s settler
+	s.settle(w.requeued, queue.Requeued)
+	s.settle(w.rejected, queue.Rejected)
+	s.settle(w.acknowledged, queue.Committed)
+}
+
+func (t *Transaction) failed(w *work) {
+	if w.prepared == nil {
+		t.undo(w)
+		return
+	}
+	t.mu.Lock()
+	t.work = *w
+	t.mu.Unlock()
+	t.vhost.broker.transactionBytes.Add(w.bytes)
+	t.vhost.listPrepared(w.prepared.id, t)
+}
+
+// Rollback drops the publishes. A delivery is unsettled again if its consumer
+// still runs, and is otherwise requeued. A prepared transaction's are all
+// requeued, once its end is on disk.
+func (t *Transaction) Rollback() {
+	w, b := t.end(), t.vhost.broker
+	if w.prepared == nil {
+		t.undo(w)
+		return
+	}
+	var ops store.Batch
+	w.prepared.erase(t.vhost, &ops)
+	b.store.CommitLazy(&ops)
+	_ = b.sync() // The store goes on trying, and orders later commits after it.
+	new(settler).settle(w.deliveries(), queue.Requeued)
+}
+
+func (t *Transaction) undo(w *work) {
+	var orphans []held
+	for items := range bySession(w.deliveries()) {
+		s := items[0].consumer.session
 		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.unsettled.restore(items)
+		kept := slices.DeleteFunc(items, func(h held) bool {
+			orphan := s.closed || h.consumer.muted && !t.keepsWindow
+			if orphan {
+				orphans = append(orphans, h)
+			} else if !t.keepsWindow {
+				s.count(&h, 1)
+			}
+			return orphan
+		})
+		s.unsettled.restore(kept)
+		s.mu.Unlock()
+	}
+	new(settler).settle(orphans, queue.Requeued)
+}
+
+// bySession yields each run of one session's deliveries.
+func bySession(items []held) func(func([]held) bool) {
+	return func(yield func([]held) bool) {
+		for len(items) > 0 {
+			n := slices.IndexFunc(items, func(h held) bool { return h.consumer.session != items[0].consumer.session })
+			if n < 0 {
+				n = len(items)
+			}
+			run := items[:n:n]
+			if items = items[n:]; !yield(run) {
+				return
+			}
+		}
 	}
 }

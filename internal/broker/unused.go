@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"errors"
 	"time"
 
 	"github.com/weftmq/weft/internal/broker/queue"
@@ -8,24 +9,26 @@ import (
 
 // This file deletes queues that are no longer used. Consumers on other brokers count.
 
-func (q *Queue) consumersChanged(count int, exclusive bool) {
+func (q *Queue) consumersChanged(demand Consumers) {
 	q.consumed.Store(true)
-	q.vhost.emit(Event{Kind: ConsumersChanged, Queue: q, Consumers: Consumers{count, exclusive}})
+	q.vhost.emit(Event{Kind: ConsumersChanged, Queue: q, Consumers: demand})
 }
 
 // consumerLeft deletes an auto-delete queue whose last consumer has gone.
 func (q *Queue) consumerLeft() {
 	q.touch()
 	if q.spec.AutoDelete && q.consumed.Load() {
-		q.deleteIfUnused()
+		q.deleteIfUnused(false)
 	}
 }
 
-func (q *Queue) deleteIfUnused() {
+func (q *Queue) deleteIfUnused(ifEmpty bool) {
 	v := q.vhost
 	v.apply(func(ch *change) {
 		if r := v.remoteQueues[q.spec.Name]; !v.closed && (r == nil || r.Consumers.Count == 0) {
-			_, _ = v.removeQueueIf(ch, q, queue.Only{IfUnused: true})
+			if _, err := v.removeQueueIf(ch, q, queue.Only{IfUnused: true, IfEmpty: ifEmpty}); errors.Is(err, queue.ErrNotEmpty) {
+				q.touch()
+			}
 		}
 	})
 }
@@ -51,7 +54,7 @@ func (q *Queue) expire() {
 	due := !time.Now().Before(q.expiry.at)
 	q.expiry.Unlock()
 	if due {
-		q.deleteIfUnused()
+		q.deleteIfUnused(q.settings.expiresIfEmpty)
 	}
 }
 

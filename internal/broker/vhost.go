@@ -30,7 +30,8 @@ type VHost struct {
 	// generation rises with each change that could alter a route.
 	generation atomic.Uint64
 	remote     atomic.Pointer[Remote]
-	saving     atomic.Int32 // Changes handed to the store and not yet safe.
+	watchers   atomic.Pointer[[]*func(Event)] // Replaced, never changed.
+	saving     atomic.Int32                   // Changes handed to the store and not yet safe.
 
 	mu        sync.RWMutex
 	closed    bool
@@ -40,9 +41,11 @@ type VHost struct {
 	outboxes  map[OutboxKey]*Queue
 	bindings  map[route.ID]*binding
 
-	remoteQueues    map[string]*RemoteQueue
-	remoteExchanges map[string]*ExchangeSpec
-	remoteBindings  map[route.ID]struct{}
+	remoteQueues     map[string]*RemoteQueue
+	remoteExchanges  map[string]*ExchangeSpec
+	remoteBindings   map[route.ID]Binding
+	remoteBindingsTo map[string]map[route.ID]struct{} // By queue.
+	prepared         map[string]*Transaction
 }
 
 func newVHost(b *Broker, name string) *VHost {
@@ -51,7 +54,8 @@ func newVHost(b *Broker, name string) *VHost {
 		exchanges: map[string]*exchange{}, queues: map[string]*Queue{},
 		outboxes: map[OutboxKey]*Queue{}, bindings: map[route.ID]*binding{},
 		remoteQueues: map[string]*RemoteQueue{}, remoteExchanges: map[string]*ExchangeSpec{},
-		remoteBindings: map[route.ID]struct{}{},
+		remoteBindings: map[route.ID]Binding{}, remoteBindingsTo: map[string]map[route.ID]struct{}{},
+		prepared: map[string]*Transaction{},
 	}
 	for name, kind := range builtInExchanges {
 		v.installExchange(ExchangeSpec{Name: name, Type: kind, Durable: true})

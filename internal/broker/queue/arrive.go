@@ -60,7 +60,7 @@ func (q *Queue) Stores(m *message.Message) bool { return m.Durable && q.cfg.Firs
 // current body of ops.
 func (q *Queue) Stage(ops *store.Batch, s *Staged) {
 	m := s.Message
-	s.delayed = m.Extra != nil && m.Extra.DeliverAt > m.Time && s.Way < Pulled && q.cfg.CarryBytes == 0
+	s.delayed = m.Extra != nil && m.Extra.DeliverAt > m.Time && s.Way < Pulled && !q.cfg.Outbox
 	if s.stored = q.Stores(m); !s.stored {
 		return
 	}
@@ -173,10 +173,16 @@ func (q *Queue) trim() {
 		if e == nil {
 			return
 		}
-		oldest := q.pop(b)
+		oldest := q.take(b, e)
 		q.giveUp(&oldest, message.MaxLength)
 	}
 }
 
 // awaitsMark reports whether a consumer has room and only the mark holds it back.
-func (q *Queue) awaitsMark() bool { return q.stalled && q.consumers.localRoom(q.ready+1) > q.ready }
+func (q *Queue) awaitsMark() bool {
+	if !q.stalled {
+		return false
+	}
+	room, _ := q.consumers.localRoom(q.ready + 1)
+	return room > q.ready
+}

@@ -1,6 +1,11 @@
 package queue
 
-import "github.com/weftmq/weft/internal/store"
+import (
+	"maps"
+	"slices"
+
+	"github.com/weftmq/weft/internal/store"
+)
 
 // A band's window is this large. With no consumer, or when memory is tight, it
 // is a size smaller; with both, it is one message.
@@ -10,12 +15,13 @@ const (
 )
 
 // band is the ready entries of one priority. In order of delivery: those that
-// came back, the window, and what is paged out.
+// were passed, the window, and what is paged out.
 type band struct {
 	list  store.ListID
 	count int
 
-	returned    entryHeap
+	passed      passed
+	rewound     uint64 // If not zero, consumers must look again from this order on.
 	window      fifo[Entry]
 	windowBytes int64
 	lastOrder   uint64
@@ -24,6 +30,7 @@ type band struct {
 	// Paged out are the stored entries from loadFrom to lastSeq, and the spill.
 	stored            int
 	loadFrom, lastSeq uint64
+	reclaimed         map[uint64]struct{} // In that range, but no longer paged out.
 	spill             *spilled
 
 	mark mark
@@ -81,7 +88,8 @@ func (q *Queue) addToWindow(b *band, e *Entry) {
 func (q *Queue) putBack(e *Entry) {
 	b := &q.bands[e.band]
 	q.countReady(b, e, 1)
-	b.returned.push(ranked{Entry: *e})
+	b.passed.add(*e)
+	q.rewind(b, e.order)
 }
 
 // head returns the next entry with its message, or nil if there is none or the
@@ -89,7 +97,7 @@ func (q *Queue) putBack(e *Entry) {
 func (q *Queue) head() (*band, *Entry) {
 	for i := len(q.bands) - 1; i >= 0 && q.ready > 0; i-- {
 		if b := &q.bands[i]; b.count > 0 {
-			if e := q.headOf(b); e != nil || b.count > 0 {
+			if e := q.entryFrom(b, 0); e != nil || b.count > 0 {
 				return b, e
 			}
 		}
@@ -97,15 +105,21 @@ func (q *Queue) head() (*band, *Entry) {
 	return nil, nil
 }
 
-func (q *Queue) headOf(b *band) *Entry {
+// entryFrom is head for one band, and skips what was passed below an order.
+func (q *Queue) entryFrom(b *band, order uint64) *Entry {
 	for b.count > 0 {
-		var e *Entry
+		e, bytes := b.passed.from(order), &b.passed.bytes
 		switch {
-		case len(b.returned) > 0:
-			e = &b.returned[0].Entry
+		case e != nil:
 		case b.window.len() > 0:
-			e = b.window.at(0)
-		case q.pageIn(b):
+			if e, bytes = b.window.at(0), &b.windowBytes; e.order >= order {
+				break
+			}
+			if !q.passOver(b, e) {
+				return nil
+			}
+			continue
+		case b.pagedOut() && q.pageIn(b):
 			continue
 		default:
 			return nil
@@ -115,41 +129,48 @@ func (q *Queue) headOf(b *band) *Entry {
 		}
 		switch err := q.fatten(e); {
 		case err == nil:
-			if len(b.returned) == 0 {
-				b.windowBytes += int64(e.Message.Size())
-			}
+			*bytes += int64(e.Message.Size())
 			return e
 		case !q.beyondRepair(err):
 			return nil
 		}
-		lost := q.pop(b)
+		lost := q.take(b, e)
 		q.memory -= lost.Cost()
 	}
 	return nil
 }
 
-// pop removes what headOf returned.
-func (q *Queue) pop(b *band) (e Entry) {
-	if len(b.returned) > 0 {
-		e = b.returned.pop().Entry
-	} else {
+func (b *band) inWindow(e *Entry) bool { return b.window.len() > 0 && e == b.window.at(0) }
+
+// take removes what entryFrom returned.
+func (q *Queue) take(b *band, at *Entry) (e Entry) {
+	if b.inWindow(at) {
 		e = b.window.pop()
 		b.windowBytes -= e.Cost()
+	} else {
+		e = *at
+		b.passed.remove(at)
 	}
 	q.countReady(b, &e, -1)
 	return e
 }
 
 func (q *Queue) clearBand(b *band) {
-	for i := range b.returned {
-		q.discard(&b.returned[i].Entry)
+	for e := b.passed.from(0); e != nil; e = b.passed.from(e.order + 1) {
+		q.discard(e)
 	}
 	for i := range b.window.len() {
 		q.discard(b.window.at(i))
 	}
 	if b.stored > 0 {
-		q.ops.RemoveRange(b.list, b.loadFrom, b.lastSeq)
+		from := b.loadFrom
+		for _, seq := range append(slices.Sorted(maps.Keys(b.reclaimed)), b.lastSeq+1) {
+			if seq > from {
+				q.ops.RemoveRange(b.list, from, seq-1)
+			}
+			from = max(from, seq+1)
+		}
 	}
 	q.clearSpill(b)
-	b.returned, b.window, b.windowBytes, b.stored, b.count = nil, fifo[Entry]{}, 0, 0, 0
+	b.passed, b.window, b.windowBytes, b.stored, b.count = passed{}, fifo[Entry]{}, 0, 0, 0
 }

@@ -3,6 +3,10 @@ package queue
 import (
 	"container/list"
 	"errors"
+	"maps"
+	"slices"
+
+	"github.com/weftmq/weft/internal/selector"
 )
 
 // Sink receives a consumer's deliveries. Its methods run under the queue's
@@ -24,6 +28,21 @@ type ConsumerOptions struct {
 	NoAck     bool // Entries are settled as they are delivered.
 	Exclusive bool
 	Priority  int
+	// Sole makes the queue serve one such consumer at a time, and no other kind.
+	Sole bool
+	// Bridged marks a consumer that stands for another vendor's broker.
+	Bridged  bool
+	Selector *selector.Selector // Nil takes everything.
+	// Active, if not nil, runs under the queue's lock when the consumer starts or
+	// stops being served.
+	Active func(bool)
+}
+
+// Demand describes a queue's consumers.
+type Demand struct {
+	Count, Bridged  int
+	Exclusive, Sole bool
+	Selectors       []string // Nil if there is a consumer that takes everything.
 }
 
 // Consumer is a Sink, or an Outlet, attached to a queue.
@@ -39,6 +58,9 @@ type Consumer struct {
 	level         *level
 	prev, next    *Consumer
 	weight, turns int
+
+	cursors    []uint64 // By band; see picky.go.
+	ownsGroups bool
 }
 
 // Errors from Consume.
@@ -53,6 +75,10 @@ type Elsewhere struct {
 	Exclusive bool // One of them is an exclusive consumer.
 	// Withheld is true unless this part may run the queue's one active consumer.
 	Withheld bool
+	Sole     bool // One of them is a sole consumer.
+	// Reachable is true if there is a part to share groups with, as Groups says.
+	Reachable bool
+	Groups    *GroupHomes
 }
 
 // Consume attaches a sink. If the queue accepts it, accepted runs, under the
@@ -69,10 +95,10 @@ func (q *Queue) Consume(sink Sink, opts ConsumerOptions, accepted func(*Consumer
 	}
 	c := &Consumer{sink: sink, opts: opts, weight: 1}
 	c.place = cs.local.PushBack(c)
-	cs.exclusive = opts.Exclusive
+	cs.enrol(c, 1)
 	accepted(c)
-	if !q.oneAtATime() {
-		cs.activate(c, true)
+	if q.elect(); !cs.restricted {
+		q.activate(c, true)
 	}
 	q.consumersChanged()
 	return nil
@@ -83,7 +109,8 @@ func (q *Queue) Cancel(c *Consumer) {
 	q.mu.Lock()
 	defer q.unlock()
 	if c.place != nil {
-		q.consumers.remove(c)
+		q.remove(c)
+		q.elect()
 		q.consumersChanged()
 	}
 }
@@ -95,32 +122,100 @@ func (q *Queue) Wake(c *Consumer) { q.Settle(c, nil, Untouched) }
 func (q *Queue) SetElsewhere(e Elsewhere) {
 	q.mu.Lock()
 	defer q.unlock()
+	if was := q.consumers.elsewhere; was.Groups != e.Groups || was.Reachable != e.Reachable {
+		q.rewindAll()
+	}
 	q.consumers.elsewhere = e
 	q.elect()
 	q.dispatch()
 }
 
-func (q *Queue) oneAtATime() bool { return q.cfg.SingleActive || q.consumers.exclusive }
+// ReportDemand calls f, under the queue's lock, as the Consumers hook would be called.
+func (q *Queue) ReportDemand(f func(Demand)) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	f(q.consumers.demand())
+}
 
-// elect makes the oldest consumer the active one, where there may be only one.
+// elect decides which local consumers are served. Where only one may be, it is
+// the oldest, and a sole consumer comes before others.
 func (q *Queue) elect() {
 	cs := &q.consumers
-	if first := cs.local.Front(); first != nil && q.oneAtATime() {
-		cs.activate(first.Value.(*Consumer), !cs.elsewhere.Withheld)
-	}
 	q.stirred = true
+	was, sole := cs.restricted, cs.soles > 0 || cs.elsewhere.Sole
+	if cs.restricted = q.cfg.SingleActive || cs.exclusive || sole; !was && !cs.restricted {
+		return
+	}
+	var chosen *Consumer
+	for place := cs.local.Front(); place != nil; place = place.Next() {
+		c := place.Value.(*Consumer)
+		if chosen == nil && !cs.elsewhere.Withheld && (c.opts.Sole || !sole) {
+			chosen = c
+		}
+		q.activate(c, !cs.restricted || c == chosen)
+	}
+}
+
+func (q *Queue) activate(c *Consumer, on bool) {
+	if c.active == on {
+		return
+	}
+	if q.consumers.activate(c, on); !on {
+		q.leaveGroups(c)
+	}
+	if c.opts.Active != nil {
+		c.opts.Active(on)
+	}
+}
+
+func (q *Queue) remove(c *Consumer) {
+	q.activate(c, false)
+	q.consumers.local.Remove(c.place)
+	q.consumers.enrol(c, -1)
+	c.place = nil
+}
+
+// enrol counts a local consumer in, or out if n is -1.
+func (cs *consumers) enrol(c *Consumer, n int) {
+	cs.exclusive = c.opts.Exclusive && n > 0
+	if c.opts.Sole {
+		cs.soles += n
+	}
+	if c.opts.Bridged {
+		cs.bridged += n
+	}
+	if cs.selectors == nil {
+		cs.selectors = map[string]int{}
+	}
+	if cs.selectors[c.selector()] += n; cs.selectors[c.selector()] == 0 {
+		delete(cs.selectors, c.selector())
+	}
+}
+
+func (c *Consumer) selector() string {
+	if c.opts.Selector == nil {
+		return ""
+	}
+	return c.opts.Selector.String()
+}
+
+func (cs *consumers) demand() Demand {
+	d := Demand{Count: cs.local.Len(), Bridged: cs.bridged, Exclusive: cs.exclusive, Sole: cs.soles > 0}
+	if cs.selectors[""] == 0 {
+		d.Selectors = slices.Sorted(maps.Keys(cs.selectors))
+	}
+	return d
 }
 
 func (q *Queue) consumersChanged() {
-	q.elect()
-	q.cfg.Consumers(q.consumers.local.Len(), q.consumers.exclusive)
+	q.cfg.Consumers(q.consumers.demand())
 	q.dispatch()
 }
 
 func (q *Queue) cancelConsumers() {
 	for cs := &q.consumers; cs.local.Len() > 0; {
 		c := cs.local.Front().Value.(*Consumer)
-		cs.remove(c)
+		q.remove(c)
 		c.sink.Cancelled()
 	}
 }

@@ -9,6 +9,7 @@ const burialBytes = 4 << 20
 type Dead struct {
 	Entry
 	Reason message.Reason
+	Cause  string
 }
 
 // graveyard holds dead entries until DeadLetter takes them, one burial at a
@@ -28,13 +29,17 @@ func (g *graveyard) full() bool {
 
 // giveUp ends an entry that is no longer ready, and that no consumer will see.
 func (q *Queue) giveUp(e *Entry, why message.Reason) {
-	if q.cfg.DeadLetter == nil {
+	if mourned := why == message.Expired && e.Message.Mourned; q.cfg.DeadLetter == nil || q.cfg.OnlyMourned && !mourned {
 		q.env.Dropped.Add(1)
 		q.discard(e)
 		return
 	}
-	q.dead.waiting.push(Dead{*e, why})
-	q.dead.waitingBytes += e.Cost()
+	q.mourn(Dead{Entry: *e, Reason: why})
+}
+
+func (q *Queue) mourn(d Dead) {
+	q.dead.waiting.push(d)
+	q.dead.waitingBytes += d.Cost()
 }
 
 func (q *Queue) nextBurial() (burial []Dead) {

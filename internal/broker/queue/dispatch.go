@@ -4,61 +4,108 @@ import (
 	"github.com/weftmq/weft/internal/message"
 )
 
+// lookLimit bounds the entries that one dispatch looks at without handing them
+// out. The timer then goes on, so that others get the lock in between.
+const lookLimit = 4 * stepEntries
+
+// round is one run of dispatch.
+type round struct {
+	now                    int64
+	looked                 int
+	delivered, redelivered uint64
+}
+
+func (r *round) time() int64 {
+	if r.now == 0 {
+		r.now = Now()
+	}
+	return r.now
+}
+
 // dispatch hands out entries until it runs out of them or of room.
 func (q *Queue) dispatch() {
 	q.stalled = false
 	if q.ready == 0 || q.closed {
 		return
 	}
-	var now int64
-	var delivered, redelivered uint64
-	for expired := 0; ; {
+	var r round
+	q.dispatchHeads(&r)
+	if q.picky() && q.consumers.hungry > 0 {
+		q.dispatchPicky(&r)
+	}
+	q.spoil()
+	q.countDelivered(r.delivered, r.redelivered)
+	q.consumers.flush()
+}
+
+// dispatchHeads expires the head, and hands it out while any consumer would do.
+func (q *Queue) dispatchHeads(r *round) {
+	for {
 		b, e := q.head()
 		if e == nil {
-			break
+			return
 		}
-		wanted := q.consumers.hungry > 0
-		if q.mortal(e.Message) && (!wanted || e.order != b.fresh) { // A TTL of zero means "if someone is waiting".
-			if now == 0 {
-				now = Now()
-			}
-			if q.expire(b, e, now) {
-				if expired++; expired < stepEntries {
-					continue
-				}
-				q.wakeAt(now)
-				break
-			} else if q.deadline(e.Message) <= now {
-				break // Dead-lettering is behind. Buried dispatches again.
-			}
+		if gone, stuck := q.reap(r, b, e); stuck {
+			return
+		} else if gone {
+			continue
 		}
-		if !wanted {
-			b.fresh = 0
-			break
+		if q.groups.inUse = q.groups.inUse || q.grouped(e); q.consumers.hungry == 0 || q.picky() {
+			return
 		}
 		if q.consumers.hungryLocal > 0 && !q.covered(b, e) {
 			q.stalled = true
-			break
+			return
 		}
 		c := q.consumers.offer(e)
-		if b.fresh = 0; c == nil {
-			if q.mortal(e.Message) {
-				q.wakeAt(q.deadline(e.Message))
-			}
-			break
+		if c == nil {
+			return
 		}
-		taken := q.pop(b)
-		if c.outlet != nil {
-			q.out++
-			continue
-		}
-		if delivered++; taken.Redelivered {
-			redelivered++
-		}
-		q.handToClient(b, &taken, c.opts.NoAck)
+		q.handOut(r, b, e, c)
 	}
-	q.countDelivered(delivered, redelivered)
-	q.consumers.flush()
+}
+
+// reap expires e if its time has come. It is stuck if dispatch must pause, for
+// the timer or for dead-lettering to catch up.
+func (q *Queue) reap(r *round, b *band, e *Entry) (gone, stuck bool) {
+	if !q.mortal(e.Message) {
+		return false, false
+	}
+	if e.order == b.fresh && q.consumers.hungry > 0 { // A TTL of zero means "if someone is waiting".
+		return false, false
+	}
+	if !q.expire(b, e, r.time()) {
+		return false, q.deadline(e.Message) <= r.now
+	}
+	if r.looked++; r.looked > lookLimit {
+		q.wakeAt(r.now)
+		return true, true
+	}
+	return true, false
+}
+
+func (q *Queue) handOut(r *round, b *band, e *Entry, c *Consumer) {
+	taken := q.take(b, e)
+	r.looked = max(0, r.looked-1)
+	if c.outlet != nil {
+		q.out++
+		return
+	}
+	if r.delivered++; taken.Redelivered {
+		r.redelivered++
+	}
+	q.handToClient(b, &taken, c.opts.NoAck)
+}
+
+// spoil ends the grace of entries that have had their offer, and has them expire.
+func (q *Queue) spoil() {
+	for i := range q.bands {
+		if b := &q.bands[i]; b.fresh != 0 && !q.stalled {
+			if b.fresh = 0; b.count > 0 {
+				q.wakeAt(Now())
+			}
+		}
+	}
 }
 
 func (q *Queue) handToClient(b *band, e *Entry, noAck bool) {
@@ -82,7 +129,7 @@ func (q *Queue) countDelivered(n, again uint64) {
 }
 
 func (q *Queue) mortal(m *message.Message) bool {
-	return (m.Expires || q.cfg.TTLMillis != None) && q.cfg.CarryBytes == 0
+	return (m.Expires || q.cfg.TTLMillis != None) && !q.cfg.Outbox
 }
 
 func (q *Queue) deadline(m *message.Message) int64 {
@@ -103,7 +150,7 @@ func (q *Queue) expire(b *band, e *Entry, now int64) bool {
 	if q.dead.full() {
 		return false
 	}
-	expired := q.pop(b)
+	expired := q.take(b, e)
 	q.giveUp(&expired, message.Expired)
 	return true
 }
@@ -138,7 +185,7 @@ func (q *Queue) tryGet(noAck bool) (taken Entry, left int, wait <-chan struct{})
 	if !q.covered(b, e) {
 		return Entry{}, 0, q.progress(b.mark.asking)
 	}
-	taken = q.pop(b)
+	taken = q.take(b, e)
 	q.handToClient(b, &taken, noAck)
 	if taken.Redelivered {
 		q.countDelivered(1, 1)

@@ -53,7 +53,7 @@ func (q *Queue) storedKey(number uint64) []byte {
 
 // Screens reports whether an arrival must go through Screen before Stage.
 func (q *Queue) Screens(a *Arrival) bool {
-	return a.Message.DuplicateKey() != "" && a.Way < Pulled && q.cfg.CarryBytes == 0
+	return a.Message.DuplicateKey() != "" && a.Way < Pulled && !q.cfg.Outbox
 }
 
 // Screen looks an arrival's duplicate key up, and adds it to ops if it is new.

@@ -18,6 +18,10 @@ type Entry struct {
 	// Deliveries counts the earlier deliveries that came back.
 	Deliveries  uint32
 	Redelivered bool
+	// FirstOfGroup is set while an entry is offered to a consumer that its group is new to.
+	FirstOfGroup bool
+	// Unseen makes Requeued mean Untouched for this entry.
+	Unseen bool
 
 	pulled   bool // It came from another part, and leaves again only if it must.
 	band     uint8
@@ -28,6 +32,9 @@ type Entry struct {
 
 // Stored reports whether the entry is in the store.
 func (e *Entry) Stored() bool { return e.seq != 0 }
+
+// Place returns what Reclaim needs to find a stored entry after a restart.
+func (e *Entry) Place() (band uint8, seq uint64) { return e.band, e.seq }
 
 // Thin returns the entry as a Sink keeps it once it has been delivered.
 func (e *Entry) Thin() Entry {

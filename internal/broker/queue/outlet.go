@@ -3,6 +3,7 @@ package queue
 import (
 	"math"
 
+	"github.com/weftmq/weft/internal/selector"
 	"github.com/weftmq/weft/internal/store"
 )
 
@@ -16,6 +17,10 @@ type Credit struct {
 	LimitBytes uint64
 	// Weight is how many consumers the outlet stands for, and Priority is theirs.
 	Weight, Priority int
+	// Wants is their selectors, from the other part's Room. It replaces Weight.
+	Wants []Want
+	// Home is the other broker, as GroupHomes names it.
+	Home uint64
 }
 
 // Taken is an entry that an Outlet took. It must be handed over or given back.
@@ -27,9 +32,9 @@ type Taken struct {
 // Outlet is a consumer that stands for another broker. Dispatch moves entries
 // into it while it has credit.
 type Outlet struct {
-	q        *Queue
-	filled   func()
-	consumer Consumer
+	q         *Queue
+	filled    func()
+	consumers map[string]*Consumer // One for each Want, so that each keeps its cursor. Nil once closed.
 
 	credit       Credit
 	count, bytes uint64
@@ -40,30 +45,68 @@ type Outlet struct {
 // OpenOutlet returns an outlet with no credit. filled runs under the queue's
 // lock when the outlet stops being empty.
 func (q *Queue) OpenOutlet(filled func()) *Outlet {
-	o := &Outlet{q: q, filled: filled}
-	o.consumer = Consumer{sink: (*outletSink)(o), outlet: o, weight: 1}
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	q.consumers.activate(&o.consumer, true)
-	return o
+	return &Outlet{q: q, filled: filled, consumers: map[string]*Consumer{}}
 }
 
 // Grant replaces the credit, and dispatches.
 func (o *Outlet) Grant(credit Credit) {
-	q, c := o.q, &o.consumer
+	q, cs := o.q, &o.q.consumers
 	q.mu.Lock()
 	defer q.unlock()
-	if !c.active {
+	if o.consumers == nil {
 		return
 	}
-	if credit.Priority != c.opts.Priority {
-		q.consumers.activate(c, false)
-		c.opts.Priority = credit.Priority
-		q.consumers.activate(c, true)
+	wants := credit.Wants
+	if len(wants) == 0 {
+		wants = []Want{{Count: credit.Weight, Open: true}}
 	}
-	o.credit, c.weight = credit, max(1, credit.Weight)
-	q.consumers.wake(c)
+	if credit.Priority != o.credit.Priority || credit.Home != o.credit.Home {
+		o.dismiss(func(string) bool { return true })
+	}
+	o.credit = credit
+	for _, w := range wants {
+		if c := o.consumerFor(w.Selector); c != nil {
+			if c.weight = max(1, w.Count); w.Open {
+				cs.wake(c)
+			} else {
+				cs.rest(c)
+			}
+		}
+	}
+	if len(o.consumers) > 1 || o.consumers[wants[0].Selector] == nil {
+		wanted := make(map[string]bool, len(wants))
+		for _, w := range wants {
+			wanted[w.Selector] = true
+		}
+		o.dismiss(func(text string) bool { return !wanted[text] })
+	}
 	q.dispatch()
+}
+
+// consumerFor returns nil for a selector that this broker cannot read.
+func (o *Outlet) consumerFor(text string) *Consumer {
+	if c := o.consumers[text]; c != nil {
+		return c
+	}
+	c := &Consumer{sink: (*outletSink)(o), outlet: o, opts: ConsumerOptions{Priority: o.credit.Priority}}
+	if text != "" {
+		var err error
+		if c.opts.Selector, err = selector.Parse(text); err != nil {
+			return nil
+		}
+	}
+	o.consumers[text] = c
+	o.q.consumers.activate(c, true)
+	return c
+}
+
+func (o *Outlet) dismiss(which func(selector string) bool) {
+	for text, c := range o.consumers {
+		if which(text) {
+			o.q.consumers.activate(c, false)
+			delete(o.consumers, text)
+		}
+	}
 }
 
 // Take empties the outlet onto dst.
@@ -81,7 +124,8 @@ func (o *Outlet) Take(dst []Taken) []Taken {
 // Close detaches the outlet. What it holds goes back.
 func (o *Outlet) Close() {
 	o.q.mu.Lock()
-	o.q.consumers.activate(&o.consumer, false)
+	o.dismiss(func(string) bool { return true })
+	o.consumers = nil
 	o.q.mu.Unlock()
 	SettleTaken(o.Take(nil), Untouched)
 }
@@ -133,53 +177,4 @@ func SettleTaken(taken []Taken, outcome Outcome) {
 		q.dispatch()
 		q.unlock()
 	}
-}
-
-// Room is how much a part could take from other brokers.
-type Room struct {
-	Consumers int // Local and active.
-	Priority  int // The highest among those with room.
-	Free      int // What they could take now.
-	Ready     int
-	Space     int    // Until the length limit.
-	Limited   bool   // The length limit refuses publishes.
-	Delivered uint64 // To local consumers, ever.
-}
-
-// Room returns how much the queue could take from other brokers.
-func (q *Queue) Room() Room {
-	const plenty = 1 << 16
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	r := Room{Consumers: q.consumers.active, Ready: q.ready, Space: q.space(), Delivered: q.delivered}
-	r.Limited = q.cfg.Overflow != DropHead && (q.cfg.MaxLength != None || q.cfg.MaxBytes != None)
-	r.Free, r.Priority = q.consumers.localDemand(plenty)
-	return r
-}
-
-// space guesses at a limit in bytes from the sizes that the queue holds.
-func (q *Queue) space() int {
-	space, held := int64(math.MaxInt32), int64(q.ready+q.delayed.len())
-	if q.cfg.MaxLength != None {
-		space = min(space, q.cfg.MaxLength-held)
-	}
-	if q.cfg.MaxBytes != None {
-		bodyBytes, typical := q.readyBytes+q.delayed.bodyBytes, int64(64<<10)
-		if held > 0 {
-			typical = max(1, bodyBytes/held)
-		}
-		if left := q.cfg.MaxBytes - bodyBytes; held == 0 {
-			space = min(space, max(1, left/typical))
-		} else {
-			space = min(space, left/typical)
-		}
-	}
-	return int(max(0, space))
-}
-
-// WatchRoom runs f once, under the queue's lock, when Room next changes.
-func (q *Queue) WatchRoom(f func()) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	q.watcher = f
 }

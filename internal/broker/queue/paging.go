@@ -166,13 +166,17 @@ func (q *Queue) pageInStored(b *band, through uint64, maxBytes int) error {
 		if f.Seq > through {
 			break
 		}
+		b.loadFrom = f.Seq + 1
+		if _, taken := b.reclaimed[f.Seq]; taken {
+			delete(b.reclaimed, f.Seq)
+			continue
+		}
 		e := Entry{seq: f.Seq, bodySize: f.Weight, band: uint8(b.list - q.bands[0].list)}
 		e.setTag(f.Tag)
 		e.Redelivered = e.Redelivered || f.Seq <= b.mark.suspect
 		e.Message, _ = message.Decode(f.Body) // If nil, fatten reports why.
 		q.addToWindow(b, &e)
 		b.stored--
-		b.loadFrom = f.Seq + 1
 	}
 	if b.loadFrom > b.lastSeq && b.stored != 0 { // Trust the store over the count.
 		b.count -= b.stored

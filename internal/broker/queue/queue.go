@@ -77,12 +77,17 @@ type Config struct {
 	DuplicateMillis                               int64
 	DuplicateKeys                                 int
 
-	// CarryBytes, if not zero, makes the queue an outbox: it leaves expiry, delay
-	// and duplicates to the queue that it feeds, and is Crowded at this size.
-	CarryBytes int64
+	// An Outbox leaves expiry, delay, groups and duplicates to the queue that it feeds.
+	Outbox bool
+	// WaitBytes, if not zero, is the size at which the queue is Crowded.
+	WaitBytes int64
 
-	// Consumers hears of each change to the local consumers.
-	Consumers func(count int, exclusive bool)
+	// Consumers hears of each change to the local consumers, and Groups of each
+	// change to the groups in use.
+	Consumers func(Demand)
+	Groups    func(GroupUse)
+	// OnlyMourned keeps from DeadLetter all but what is condemned, or is Mourned and expires.
+	OnlyMourned bool
 	// DeadLetter, if not nil, is given messages that the queue gives up, with no
 	// lock held. It must call Buried before it is given more.
 	DeadLetter func([]Dead)
@@ -110,12 +115,13 @@ type Queue struct {
 	consumers consumers
 	delayed   delayed
 	dead      graveyard
+	groups    groups
 	keys      keyWindow
 
 	timer      *time.Timer
 	timerAt    int64
 	progressed chan struct{} // See progress.
-	thinned    chan struct{} // Closed when an outbox is no longer crowded.
+	thinned    chan struct{} // Closed when the queue is no longer crowded.
 	watcher    func()
 
 	// What the holder of the lock has done, for unlock to finish.
@@ -191,6 +197,7 @@ func (q *Queue) unlock() {
 }
 
 func (q *Queue) finishChange() {
+	q.reportGroups()
 	if !q.ops.Empty() {
 		q.env.Store.CommitLazy(&q.ops)
 		q.ops.Reset()
@@ -204,7 +211,7 @@ func (q *Queue) finishChange() {
 		q.watcher = nil
 	}
 	q.stirred = false
-	if q.thinned != nil && (q.closed || q.carried() <= q.cfg.CarryBytes/8*7) {
+	if q.thinned != nil && (q.closed || q.carried() <= q.cfg.WaitBytes/8*7) {
 		close(q.thinned)
 		q.thinned = nil
 	}
@@ -330,15 +337,15 @@ func (q *Queue) halt() {
 	}
 }
 
-// Crowded returns nil unless the queue is an outbox at its limit. Then it
+// Crowded returns nil unless the queue is past its WaitBytes. Then it
 // returns a channel that is closed when there is room again.
 func (q *Queue) Crowded() <-chan struct{} {
-	if q.cfg.CarryBytes == 0 {
+	if q.cfg.WaitBytes == 0 {
 		return nil
 	}
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.thinned == nil && !q.closed && q.carried() > q.cfg.CarryBytes {
+	if q.thinned == nil && !q.closed && q.carried() > q.cfg.WaitBytes {
 		q.thinned = make(chan struct{})
 	}
 	return q.thinned

@@ -3,6 +3,7 @@ package queue
 import (
 	"cmp"
 	"container/list"
+	"iter"
 	"slices"
 )
 
@@ -14,6 +15,12 @@ type consumers struct {
 	outlets   int
 	exclusive bool
 	elsewhere Elsewhere
+
+	soles, bridged int
+	selectors      map[string]int         // How many of local have each; "" is none.
+	restricted     bool                   // At most one of local is active.
+	all            map[*Consumer]struct{} // The active ones, outlets too.
+	selective      int                    // Of all.
 
 	levels              []*level // Highest priority first.
 	hungry, hungryLocal int
@@ -30,12 +37,6 @@ type level struct {
 
 func (cs *consumers) any() bool { return cs.active+cs.outlets > 0 }
 
-func (cs *consumers) remove(c *Consumer) {
-	cs.activate(c, false)
-	cs.local.Remove(c.place)
-	c.place, cs.exclusive = nil, false
-}
-
 // activate lets a consumer be offered entries, or stops that.
 func (cs *consumers) activate(c *Consumer, on bool) {
 	if c.active == on {
@@ -46,7 +47,16 @@ func (cs *consumers) activate(c *Consumer, on bool) {
 		count = &cs.outlets
 	}
 	i, found := slices.BinarySearchFunc(cs.levels, c.opts.Priority, func(l *level, p int) int { return cmp.Compare(p, l.priority) })
-	if c.active = on; on {
+	if c.opts.Selector != nil && on {
+		cs.selective++
+	} else if c.opts.Selector != nil {
+		cs.selective--
+	}
+	if c.active, c.cursors = on, nil; on {
+		if cs.all == nil {
+			cs.all = map[*Consumer]struct{}{}
+		}
+		cs.all[c] = struct{}{}
 		if !found {
 			cs.levels = slices.Insert(cs.levels, i, &level{priority: c.opts.Priority})
 		}
@@ -57,6 +67,7 @@ func (cs *consumers) activate(c *Consumer, on bool) {
 		return
 	}
 	cs.rest(c)
+	delete(cs.all, c)
 	*count--
 	if c.level.members--; c.level.members == 0 {
 		cs.levels = slices.Delete(cs.levels, i, i+1)
@@ -152,21 +163,29 @@ func (cs *consumers) flush() {
 	cs.dirty = cs.dirty[:0]
 }
 
-// localRoom adds up what local consumers could take, until it has enough.
-func (cs *consumers) localRoom(enough int) (room int) {
-	room, _ = cs.localDemand(enough)
-	return room
+// hungryOnes yields the consumers that may have room, highest priority first.
+func (cs *consumers) hungryOnes() iter.Seq[*Consumer] {
+	return func(yield func(*Consumer) bool) {
+		for _, l := range cs.levels {
+			for c, left := l.turn, l.size; left > 0; c, left = c.next, left-1 {
+				if !yield(c) {
+					return
+				}
+			}
+		}
+	}
 }
 
-// localDemand is localRoom with the highest priority that has room.
-func (cs *consumers) localDemand(enough int) (room, priority int) {
-	for _, l := range cs.levels {
-		for c, left := l.turn, l.size; left > 0 && room < enough; c, left = c.next, left-1 {
-			if c.outlet == nil {
-				if room == 0 {
-					priority = l.priority
-				}
-				room += c.sink.Room()
+// localRoom adds up what local consumers could take, until it has enough, and
+// gives the highest priority that has room.
+func (cs *consumers) localRoom(enough int) (room, priority int) {
+	for c := range cs.hungryOnes() {
+		if c.outlet == nil {
+			if room == 0 {
+				priority = c.opts.Priority
+			}
+			if room += c.sink.Room(); room >= enough {
+				break
 			}
 		}
 	}

@@ -44,11 +44,12 @@ func (q *Queue) settle(e *Entry, outcome Outcome) {
 		q.discard(e)
 	case outcome == Committed || q.closed:
 		q.memory -= e.Cost()
-	case outcome == Requeued:
+	case outcome == Requeued && !e.Unseen:
 		q.requeue(e)
 	case outcome == Rejected:
 		q.giveUp(e, message.Rejected)
 	default:
+		e.Unseen = false
 		q.putBack(e)
 	}
 }
@@ -68,5 +69,45 @@ func (q *Queue) requeue(e *Entry) {
 	q.putBack(e)
 }
 
-// CountsDeliveries reports whether consumers are told an entry's Deliveries.
-func (q *Queue) CountsDeliveries() bool { return q.cfg.CountsDeliveries }
+// Condemn is Settle for entries that a consumer wants dead-lettered even if the
+// queue has no dead-letter exchange of its own.
+func (q *Queue) Condemn(c *Consumer, entries []Entry, why message.Reason, cause string) {
+	q.mu.Lock()
+	for i := range entries {
+		if e := &entries[i]; q.closed || q.cfg.DeadLetter == nil {
+			q.settle(e, Acknowledged)
+		} else {
+			q.out--
+			q.mourn(Dead{*e, why, cause})
+		}
+	}
+	q.unlock()
+	q.Wake(c)
+}
+
+// Reclaim takes a stored entry out of a queue that has been restored and not
+// yet started, as if it had been delivered. It is false if the entry has gone.
+func (q *Queue) Reclaim(band uint8, seq uint64) (Entry, bool, error) {
+	q.mu.Lock()
+	defer q.unlock()
+	if int(band) >= len(q.bands) {
+		return Entry{}, false, nil
+	}
+	b := &q.bands[band]
+	found, err := q.env.Store.Index(b.list, seq, 1)
+	if err != nil || len(found) == 0 || found[0].Seq != seq {
+		return Entry{}, false, err
+	}
+	b.lastOrder++
+	e := Entry{seq: seq, band: band, bodySize: found[0].Weight, order: b.lastOrder}
+	e.setTag(found[0].Tag)
+	if b.reclaimed == nil {
+		b.reclaimed = map[uint64]struct{}{}
+	}
+	b.reclaimed[seq] = struct{}{}
+	b.stored--
+	q.countReady(b, &e, -1)
+	q.out++
+	q.memory += e.Cost()
+	return e, true, nil
+}

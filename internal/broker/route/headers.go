@@ -55,7 +55,7 @@ func (x *headersIndex) match(m *message.Message, _ string, r *Result) {
 	r.ByKey = false
 	for i := range x.rules {
 		if x.rules[i].matches(m) {
-			r.add(x.bindings[i].Target)
+			r.follow(x.bindings[i])
 		}
 	}
 }

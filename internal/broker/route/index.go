@@ -63,7 +63,7 @@ func (s *bucket) match(_ *message.Message, _ string, r *Result) { s.addTo(r) }
 
 func (s *bucket) addTo(r *Result) {
 	for _, b := range *s {
-		r.add(b.Target)
+		r.follow(b)
 	}
 }
 

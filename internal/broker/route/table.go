@@ -59,6 +59,7 @@ type exchange struct {
 
 type binding struct {
 	Binding
+	filter  func(*message.Message) bool // Nil without a selector.
 	holders int
 	slot    int // Its place in its bucket.
 }
@@ -83,7 +84,7 @@ func (t *Table) SetExchange(name, kind string, alternate *string) {
 func (t *Table) Add(b Binding) {
 	x, id := t.exchange(b.Source), b.ID()
 	if x.bindings[id] == nil {
-		x.bindings[id] = &binding{Binding: b}
+		x.bindings[id] = &binding{Binding: b, filter: filterOf(b.Args)}
 		if x.index != nil {
 			x.index.add(x.bindings[id])
 		}
@@ -138,6 +139,7 @@ type Result struct {
 	// routing key, has the same targets.
 	ByKey bool
 
+	message   *message.Message
 	found     targetSet
 	exchanges targetSet
 	matches   int
@@ -149,7 +151,7 @@ type Result struct {
 func (t *Table) Route(m *message.Message, r *Result) {
 	r.found.reset()
 	r.exchanges.reset()
-	r.ByKey = true
+	r.ByKey, r.message = true, m
 	r.exchanges.add(Target{ToExchange, m.Exchange})
 	for i := 0; i < len(r.exchanges.list); i++ { // The list grows as it is walked.
 		name := r.exchanges.list[i].Name
@@ -167,7 +169,7 @@ func (t *Table) Route(m *message.Message, r *Result) {
 			r.exchanges.add(Target{ToExchange, *x.alternate})
 		}
 	}
-	r.Targets = r.found.list
+	r.Targets, r.message = r.found.list, nil
 }
 
 func matchKeys(x matcher, m *message.Message, r *Result) {
@@ -181,6 +183,15 @@ func matchKeys(x matcher, m *message.Message, r *Result) {
 			x.match(m, key, r)
 		}
 	}
+}
+
+func (r *Result) follow(b *binding) {
+	if b.filter != nil {
+		if r.ByKey = false; !b.filter(r.message) {
+			return
+		}
+	}
+	r.add(b.Target)
 }
 
 func (r *Result) add(target Target) {

@@ -1,0 +1,44 @@
+package broker
+
+import (
+	"github.com/weftmq/weft/internal/broker/queue"
+	"github.com/weftmq/weft/internal/message"
+)
+
+// Policy gives queues what their arguments leave open. It runs under the
+// broker's locks, and must not call back.
+type Policy interface {
+	// Queue is asked when a part is created or restored.
+	Queue(vhost string, spec QueueSpec) QueuePolicy
+	// DeadLetterQueue is asked, for a queue with no dead-letter exchange, when a
+	// Mourned message expires or any is poisoned. "" drops the message. The
+	// broker creates the queue that it names.
+	DeadLetterQueue(vhost string, spec QueueSpec, m *message.Message, why message.Reason) string
+}
+
+// QueuePolicy is a Policy's answer. Its zero value changes nothing.
+type QueuePolicy struct {
+	Prioritized   bool  // Ten levels. A durable queue keeps what it was created with.
+	WaitBytes     int64 // Producers wait at this size.
+	SingleActive  bool
+	MaxLength     int64 // Past it the oldest are dropped.
+	ExpiresMillis int64 // The queue goes when it has been unused for this long, and is empty.
+}
+
+func (v *VHost) applyPolicy(s *settings, spec *QueueSpec) {
+	policy := v.broker.opts.Policy
+	if policy == nil {
+		return
+	}
+	p := policy.Queue(v.name, *spec)
+	if p.Prioritized && s.MaxPriority == 0 {
+		s.MaxPriority = 9
+	}
+	if p.MaxLength > 0 && s.MaxLength == queue.None {
+		s.MaxLength = p.MaxLength
+	}
+	if p.ExpiresMillis > 0 && s.expiresMillis == 0 {
+		s.expiresMillis, s.expiresIfEmpty = p.ExpiresMillis, true
+	}
+	s.WaitBytes, s.SingleActive = p.WaitBytes, s.SingleActive || p.SingleActive
+}

@@ -1,0 +1,145 @@
+package broker
+
+import (
+	"encoding/binary"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/weftmq/weft/internal/binenc"
+	"github.com/weftmq/weft/internal/message"
+	"github.com/weftmq/weft/internal/store"
+)
+
+// MaxPrepared bounds the prepared transactions of one virtual host.
+const MaxPrepared = 100_000
+
+// prepared is a transaction on disk: a list of its messages, not yet routed, and
+// a record that names the list and the stored entries that it acknowledged.
+// Those entries stay in their queues' lists, so a rollback keeps their order.
+type prepared struct {
+	id   string
+	list store.ListID
+}
+
+func (p *prepared) erase(v *VHost, ops *store.Batch) {
+	ops.DropList(p.list)
+	ops.Delete(preparedTable, v.nameKey(p.id))
+}
+
+// Prepared returns the prepared transactions by id.
+func (v *VHost) Prepared() map[string]*Transaction {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	return maps.Clone(v.prepared)
+}
+
+// listPrepared lists t under id, or takes id off the list if t is nil.
+func (v *VHost) listPrepared(id string, t *Transaction) (listed bool) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if t == nil {
+		delete(v.prepared, id)
+	} else if listed = v.prepared[id] == nil && len(v.prepared) < MaxPrepared; listed {
+		v.prepared[id] = t
+	}
+	return listed
+}
+
+// Prepare waits until the transaction is on disk. It then holds its messages,
+// across restarts, until Commit or Rollback.
+func (t *Transaction) Prepare(id string) error {
+	t.mu.Lock()
+	v := t.vhost
+	ops, err := t.prepare(id)
+	saved := make(chan error, 1)
+	if err == nil {
+		v.broker.store.Commit(ops, func(err error) { saved <- err })
+	}
+	t.mu.Unlock()
+	if err != nil {
+		return err
+	}
+	if err := <-saved; err != nil {
+		t.mu.Lock()
+		t.prepared = nil
+		t.mu.Unlock()
+		v.listPrepared(id, nil)
+		return refuse(StoreFailed, "the transaction could not be stored: %v", err)
+	}
+	return nil
+}
+
+func (t *Transaction) prepare(id string) (*store.Batch, error) {
+	v := t.vhost
+	switch {
+	case t.prepared != nil:
+		return nil, errPrepared
+	case t.spoilt != nil:
+		return nil, t.spoilt
+	case slices.ContainsFunc(t.published, func(p pendingPublish) bool { return p.into != nil }):
+		return nil, refuse(PreconditionFailed, "a transaction that publishes straight into a queue cannot be prepared")
+	case !v.listPrepared(id, t):
+		return nil, refuse(PreconditionFailed, "the transaction's id is taken, or %d are prepared already", MaxPrepared)
+	}
+	t.prepared = &prepared{id: id, list: v.broker.store.NewLists(1)}
+	ops := new(store.Batch)
+	ops.CreateList(t.prepared.list)
+	for _, p := range t.published {
+		ops.Body(p.message.AppendEnvelope(nil), p.message.Raw, 0)
+		ops.Append(t.prepared.list, 0)
+	}
+	for _, f := range t.state {
+		f(ops)
+	}
+	t.state = nil
+
+	stored := slices.DeleteFunc(slices.Clone(t.acknowledged), func(h held) bool { return !h.entry.Stored() })
+	value := binary.AppendUvarint(v.record(id), uint64(t.prepared.list))
+	value = binary.AppendUvarint(value, uint64(len(stored)))
+	for _, h := range stored {
+		band, seq := h.entry.Place()
+		value = binary.AppendUvarint(binenc.AppendString(value, h.consumer.queue.spec.Name), h.consumer.queue.born)
+		value = binary.AppendUvarint(append(value, band), seq)
+	}
+	ops.Put(preparedTable, v.nameKey(id), value)
+	return ops, nil
+}
+
+func (v *VHost) loadPrepared(id string, r *binenc.Reader) error {
+	t := &Transaction{vhost: v}
+	t.prepared = &prepared{id: id, list: store.ListID(r.Uvarint())}
+	for n := r.Count(); n > 0 && r.Err() == nil; n-- {
+		q, born, band, seq := v.queues[r.Text()], r.Uvarint(), r.Byte(), r.Uvarint()
+		if q == nil || q.born != born {
+			continue
+		}
+		e, found, err := q.Reclaim(band, seq)
+		if err != nil {
+			return err
+		} else if found {
+			t.acknowledged = append(t.acknowledged, held{consumer: &Consumer{queue: q}, entry: e})
+		}
+	}
+	if err := r.End(); err != nil {
+		return err
+	}
+	for from := uint64(1); ; {
+		found, err := v.broker.store.Read(t.prepared.list, from, math.MaxUint64, 1024, 4<<20)
+		if err != nil {
+			return err
+		}
+		if len(found) == 0 {
+			v.broker.transactionBytes.Add(t.bytes)
+			v.prepared[id] = t
+			return nil
+		}
+		for _, f := range found {
+			m, err := message.Decode(f.Body)
+			if err != nil {
+				return err
+			}
+			t.published, t.bytes, from = append(t.published, pendingPublish{message: m}), t.bytes+int64(m.Size()), f.Seq+1
+		}
+	}
+}

@@ -1,0 +1,102 @@
+package broker
+
+import "github.com/weftmq/weft/internal/broker/queue"
+
+const (
+	// unlimitedRoom is what a consumer with no prefetch limit counts for.
+	unlimitedRoom = 2048
+	// While memory is short, a session that holds this much unacknowledged gets no more.
+	hoardBytes = 16 << 20
+)
+
+func (s *Session) record(c *Consumer, e *queue.Entry) Delivery {
+	s.lastTag++
+	d := Delivery{Message: e.Message, Tag: s.lastTag, Redelivered: e.Redelivered, Deliveries: e.Deliveries, FirstOfGroup: e.FirstOfGroup}
+	if c.queue.settings.CountsDeliveries {
+		d.Count = e.Deliveries
+	}
+	if !c.noAck {
+		h := held{tag: s.lastTag, consumer: c, entry: e.Thin()}
+		s.unsettled.add(h)
+		s.count(&h, 1)
+	}
+	return d
+}
+
+func (s *Session) count(h *held, n int) {
+	s.heldBytes += int64(n) * h.entry.Cost()
+	if flow := h.consumer.flow; flow != nil {
+		flow.unsettled += n
+		s.sharedCount += n
+	}
+}
+
+// sink is a Consumer as its queue sees it.
+type sink Consumer
+
+func (c *sink) Offer(e *queue.Entry) bool {
+	s := c.session
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if c.room() <= 0 {
+		return false
+	}
+	c.flow.credit = max(0, c.flow.credit-1)
+	s.handler.Deliver((*Consumer)(c), s.record((*Consumer)(c), e))
+	return true
+}
+
+func (c *sink) Room() int {
+	c.session.mu.Lock()
+	defer c.session.mu.Unlock()
+	return max(0, c.room())
+}
+
+func (c *sink) room() int {
+	s, room := c.session, c.flow.room(c.noAck)
+	switch {
+	case c.muted || s.handler.Full():
+		return 0
+	case c.noAck:
+		return room
+	case s.heldBytes > hoardBytes && s.waitForMemory():
+		return 0
+	}
+	if s.sharedPrefetch > 0 {
+		room = min(room, s.sharedPrefetch-s.sharedCount)
+	}
+	return room
+}
+
+// waitForMemory reports whether memory is short, and if so arranges a wake-up.
+func (s *Session) waitForMemory() bool {
+	b := s.client.vhost.broker
+	block := b.alarms.block.Load()
+	if block == nil || !b.memory.Short() {
+		return false
+	}
+	if !s.awaitsMemory {
+		s.awaitsMemory = true
+		go func() {
+			<-block.Lifted
+			s.mu.Lock()
+			s.awaitsMemory = false
+			s.mu.Unlock()
+			s.wake()
+		}()
+	}
+	return true
+}
+
+func (c *sink) Flush() { c.session.handler.Flush() }
+
+func (c *sink) Cancelled() {
+	s := c.session
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !c.muted {
+		s.silence((*Consumer)(c))
+		s.handler.Cancelled((*Consumer)(c))
+		s.handler.Flush()
+	}
+}
