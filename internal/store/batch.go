@@ -163,11 +163,10 @@ func (b *Batch) newSlot() Slot {
 }
 
 func (b *Batch) add(kind opKind, numbers ...uint64) {
-	data := append(b.data, byte(kind))
+	b.data = append(b.data, byte(kind))
 	for _, n := range numbers {
-		data = binary.AppendUvarint(data, n)
+		b.data = binary.AppendUvarint(b.data, n)
 	}
-	b.data = data
 }
 
 // addKey writes the table as the key's first byte, as the checkpoint holds it.

@@ -3,14 +3,18 @@
 package store
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/weftmq/weft/internal/store/vfs"
 )
 
 func cpuTime(b *testing.B) time.Duration {
@@ -177,5 +181,49 @@ func BenchmarkOpenManyLists(b *testing.B) {
 	for b.Loop() {
 		r.open()
 		must(b, r.Close())
+	}
+}
+
+// BenchmarkPurge removes b.N checkpointed entries with one operation.
+func BenchmarkPurge(b *testing.B) {
+	r := benchRig(b, b.TempDir())
+	l, body := r.newList(), bodyFor(1, 16)
+	pump(b, r.Store, b.N/1000+1, 4, func(batch *Batch) {
+		for n := range 1000 {
+			batch.Body(nil, body[:n*n%13], 1)
+			batch.Append(l, 0)
+		}
+	})
+	r.reopen()
+	b.ResetTimer()
+	r.do(func(batch *Batch) { batch.RemoveRange(l, 1, math.MaxUint64) })
+	b.StopTimer()
+	must(b, r.Close())
+	b.ReportMetric(peakResidentMiB(b), "peak-MiB")
+}
+
+// BenchmarkSync shows why segments are recycled. It writes and syncs 30 KB at a
+// time, into blocks that are only allocated and into blocks written before.
+func BenchmarkSync(b *testing.B) {
+	for _, recycled := range []bool{false, true} {
+		b.Run(fmt.Sprint("recycled=", recycled), func(b *testing.B) {
+			f, err := vfs.OS{}.Create(filepath.Join(b.TempDir(), "segment"))
+			must(b, err)
+			data := bodyFor(1, 30_000)
+			must(b, f.Allocate(int64(b.N*len(data))))
+			for i := 0; recycled && i < b.N; i++ {
+				_, err := f.WriteAt(data, int64(i*len(data)))
+				must(b, err)
+			}
+			must(b, f.Sync())
+			start := cpuTime(b)
+			b.ResetTimer()
+			for i := range b.N {
+				_, err := f.WriteAt(data, int64(i*len(data)))
+				must(b, errors.Join(err, f.Sync()))
+			}
+			b.ReportMetric(float64(cpuTime(b)-start)/float64(b.N), "cpu-ns/op")
+			must(b, f.Close())
+		})
 	}
 }

@@ -69,6 +69,9 @@ func (x *index) takeSnapshot() *snapshot {
 		c := change{key: seg.id.key()}
 		if seg.refs > 0 {
 			c.value = appendVarints(nil, seg.refs, seg.leastLiveBytes)
+			if seg.isCopy {
+				c.value = append(c.value, 1)
+			}
 		}
 		s.segments = append(s.segments, c)
 	}
@@ -186,7 +189,7 @@ func (s *snapshot) writePages(db *database, tx *bolt.Tx) error {
 	var (
 		old    page
 		before []segmentID
-		uses   []change
+		uses   = make([]change, 0, len(s.pages))
 	)
 	for _, c := range s.pages {
 		key := c.key.bytes()
@@ -248,6 +251,7 @@ func (x *index) load(tx *bolt.Tx) error {
 	return x.loadBucket(tx, bucketSegments, func(key []byte, d *decoder) {
 		s := x.segment(segmentID(be.Uint32(key)))
 		s.refs, s.leastLiveBytes = d.varint(), d.varint()
+		s.isCopy = d.more()
 	})
 }
 

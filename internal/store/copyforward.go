@@ -23,6 +23,8 @@ const (
 	// stillIntervals is how long a sparse segment may wait for its consumers. If
 	// they take an eighth of it meanwhile, it waits again.
 	stillIntervals = 2
+	// unreadableIntervals pass before a segment that could not be read is tried again.
+	unreadableIntervals = 60
 	// minGainDivisor: to win less than a segment divided by this is not worth it.
 	minGainDivisor = 64
 
@@ -53,6 +55,8 @@ type source struct {
 	places  []place  // Sorted, each once however many entries share it.
 	targets []uint32 // The offset of each place's copy.
 	counted []bool   // Whether the copy segment counts it as live yet.
+
+	unreadable bool
 }
 
 // copyForward empties some sparse segments, and reports whether to go on at once.
@@ -75,6 +79,12 @@ func (m *maintainer) copyForward() (more bool) {
 		m.options.Logger.Warn("store could not copy live messages forward", "reason", err)
 		for _, s := range candidates {
 			s.sparseSince = time.Time{}
+		}
+		// A segment that cannot be read must not keep the others from being copied.
+		for _, s := range sources {
+			if s.unreadable {
+				s.segment.sparseSince = time.Now().Add(unreadableIntervals * m.options.MaintenanceInterval)
+			}
 		}
 	}
 	return err == nil
@@ -198,11 +208,14 @@ func (m *maintainer) copyBodies(sources []*source) (err error) {
 
 func (m *maintainer) writeCopies(sources []*source) (end int64, err error) {
 	end = m.copies.sizeBytes
-	var buffer []byte
+	var (
+		buffer   []byte
+		writeErr error
+	)
 	flush := func() error {
-		_, err := m.copies.file.WriteAt(buffer, end)
+		_, writeErr = m.copies.file.WriteAt(buffer, end)
 		end, buffer = end+int64(len(buffer)), buffer[:0]
-		return err
+		return writeErr
 	}
 	for _, s := range sources {
 		s.targets = s.targets[:0]
@@ -214,6 +227,7 @@ func (m *maintainer) writeCopies(sources []*source) (end int64, err error) {
 			return nil
 		})
 		if err != nil {
+			s.unreadable = writeErr == nil
 			return 0, err
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"sync/atomic"
+	"time"
 
 	bolt "go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
@@ -20,7 +21,7 @@ var (
 	bucketTables   = []byte("tables")   // table, key → value
 	bucketLists    = []byte("lists")    // list → next, count, weight
 	bucketPages    = []byte("pages")    // list, page → entries
-	bucketSegments = []byte("segments") // segment → references, least live bytes
+	bucketSegments = []byte("segments") // segment → references, least live bytes, 1 if a copy
 	bucketUses     = []byte("uses")     // segment, list, page → nothing
 
 	keyPosition = []byte("position")
@@ -52,6 +53,7 @@ func openDatabase(fs vfs.FS, path string, noSync bool) (db *database, err error)
 	db = &database{fs: fs, path: path}
 	defer db.catchDamage(&err, debug.SetPanicOnFault(true))
 	db.bolt, err = bolt.Open(path, 0o600, &bolt.Options{
+		Timeout:         time.Second, // For bbolt's own lock, which a tool may hold.
 		InitialMmapSize: initialMapBytes,
 		FreelistType:    bolt.FreelistMapType,
 		NoStatistics:    true,

@@ -93,6 +93,49 @@ func TestFileIsNeverUsedAgainAfterAFailedSync(t *testing.T) {
 	})
 }
 
+func TestOpenMakesDurableWhatOnlyThePageCacheHad(t *testing.T) {
+	for _, size := range []int{1100, 1600} { // One of these loses sectors in the failed sync.
+		synctest.Test(t, func(t *testing.T) {
+			r := newRig(t, neverIdle)
+			l := r.newList()
+			r.CommitLazy(batchOf(appending(1, size, l)))
+			synctest.Wait()
+			r.disk.SetHook(func(faultfs.Op, string) error { return errInjected })
+			wantError(t, r.Close(), errInjected)
+
+			r.disk.SetHook(nil)
+			r.open()
+			r.do(appending(2, 10, l))
+			r.crash(never)
+			r.wantTags(l, 1, 2)
+		})
+	}
+}
+
+func TestCopiedSegmentStaysUntilTheCheckpointKnows(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t)
+		busy, forgotten := r.newList(), r.newList()
+		r.do(appending(1, 100, forgotten))
+		for range 40 {
+			r.do(appending(0, 1000, busy))
+		}
+		r.disk.SetHook(func(op faultfs.Op, path string) error {
+			if op == faultfs.Sync && strings.HasSuffix(path, copySuffix) {
+				r.failNext(faultfs.Transact, math.MaxInt64)
+			}
+			return nil
+		})
+		r.do(func(b *Batch) { b.DropList(busy) })
+		idle()
+		if r.Stats().CopiedBytes == 0 {
+			t.Fatal("nothing was copied")
+		}
+		r.crash(always)
+		r.wantTags(forgotten, 1)
+	})
+}
+
 func TestLazyBatchOutlastsAFailingDisk(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t)
@@ -139,6 +182,7 @@ func TestFailingCheckpointRefusesBodiesUntilItSucceeds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t)
 		l, short := r.newList(), r.watchSpace()
+		idle() // The next checkpoint is then the one that fails.
 		r.do(appending(1, 100, l))
 		r.do(appending(2, 100, l))
 		r.failNext(faultfs.Transact, math.MaxInt64)
@@ -160,6 +204,7 @@ func TestCheckpointInDoubtHaltsUntilARestart(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t)
 		l := r.newList()
+		idle() // The next checkpoint is then the one that fails.
 		r.do(appending(1, 100, l))
 		r.failNext(faultfs.Transacted, 1)
 		idle()

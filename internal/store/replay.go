@@ -33,7 +33,7 @@ func (s *Store) recover() error {
 			s.lastSegment.Store(max(s.lastSegment.Load(), uint32(id)))
 			if seg.refs > 0 && seg.sizeBytes == 0 {
 				s.options.Logger.Error("store is missing a segment; reading its messages will fail",
-					"file", s.dir.numbered(uint32(id), ".*"), "messages", seg.refs)
+					"file", s.dir.segmentPath(id, seg.isCopy), "messages", seg.refs)
 			}
 		}
 		return nil

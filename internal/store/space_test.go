@@ -3,6 +3,7 @@ package store
 import (
 	"errors"
 	"math"
+	"strings"
 	"testing"
 	"testing/synctest"
 
@@ -116,6 +117,27 @@ func TestForgottenMessagesPinNoSegment(t *testing.T) {
 	}
 }
 
+func TestUnreadableSegmentDoesNotStopOthersBeingCopied(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t)
+		busy, forgotten := r.newList(), r.newList()
+		for tag := range uint64(150) {
+			r.do(appending(tag, 1000, busy))
+			r.do(appending(tag, 10, forgotten))
+		}
+		paths, _ := r.files(journalSuffix)
+		r.disk.SetHook(func(op faultfs.Op, path string) error {
+			if op == faultfs.Read && path == paths[0] {
+				return errInjected
+			}
+			return nil
+		})
+		r.do(func(b *Batch) { b.DropList(busy) })
+		idle()
+		r.wantAtMost(restingBytes + testSegmentBytes)
+	})
+}
+
 func TestDenseBacklogIsNotCopied(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t)
@@ -140,7 +162,7 @@ func TestEntriesMovedDuringACopyFollowTheirBodies(t *testing.T) {
 			r.do(appending(0, 1000, busy))
 		}
 		r.disk.SetHook(func(op faultfs.Op, path string) error {
-			if op == faultfs.Sync && path[len(path)-len(copySuffix):] == copySuffix {
+			if op == faultfs.Sync && strings.HasSuffix(path, copySuffix) {
 				return r.try(func(b *Batch) { b.Move(from, 1, to, 1) })
 			}
 			return nil

@@ -68,7 +68,7 @@ func (w *writer) round(requests []request, mustSync bool) {
 	w.retries, w.failure = nil, nil
 	halted := w.health.check(troubleHalted)
 	if halted == nil && w.journal.file == nil {
-		w.roll(0, true)
+		_ = w.roll(0, true) // With no segment open, an error is also in failure.
 	}
 	noBodies := w.health.check(troubleCheckpoint, troubleFull)
 	for _, r := range requests {
@@ -94,7 +94,9 @@ func (w *writer) round(requests []request, mustSync bool) {
 		w.fail(err)
 	}
 	if w.journal.sizeBytes > w.options.SegmentBytes && w.failure == nil {
-		w.roll(0, true) // An outsize segment can be reclaimed only once it has a successor.
+		// An outsize segment can be reclaimed only once it has a successor. If none
+		// can be had, the next round tries again.
+		_ = w.roll(0, true)
 	}
 }
 
