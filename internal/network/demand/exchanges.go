@@ -31,9 +31,9 @@ func (t *Table) settleExchange(k key) {
 		case p == nil || p.lapsed || unroutable:
 			t.dropOutbox(o)
 		case p.reachable:
-			t.Lanes.SetTargets(o.ID, k.Name.to(transfer.Home), []Peer{o.Home})
+			t.Lanes.SetTargets(o.ID, k.to(transfer.Home), []Peer{o.Home})
 		default:
-			t.Lanes.SetTargets(o.ID, k.Name.to(transfer.Home), nil)
+			t.Lanes.SetTargets(o.ID, k.to(transfer.Home), nil)
 		}
 	}
 }
