@@ -21,6 +21,7 @@ type node struct {
 	id      routing.BrokerID
 	disk    *image
 	backup  *image
+	slow    bool     // It flushes late, so what it relays overtakes what it floods.
 	process *process // Nil while it is down.
 }
 
@@ -55,7 +56,11 @@ func (p *process) later(d time.Duration, f func()) {
 			return
 		}
 		p.flushing = true
-		p.world.after(p.world.upTo(p.world.batching), func() {
+		wait := p.world.batching
+		if p.node.slow && p.world.faulty {
+			wait = 200 * time.Millisecond
+		}
+		p.world.after(p.world.upTo(wait), func() {
 			if p.flushing = false; p.node.process == p {
 				p.Flush()
 			}

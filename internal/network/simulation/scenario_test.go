@@ -14,6 +14,7 @@ const (
 	orderedQueue = "public.ordered" // One producer on the first broker, one consumer on the last.
 	singleQueue  = "public.single"  // Has a single active consumer.
 	doomedQueue  = "public.doomed"  // Gets deleted.
+	lonelyQueue  = "public.lonely"  // Has one part, on the first broker, so others fill outboxes.
 	replyPrefix  = "public.reply"
 )
 
@@ -49,7 +50,10 @@ func scenarioOf(seed uint64) scenario {
 		seed: seed, brokers: 2 + rng.IntN(1+rng.IntN(14)), inDoubtTimeout: -1,
 		batching: time.Millisecond, dialWithin: 300 * time.Millisecond, faults: 5 + rng.IntN(40),
 		filters: chance(50), cuts: chance(75), crashes: chance(70), failedCommits: chance(40),
-		deletes: chance(50), restores: chance(30), wipes: chance(15),
+		deletes: chance(50), restores: chance(30), wipes: chance(20),
+	}
+	if chance(10) {
+		s.cuts, s.crashes, s.restores, s.wipes = false, false, false, false
 	}
 	if chance(55) {
 		s.inDoubtTimeout = time.Duration(rng.IntN(2000)) * time.Millisecond
@@ -77,6 +81,7 @@ func run(s scenario) *world {
 		pick(w, w.running()).declare(pick(w, w.names), w.oneIn(2))
 	}
 	w.nodes[0].process.declare(orderedQueue, false)
+	w.nodes[0].process.declare(lonelyQueue, false)
 	w.runFor(time.Second)
 
 	w.faulty = true
@@ -101,7 +106,7 @@ func run(s scenario) *world {
 
 	w.cancelConsumers()
 	w.draining = true
-	for _, name := range append(w.names, orderedQueue) {
+	for _, name := range append(w.names, orderedQueue, lonelyQueue) {
 		pick(w, w.running()).declare(name, false).consume(&consumer{prefetch: 50, pace: time.Millisecond})
 	}
 	w.runFor(settleFor / 2)
@@ -168,8 +173,12 @@ func (w *world) act() {
 		return
 	}
 	switch action := w.rng.IntN(20); {
-	case action < 9:
+	case action < 7:
 		w.publishSome(p, name)
+	case action < 8:
+		w.publishSome(p, lonelyQueue)
+	case action < 9:
+		w.request(p, name)
 	case action < 11:
 		w.useOrderedQueue()
 	case action < 14:
@@ -185,13 +194,17 @@ func (w *world) act() {
 	case action < 18:
 		p.declare(name, w.oneIn(2))
 	case action < 19:
-		request := w.newMessage(name, w.oneIn(2))
-		request.replyTo = fmt.Sprint(replyPrefix, request.id)
-		p.declare(request.replyTo, false).consume(&consumer{prefetch: 1, pace: time.Millisecond})
-		p.publish(request)
+		w.request(p, name)
 	case w.deletes:
 		w.deleteQueue(p)
 	}
+}
+
+func (w *world) request(p *process, name string) {
+	m := w.newMessage(name, w.oneIn(2))
+	m.replyTo = fmt.Sprint(replyPrefix, m.id)
+	p.declare(m.replyTo, false).consume(&consumer{prefetch: 1, pace: time.Millisecond})
+	p.publish(m)
 }
 
 func (w *world) publishSome(p *process, name string) {
@@ -271,7 +284,10 @@ func (w *world) injectFault() {
 				later(n.start)
 			}
 		})
-	case fault == 19 && w.wipes:
+	case w.wipes && (fault == 19 || w.oneIn(4)):
+		if w.oneIn(2) {
+			n = w.nodes[0]
+		}
 		n.replaceDisk(newImage())
 		n.id, n.backup = routing.BrokerID(w.rng.Uint64()|1), nil
 		later(n.start)

@@ -38,7 +38,7 @@ func TestSeeds(t *testing.T) {
 		}
 	}
 	t.Logf("%+v", sum)
-	if *oneSeed == 0 && min(sum.moves, sum.flaggedRepeats, sum.takenBack, sum.failedCommits, sum.removals, sum.replies) == 0 {
+	if *oneSeed == 0 && min(sum.moves, sum.flaggedRepeats, sum.takenBack, sum.failedCommits, sum.removals, sum.adoptions, sum.replies) == 0 {
 		t.Errorf("some fault never had an effect: %+v", sum)
 	}
 }

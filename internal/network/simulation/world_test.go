@@ -26,7 +26,7 @@ type world struct {
 
 	nodes    []*node
 	wires    []*wire
-	conns    map[routing.LinkID]*wire
+	conns    map[routing.LinkID][2]routing.BrokerID
 	names    []string
 	faulty   bool // Commits may fail.
 	draining bool // The last consumers, wherever they are, take what is left.
@@ -60,7 +60,7 @@ func (a *agenda) Pop() any {
 func newWorld(s scenario) *world {
 	return &world{
 		scenario: s, rng: rand.New(rand.NewPCG(s.seed, 1)), trace: fnv.New64a(),
-		conns: map[routing.LinkID]*wire{}, ledger: newLedger(),
+		conns: map[routing.LinkID][2]routing.BrokerID{}, ledger: newLedger(),
 	}
 }
 
@@ -136,7 +136,7 @@ func (w *world) connect(l *wire) {
 		return
 	}
 	l.id = routing.LinkID(w.rng.Uint64() | 1)
-	w.conns[l.id] = l
+	w.conns[l.id] = [2]routing.BrokerID{a.node.id, b.node.id}
 	near, far := &port{process: a, wire: l, id: l.id}, &port{process: b, wire: l, id: l.id}
 	near.far, far.far = far, near
 	a.linkUp(near, l.key)
@@ -175,7 +175,7 @@ func (p *port) Authorize(transfer.Destination, bool) error { return nil }
 func (p *port) Send(head, rest []byte) {
 	w, frame := p.process.world, append(bytes.Clone(head), rest...)
 	if head != nil {
-		w.checkPath(p.process.node, frame)
+		w.checkPath(p.process.node.id, frame)
 	}
 	for _, class := range []string{"private.", "other."} {
 		if !p.wire.filter.permits(class) && bytes.Contains(frame, []byte(messageMark+class)) {
@@ -212,19 +212,18 @@ func (p *port) transmit(frame []byte, arrive func(*process)) {
 }
 
 // checkPath follows a frame's route over the true links.
-func (w *world) checkPath(from *node, frame []byte) {
+func (w *world) checkPath(from routing.BrokerID, frame []byte) {
 	f, err := relay.Decode(frame)
 	w.check(err)
-	seen := map[*node]bool{from: true}
+	seen := map[routing.BrokerID]bool{from: true}
 	for _, id := range relay.PathOf(f.Route) {
-		l := w.conns[id]
-		if from == l.ends[0] {
-			from = l.ends[1]
+		if ends := w.conns[id]; from == ends[0] {
+			from = ends[1]
 		} else {
-			from = l.ends[0]
+			from = ends[0]
 		}
 		if seen[from] {
-			w.failf(errLooped, "a frame's path visits %s twice", from.name)
+			w.failf(errLooped, "a frame's path visits broker %x twice", from)
 		}
 		seen[from] = true
 	}
@@ -258,6 +257,7 @@ func (w *world) buildGraph() {
 	shape := w.rng.IntN(3)
 	for i := range w.brokers {
 		n := &node{world: w, name: fmt.Sprint("broker", i), id: routing.BrokerID(w.rng.Uint64() | 1), disk: newImage()}
+		n.slow = w.oneIn(5)
 		switch {
 		case i == 0:
 		case shape == 0: // Hubs and spokes.

@@ -51,11 +51,11 @@ func (e *Engine) RemoveSource(id SourceID) {
 func (e *Engine) RestoreLane(lane Lane, hold Hold, entries []Entry) {
 	l := e.addLane(e.source(lane.Source, lane.Destination), lane, hold)
 	l.sealed, l.entries = true, entries
-	for i := range entries {
-		// The disk does not say which were sent, or to which life of the target.
-		entries[i].Redelivered = true
-		l.next = entries[i].Number + 1
+	if len(entries) > 0 {
+		l.next = entries[len(entries)-1].Number + 1
 	}
+	// The disk does not say which were sent, or to which life of the target, so
+	// all are in doubt, and any that travels again will be flagged.
 	l.ready, l.doubt = l.next, l.next
 }
 
