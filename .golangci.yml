@@ -26,6 +26,10 @@ linters:
     - usestdlibvars
     - wastedassign
   settings:
+    gocritic:
+      disabled-checks: [appendAssign] # Append-style code often names its result anew.
+    staticcheck:
+      checks: [all, -QF*] # Quick fixes are an editor's suggestions, not faults.
     nolintlint:
       require-explanation: true
       require-specific: true
