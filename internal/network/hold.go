@@ -39,7 +39,9 @@ func (l *hold) Grant(c transfer.Credit) {
 		filled := func() { h.member.Transfer.Filled(l.lane.ID) }
 		l.outlet = q.OpenOutlet(func() { h.loop.post(filled) })
 	}
-	l.outlet.Grant(broker.Credit(c))
+	l.outlet.Grant(broker.Credit{
+		Limit: c.Limit, Room: c.Room, LimitBytes: c.LimitBytes, Weight: c.Weight, Priority: c.Priority, Home: uint64(l.lane.Target),
+	})
 }
 
 func (l *hold) Shut() {

@@ -43,7 +43,10 @@ func (h *host) Room(d transfer.Destination) (transfer.Room, bool) {
 		return transfer.Room{Space: math.MaxInt32}, h.HasVHost(d.VHost)
 	}
 	if q := h.part(d.VHost, d.Name); q != nil {
-		return transfer.Room(q.Room()), true
+		r := q.Room()
+		return transfer.Room{
+			Consumers: r.Consumers, Priority: r.Priority, Free: r.Free, Ready: r.Ready, Space: r.Space, Limited: r.Limited, Delivered: r.Delivered,
+		}, true
 	}
 	return transfer.Room{}, false
 }

@@ -50,10 +50,27 @@ type Options struct {
 
 // Link is a link that this broker dials.
 type Link struct {
-	Address, User, Password string
-	TLS                     *tls.Config
-	// Include and Exclude are patterns for the destinations that may cross.
+	Address string
+	// Standby lists further addresses. The link goes to the first that answers.
+	Standby []string
+	// An empty User is an anonymous login.
+	User, Password string
+	TLS            *tls.Config
+	// Include and Exclude are patterns for the destinations that may cross. See
+	// [routing.ValidatePattern].
 	Include, Exclude []string
+	// OneWay lets messages go only from this broker, apart from replies.
+	OneWay bool
+	// MaxHops, unless 0, lets the link be only one of the first MaxHops of a path.
+	MaxHops int
+}
+
+func (l Link) policy() routing.Policy {
+	p := routing.Policy{Include: l.Include, Exclude: l.Exclude, MaxHops: l.MaxHops}
+	if l.OneWay {
+		p.Direction = routing.Outward
+	}
+	return p
 }
 
 // Network is one broker's place in a network. It is safe for concurrent use.
@@ -137,9 +154,8 @@ func (n *Network) SetLinks(links []Link) {
 	for _, l := range links {
 		key := fmt.Sprint(l.Address, "#", parallel[l.Address])
 		parallel[l.Address]++
-		policy := routing.Policy{Include: l.Include, Exclude: l.Exclude}
-		configured = append(configured, routing.ConfiguredLink{Key: key, Address: l.Address, Policy: policy})
-		targets = append(targets, link.Target{Key: key, Address: l.Address, User: l.User, Password: l.Password, TLS: l.TLS})
+		configured = append(configured, routing.ConfiguredLink{Key: key, Address: l.Address, Policy: l.policy()})
+		targets = append(targets, link.Target{Key: key, Address: l.Address, Standby: l.Standby, User: l.User, Password: l.Password, TLS: l.TLS})
 	}
 	h := n.host
 	h.loop.call(func(done func()) {

@@ -125,16 +125,34 @@ func (d *dialler) run() {
 	}
 }
 
+// connect links to the first of the target's addresses that accepts.
 func (d *dialler) connect() (*Conn, Handler, error) {
+	c, handler, failure := d.connectTo(d.target)
+	for _, address := range d.target.Standby {
+		if failure == nil || d.ctx.Err() != nil {
+			break
+		}
+		standby := d.target
+		standby.Key, standby.Address = d.target.key(), address
+		var err error
+		if c, handler, err = d.connectTo(standby); err == nil {
+			return c, handler, nil
+		}
+		failure = fmt.Errorf("%w; standby %s: %w", failure, address, err)
+	}
+	return c, handler, failure
+}
+
+func (d *dialler) connectTo(target Target) (*Conn, Handler, error) {
 	e := d.endpoint
 	ctx, cancel := context.WithTimeout(d.ctx, ConnectTimeout)
-	socket, err := e.opts.Dial(ctx, d.target.Address)
+	socket, err := e.opts.Dial(ctx, target.Address)
 	cancel()
 	if err != nil {
 		return nil, nil, fmt.Errorf("cannot connect: %w", plain(err))
 	}
-	socket = d.target.secure(socket)
-	c, err := handshake(d.ctx, socket, func() (*Conn, error) { return e.greet(socket, d.target) })
+	socket = target.secure(socket)
+	c, err := handshake(d.ctx, socket, func() (*Conn, error) { return e.greet(socket, target) })
 	if err != nil {
 		abort(socket)
 		return nil, nil, err

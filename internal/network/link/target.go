@@ -13,7 +13,9 @@ type Target struct {
 	// Key tells the target from the others. If empty, it is the Address.
 	Key string
 	// Address is host:port.
-	Address        string
+	Address string
+	// Standby lists further addresses. Each attempt tries them all in order.
+	Standby        []string
 	User, Password string
 	// TLS is nil for plain TCP. An empty ServerName means the host of Address.
 	TLS *tls.Config
@@ -22,7 +24,8 @@ type Target struct {
 func (t Target) key() string { return cmp.Or(t.Key, t.Address) }
 
 func (t Target) equal(u Target) bool {
-	return t.Address == u.Address && t.User == u.User && t.Password == u.Password && sameTLS(t.TLS, u.TLS)
+	return t.Address == u.Address && slices.Equal(t.Standby, u.Standby) &&
+		t.User == u.User && t.Password == u.Password && sameTLS(t.TLS, u.TLS)
 }
 
 // secure wraps socket in TLS, if the target asks for it.

@@ -51,21 +51,38 @@ func (p Policy) Validate() error {
 
 // ValidatePattern reports why pattern cannot be a filter. A pattern is words
 // joined by dots, in which the word * stands for any one word and the word #
-// for any number of them, none included.
+// for any number of them, none included. It may start with [QueuePrefix] or
+// [TopicPrefix].
 func ValidatePattern(pattern string) error {
-	if pattern == "" {
+	_, words := splitPattern(pattern)
+	if words == "" {
 		return errors.New("a pattern cannot be empty")
 	}
 	if len(pattern) > MaxNameBytes {
 		return fmt.Errorf("%w: a pattern of %d bytes, limit %d", ErrLimit, len(pattern), MaxNameBytes)
 	}
-	for word := range strings.SplitSeq(pattern, ".") {
+	for word := range strings.SplitSeq(words, ".") {
 		// "orders*" would match only itself, which nobody who writes it means.
 		if len(word) > 1 && strings.ContainsAny(word, "*#") {
 			return fmt.Errorf("pattern %q: * and # must stand alone between dots, as in \"orders.*\"", pattern)
 		}
 	}
 	return nil
+}
+
+// A pattern with one of these prefixes concerns only that kind of destination.
+const (
+	QueuePrefix = "queue:"
+	TopicPrefix = "topic:"
+)
+
+func splitPattern(pattern string) (prefix, words string) {
+	for _, prefix := range [...]string{QueuePrefix, TopicPrefix} {
+		if words, found := strings.CutPrefix(pattern, prefix); found {
+			return prefix, words
+		}
+	}
+	return "", pattern
 }
 
 func (p Policy) equal(q Policy) bool {
