@@ -1,0 +1,25 @@
+package broker
+
+import "github.com/weftmq/weft/internal/message"
+
+// PublishTogether is PublishTrusted for copies of one message, or for none. They
+// share one commit and one confirm, which is a refusal if any queue refuses. An
+// exchange that is missing routes nowhere. The session must not be transactional.
+func (s *Session) PublishTogether(copies []*message.Message) {
+	c := s.client
+	if c.batch == nil {
+		c.batch = c.vhost.broker.NewBatch()
+	}
+	ticket := int32(noReceipt)
+	if s.confirming {
+		s.lastPublish++
+		ticket = c.batch.expect(s, s.lastPublish)
+	}
+	for _, m := range copies {
+		c.add(c.batch, c.router.route(c.vhost, m), m, nil, ticket)
+	}
+	const maxArrivals = 16 << 10
+	if len(c.batch.arrivals) >= maxArrivals {
+		c.Flush()
+	}
+}

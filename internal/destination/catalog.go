@@ -1,0 +1,310 @@
+package destination
+
+import (
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/weftmq/weft/internal/broker"
+	"github.com/weftmq/weft/internal/message"
+)
+
+// maxListedSelectors bounds Demand.Selectors, so that a change costs the same
+// however many subscribers a topic has.
+const maxListedSelectors = 32
+
+// catalog follows the broker's events on a goroutine of its own, because they
+// come under locks that subscribing and unbinding need.
+type catalog struct {
+	space   *space
+	unwatch func()
+	done    chan struct{}
+
+	mu     sync.Mutex
+	posted sync.Cond
+	tasks  []func()
+	closed bool
+
+	// The goroutine's own.
+	destinations map[message.Address]*record
+	virtual      map[bindingID]uint64 // This broker's bindings for virtual topics, and when each was born.
+	followers    map[*Subscription]struct{}
+	watchers     map[*func(Event)]struct{}
+}
+
+// place is a set of where something is.
+type place uint8
+
+const (
+	here place = 1 << iota
+	elsewhere
+)
+
+func (p place) with(where place, present bool) place {
+	if present {
+		return p | where
+	}
+	return p &^ where
+}
+
+// record is what is known of one destination.
+type record struct {
+	parts         place // Of its queue. A declared topic is here.
+	local, remote broker.Consumers
+
+	bindings  map[bindingID]place
+	bound     Demand         // What the bindings add up to, without selectors.
+	selectors map[string]int // "" counts those that have none.
+}
+
+func (r *record) exists(a message.Address) bool {
+	return r.parts != 0 || a.Kind == message.Topic && len(r.bindings) > 0 && !IsWildcard(a)
+}
+
+func (r *record) demand(a message.Address) Demand {
+	if isTopic(a) {
+		d := r.bound
+		if r.selectors[""] == 0 && len(r.selectors) <= maxListedSelectors {
+			d.Selectors = slices.Sorted(maps.Keys(r.selectors))
+		}
+		return d
+	}
+	d := Demand{Consumers: r.local.Count + r.remote.Count, Bridged: r.local.Bridged + r.remote.Bridged}
+	takesAll := func(c broker.Consumers) bool { return c.Count > 0 && c.Selectors == nil }
+	if !takesAll(r.local) && !takesAll(r.remote) && len(r.local.Selectors)+len(r.remote.Selectors) <= maxListedSelectors {
+		d.Selectors = slices.Concat(r.local.Selectors, r.remote.Selectors)
+		slices.Sort(d.Selectors)
+		d.Selectors = slices.Compact(d.Selectors)
+	}
+	return d
+}
+
+func openCatalog(s *space) *catalog {
+	c := &catalog{
+		space: s, done: make(chan struct{}), destinations: map[message.Address]*record{}, virtual: map[bindingID]uint64{},
+		followers: map[*Subscription]struct{}{}, watchers: map[*func(Event)]struct{}{},
+	}
+	c.posted.L = &c.mu
+	c.unwatch = s.own.VHost().Watch(func(e broker.Event) {
+		if isLoss(&e) {
+			s.losses.Add(1)
+		}
+		c.post(func() { c.apply(&e) })
+	})
+	go c.run()
+	c.do(func() {}) // Bindings that no rule calls for are gone before anyone publishes.
+	return c
+}
+
+// isLoss reports whether a queue that a Producer may count on has gone.
+func isLoss(e *broker.Event) (lost bool) {
+	if e.Kind == broker.QueueDeleted {
+		_, lost = addressOf(e.Queue.Spec())
+	}
+	return lost || e.Kind == broker.RemoteQueueChanged && e.Remote == nil
+}
+
+func (c *catalog) close() {
+	c.unwatch()
+	c.mu.Lock()
+	c.closed = true
+	c.mu.Unlock()
+	c.posted.Signal()
+	<-c.done
+}
+
+func (c *catalog) post(task func()) (accepted bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.closed {
+		c.tasks = append(c.tasks, task)
+		c.posted.Signal()
+	}
+	return !c.closed
+}
+
+// do runs task on the catalog's goroutine, after every event so far, and waits for it.
+func (c *catalog) do(task func()) {
+	done := make(chan struct{})
+	if c.post(func() { task(); close(done) }) {
+		<-done
+	}
+}
+
+func (c *catalog) run() {
+	defer close(c.done)
+	for closed := false; !closed; {
+		c.mu.Lock()
+		for len(c.tasks) == 0 && !c.closed {
+			c.posted.Wait()
+		}
+		tasks := c.tasks
+		c.tasks, closed = nil, c.closed
+		c.mu.Unlock()
+		for _, task := range tasks {
+			task()
+		}
+	}
+}
+
+func (c *catalog) apply(e *broker.Event) {
+	switch e.Kind {
+	case broker.QueueDeclared, broker.QueueDeleted, broker.ConsumersChanged:
+		if a, ok := addressOf(e.Queue.Spec()); ok {
+			c.localQueueChanged(a, e)
+		}
+	case broker.RemoteQueueChanged:
+		c.remoteQueueChanged(e.Name, e.Remote)
+	case broker.Bound, broker.Unbound:
+		c.bindingChanged(e.Binding, here, e.Kind == broker.Bound, e.Queue == nil || !e.Queue.Spec().Exclusive)
+		if e.Binding.Args[virtualArgument] == nil {
+			return
+		}
+		if delete(c.virtual, idOf(e.Binding)); e.Kind == broker.Bound {
+			c.virtual[idOf(e.Binding)] = e.Born
+			c.space.review(e.Binding, e.Born)
+		}
+	case broker.RemoteBound, broker.RemoteUnbound:
+		c.bindingChanged(e.Binding, elsewhere, e.Kind == broker.RemoteBound, e.Binding.Target.Kind != broker.ToHome)
+	}
+}
+
+func (c *catalog) localQueueChanged(a message.Address, e *broker.Event) {
+	c.change(a, func(r *record) {
+		if e.Kind != broker.ConsumersChanged {
+			r.parts, r.local = r.parts.with(here, e.Kind == broker.QueueDeclared), broker.Consumers{}
+		} else if r.parts&here != 0 {
+			r.local = e.Consumers
+		}
+	})
+	for sub := range c.followers {
+		if e.Kind == broker.QueueDeclared {
+			sub.follow(a)
+		} else if e.Kind == broker.QueueDeleted && !slices.Contains(sub.addresses, a) {
+			sub.forget(a.String())
+		}
+	}
+}
+
+func (c *catalog) remoteQueueChanged(name string, q *broker.RemoteQueue) {
+	a, visible, appeared := message.ParseAddress(name), false, false
+	if q != nil {
+		_, visible = addressOf(broker.QueueSpec{Name: name, Exclusive: q.Spec.Exclusive})
+	}
+	if a.Kind == message.Topic {
+		return
+	}
+	c.change(a, func(r *record) {
+		appeared = visible && r.parts == 0
+		if r.parts, r.remote = r.parts.with(elsewhere, visible), (broker.Consumers{}); visible && q.Reachable {
+			r.remote = q.Consumers
+		}
+	})
+	if appeared {
+		for sub := range c.followers {
+			sub.follow(a)
+		}
+	}
+}
+
+func (c *catalog) bindingChanged(b broker.Binding, where place, present, durable bool) {
+	a := message.ParseAddress(b.Key)
+	if b.Source == message.TopicExchange {
+		a = message.Address{Kind: message.Topic, Name: topicOfKey(b.Key)}
+	} else if b.Source != message.TempTopicExchange || a.Kind != message.TempTopic {
+		return
+	}
+	c.change(a, func(r *record) {
+		if r.bindings == nil {
+			r.bindings, r.selectors = map[bindingID]place{}, map[string]int{}
+		}
+		id := idOf(b)
+		before := r.bindings[id]
+		after := before.with(where, present)
+		if r.bindings[id] = after; after == 0 {
+			delete(r.bindings, id)
+		}
+		if before == 0 && after != 0 {
+			r.count(b, durable, 1)
+		} else if before != 0 && after == 0 {
+			r.count(b, durable, -1)
+		}
+	})
+}
+
+func (r *record) count(b broker.Binding, durable bool, n int) {
+	if b.Args[virtualArgument] != nil {
+		r.bound.Virtual += n
+		return
+	}
+	r.bound.Consumers += n
+	if durable {
+		r.bound.Durable += n
+	}
+	if b.Args[bridgedArgument] != nil {
+		r.bound.Bridged += n
+	}
+	selector, _ := b.Args[broker.SelectorArgument].(string)
+	if r.selectors[selector] += n; r.selectors[selector] == 0 {
+		delete(r.selectors, selector)
+	}
+}
+
+func (c *catalog) pin(topic message.Address) {
+	if !IsWildcard(topic) {
+		c.change(topic, func(r *record) { r.parts = here })
+	}
+}
+
+// change edits a destination's record, and tells the watchers what that changed.
+func (c *catalog) change(a message.Address, edit func(*record)) {
+	r := c.destinations[a]
+	if r == nil {
+		r = new(record)
+		c.destinations[a] = r
+	}
+	existed, before := r.exists(a), r.demand(a)
+	edit(r)
+	exists, after := r.exists(a), r.demand(a)
+	if r.parts == 0 && len(r.bindings) == 0 {
+		delete(c.destinations, a)
+	}
+	for f := range c.watchers {
+		if exists && !existed {
+			(*f)(Event{Kind: Created, Address: a})
+		}
+		if !before.equal(after) {
+			(*f)(Event{ConsumersChanged, a, after})
+		}
+		if existed && !exists {
+			(*f)(Event{Kind: Removed, Address: a})
+		}
+	}
+}
+
+func (d Demand) equal(o Demand) bool {
+	return d.Consumers == o.Consumers && d.Bridged == o.Bridged && d.Durable == o.Durable && d.Virtual == o.Virtual &&
+		slices.Equal(d.Selectors, o.Selectors)
+}
+
+func (c *catalog) addFollower(sub *Subscription) {
+	c.do(func() {
+		c.followers[sub] = struct{}{}
+		for a := range c.destinations {
+			sub.follow(a)
+		}
+	})
+}
+
+func (c *catalog) removeFollower(sub *Subscription) { c.do(func() { delete(c.followers, sub) }) }
+
+func (c *catalog) queuesMatching(pattern message.Address) (names []string) {
+	c.do(func() {
+		for a := range c.destinations {
+			if Matches(pattern, a) {
+				names = append(names, a.Name)
+			}
+		}
+	})
+	return names
+}

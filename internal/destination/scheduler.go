@@ -1,0 +1,199 @@
+package destination
+
+import (
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/weftmq/weft/internal/broker"
+	"github.com/weftmq/weft/internal/message"
+)
+
+const (
+	schedulerPrefix = "scheduler" + scheme
+	jobsAtOnce      = 128
+	jobBytesAtOnce  = 8 << 20
+	retryAfter      = time.Second
+	// jobFormat is no protocol's, so no client can forge a job.
+	jobFormat message.Format = 0
+)
+
+// scheduler holds messages until they are due. Each waits, wrapped as a job, as a
+// delayed message in a queue named for this broker. One transaction takes a job,
+// sends its message and adds the next job, so a crash neither loses nor repeats one.
+type scheduler struct {
+	space *space
+	queue string
+
+	mu        sync.Mutex
+	consuming atomic.Bool
+	conn      *Conn // Nil until the first job.
+	session   *broker.Session
+	due       chan broker.Delivery
+	stop      chan struct{}
+	stopped   chan struct{}
+}
+
+// resume starts the scheduler if an earlier run left it a queue.
+func (s *scheduler) resume(in *space) error {
+	identity := in.host.broker.Store().Identity()
+	s.space, s.queue = in, schedulerPrefix+hex.EncodeToString(identity[:])
+	if in.own.VHost().Queue(s.queue) == nil {
+		return nil
+	}
+	return s.start()
+}
+
+// start makes sure that the queue exists and is being read.
+func (s *scheduler) start() error {
+	if s.consuming.Load() {
+		return nil
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.consuming.Load() {
+		return nil
+	}
+	if s.conn == nil {
+		client, err := s.space.host.broker.ConnectInternal(s.space.own.VHost().Name())
+		if err != nil {
+			return err
+		}
+		s.conn, s.session = &Conn{space: s.space, client: client}, client.OpenSession(s)
+		s.due, s.stop, s.stopped = make(chan broker.Delivery, jobsAtOnce), make(chan struct{}), make(chan struct{})
+		go s.run()
+	}
+	if _, err := s.space.own.DeclareSubscription(broker.QueueSpec{Name: s.queue, Durable: true}, nil); err != nil {
+		return err
+	}
+	_, err := s.session.Subscribe(broker.Subscription{
+		Queue: s.queue, Tag: s.queue, Flow: s.session.NewFlow(jobsAtOnce), Trusted: true, Accepted: func() { s.consuming.Store(true) },
+	})
+	return err
+}
+
+func (s *scheduler) close() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.conn != nil {
+		close(s.stop)
+		<-s.stopped
+		s.conn.Suspend()
+	}
+}
+
+// firstJob wraps m, which is the caller's own copy.
+func (s *scheduler) firstJob(m *message.Message) (*message.Message, error) {
+	at, err := firstTime(m, m.Time)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrSchedule, err)
+	}
+	if recurs(m.Extra.Schedule) {
+		m.Extra = new(*m.Extra)
+		m.Extra.Schedule.Occurrence = 1
+	}
+	job := s.job(m, m.Time, at)
+	if key := m.Extra.DuplicateKey; key != "" {
+		job.Extra.DuplicateKey = m.Exchange + "\x00" + m.Key + "\x00" + key
+	}
+	return job, nil
+}
+
+// job is durable even if m is not, as in ActiveMQ.
+func (s *scheduler) job(m *message.Message, now, at int64) *message.Message {
+	return &message.Message{
+		Key: s.queue, Format: jobFormat, Durable: true, Time: now, Raw: m.AppendTo(make([]byte, 0, m.Size())),
+		Extra: &message.Extra{DeliverAt: at},
+	}
+}
+
+func (s *scheduler) run() {
+	defer close(s.stopped)
+	client := s.conn.client
+	for {
+		var first broker.Delivery
+		select {
+		case first = <-s.due:
+		case <-s.stop:
+			return
+		}
+		client.TakeCrowding() // One full queue must not hold back every job.
+		if block := client.Blocked(); block != nil {
+			select {
+			case <-block.Lifted:
+			case <-s.stop:
+				return
+			}
+		}
+		tags, err := s.fireAll(first)
+		if client.Wake(); err == nil {
+			continue
+		}
+		s.space.host.log.Warn("scheduled messages could not all be sent", "error", err)
+		select {
+		case <-time.After(retryAfter):
+			_ = s.session.Release(tags, broker.Unseen, "") // It skips those that were committed.
+		case <-s.stop:
+			return
+		}
+	}
+}
+
+func (s *scheduler) fireAll(d broker.Delivery) (tags []uint64, err error) {
+	t, now := s.conn.client.Begin(), time.Now().UnixMilli()
+	for bytes := 0; ; d = <-s.due {
+		tags, bytes = append(tags, d.Tag), bytes+d.Message.Size()
+		if err = errors.Join(t.Ack(s.session, d.Tag), s.fire(t, d.Message, now)); err != nil {
+			t.Rollback()
+			return tags, err
+		}
+		if len(s.due) == 0 || len(tags) == jobsAtOnce || bytes > jobBytesAtOnce {
+			break
+		}
+	}
+	done := make(chan error, 1)
+	t.Commit(s.conn.client, func(err error) { done <- err })
+	return tags, <-done
+}
+
+// fire drops, with a warning, a job that can never be done. Its error is worth a retry.
+func (s *scheduler) fire(t *broker.Transaction, job *message.Message, now int64) error {
+	m, err := message.Decode(job.Raw)
+	if err != nil || job.Format != jobFormat || m.Extra == nil {
+		s.space.host.log.Warn("dropped a message from the scheduler's queue that is not a scheduled job", "queue", s.queue)
+		return nil
+	}
+	a, _ := m.Address()
+	p, err := s.conn.Producer(a)
+	if errors.Is(err, ErrGone) || errors.Is(err, ErrInvalid) || errors.Is(err, ErrUnsupported) {
+		s.space.host.log.Warn("dropped a scheduled message", "error", err)
+		return nil
+	} else if err != nil {
+		return err
+	}
+	sent := *m
+	sent.Time, sent.Extra = now, new(*m.Extra)
+	sent.Extra.DeliverAt, sent.Extra.Schedule = 0, message.Schedule{Occurrence: m.Extra.Schedule.Occurrence}
+	if err := p.SendIn(t, &sent); err != nil || !recurs(m.Extra.Schedule) {
+		return err
+	}
+	at, again := nextTime(m, job.Start(), now)
+	if !again {
+		return nil
+	}
+	m.Extra.Schedule.Occurrence++
+	m.Extra.DuplicateKey = "" // Or the queue would take each repeat for the first.
+	return t.Publish(s.job(m, now, at))
+}
+
+// The scheduler is its session's handler.
+
+func (s *scheduler) Full() bool                                    { return len(s.due) == cap(s.due) }
+func (s *scheduler) Deliver(_ *broker.Consumer, d broker.Delivery) { s.due <- d }
+func (s *scheduler) Cancelled(*broker.Consumer)                    { s.consuming.Store(false) }
+func (s *scheduler) Confirm(uint64, bool, bool)                    {}
+func (s *scheduler) Return(*message.Message)                       {}
+func (s *scheduler) Flush()                                        {}
