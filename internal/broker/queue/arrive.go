@@ -40,7 +40,7 @@ type Staged struct {
 
 	stored, delayed, duplicate bool
 	slot                       store.Slot
-	key                        uint64 // The number of the duplicate key that it added.
+	key                        uint64 // The number of the duplicate key that it added, or that it repeats.
 }
 
 // Duplicate reports whether the message is confirmed and dropped.
@@ -83,7 +83,7 @@ func (q *Queue) Push(ops *store.Batch, arrivals []Staged) bool {
 	for i := range arrivals {
 		s := &arrivals[i]
 		if s.duplicate {
-			s.Refused = !q.keys.has(s.Message) // Then the first was lost or refused, and so is this.
+			s.Refused = !q.keys.holds(s) // Then the first was lost or refused, and so is this.
 			continue
 		}
 		e := s.entry(q)
@@ -98,9 +98,9 @@ func (q *Queue) Push(ops *store.Batch, arrivals []Staged) bool {
 			q.refuse(s, &e)
 		case s.delayed:
 			q.delay(&e, s.Message.Extra.DeliverAt)
-		case q.ready == 0 && s.Way == Published && q.mortal(s.Message):
+		case s.Way == Published && q.mortal(s.Message) && (q.ready == 0 || q.awaitsMark()):
 			q.append(&e, limit)
-			q.bands[e.band].fresh = e.order
+			q.bands[e.band].addFresh(&e)
 			q.dispatch()
 		default:
 			q.append(&e, limit)

@@ -19,17 +19,43 @@ type band struct {
 	window      fifo[Entry]
 	windowBytes int64
 	lastOrder   uint64
-	fresh       uint64 // The order of an entry that found the queue empty and has had no offer yet.
+	// The orders from fresh to before freshEnd have waited for nothing but the mark.
+	fresh, freshEnd uint64
 
 	// Paged out are the stored entries from loadFrom to lastSeq, and the spill.
 	stored            int
 	loadFrom, lastSeq uint64
+	gaps              fifo[gap]
 	spill             *spilled
 
 	mark mark
 }
 
+// gap is a run of refused entries among those that are paged out. They can be
+// read from the store until their removal has been committed.
+type gap struct{ first, last uint64 }
+
+// refused reports whether seq is in a gap. Calls must come in rising order.
+func (b *band) refused(seq uint64) bool {
+	for b.gaps.len() > 0 && b.gaps.at(0).last < seq {
+		b.gaps.pop()
+	}
+	return b.gaps.len() > 0 && b.gaps.at(0).first <= seq
+}
+
 func (b *band) pagedOut() bool { return b.stored > 0 || b.spill != nil }
+
+func (b *band) isFresh(e *Entry) bool { return b.fresh <= e.order && e.order < b.freshEnd }
+
+func (b *band) addFresh(e *Entry) {
+	if e.order == 0 { // It was paged out.
+		return
+	}
+	if b.fresh >= b.freshEnd {
+		b.fresh = e.order
+	}
+	b.freshEnd = e.order + 1
+}
 
 func (q *Queue) windowLimit() int64 {
 	switch wanted, tight := q.consumers.any(), q.env.Memory.tight(); {
@@ -51,6 +77,8 @@ func (q *Queue) append(e *Entry, windowLimit int64) {
 	case e.Stored():
 		if b.stored == 0 {
 			b.loadFrom = e.seq
+		} else if e.seq > b.lastSeq+1 {
+			b.gaps.push(gap{b.lastSeq + 1, e.seq - 1})
 		}
 		b.stored++
 	default:
@@ -151,5 +179,6 @@ func (q *Queue) clearBand(b *band) {
 		q.ops.RemoveRange(b.list, b.loadFrom, b.lastSeq)
 	}
 	q.clearSpill(b)
+	b.gaps = fifo[gap]{}
 	b.returned, b.window, b.windowBytes, b.stored, b.count = nil, fifo[Entry]{}, 0, 0, 0
 }

@@ -18,7 +18,7 @@ func (q *Queue) dispatch() {
 			break
 		}
 		wanted := q.consumers.hungry > 0
-		if q.mortal(e.Message) && (!wanted || e.order != b.fresh) { // A TTL of zero means "if someone is waiting".
+		if q.mortal(e.Message) && (!wanted || !b.isFresh(e)) { // A TTL of zero means "if someone is waiting".
 			if now == 0 {
 				now = Now()
 			}
@@ -33,7 +33,7 @@ func (q *Queue) dispatch() {
 			}
 		}
 		if !wanted {
-			b.fresh = 0
+			b.freshEnd = 0
 			break
 		}
 		if q.consumers.hungryLocal > 0 && !q.covered(b, e) {
@@ -41,13 +41,15 @@ func (q *Queue) dispatch() {
 			break
 		}
 		c := q.consumers.offer(e)
-		if b.fresh = 0; c == nil {
+		if c == nil {
+			b.freshEnd = 0
 			if q.mortal(e.Message) {
 				q.wakeAt(q.deadline(e.Message))
 			}
 			break
 		}
 		taken := q.pop(b)
+		b.fresh = max(b.fresh, taken.order+1)
 		if c.outlet != nil {
 			q.out++
 			continue

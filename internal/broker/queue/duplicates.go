@@ -35,7 +35,8 @@ type seenKey struct {
 	stored bool
 }
 
-func (w *keyWindow) has(m *message.Message) bool { return w.numbers[digestOf(m)] != 0 }
+// holds reports whether the arrival that added a key, or that s repeats, still stands for it.
+func (w *keyWindow) holds(s *Staged) bool { return w.numbers[digestOf(s.Message)] == s.key }
 
 func (q *Queue) rememberKey(k seenKey) {
 	w := &q.keys
@@ -68,7 +69,8 @@ func (q *Queue) Screen(ops *store.Batch, s *Staged) {
 	now := Now()
 	q.evictKeys(ops, now)
 	k := seenKey{digest: digestOf(s.Message), number: q.keys.last + 1, at: now, stored: q.Stores(s.Message)}
-	if s.duplicate = q.keys.numbers[k.digest] != 0; s.duplicate {
+	if first := q.keys.numbers[k.digest]; first != 0 {
+		s.duplicate, s.key = true, first
 		return
 	}
 	s.key = k.number
@@ -82,11 +84,11 @@ func (q *Queue) Screen(ops *store.Batch, s *Staged) {
 
 // forgetKey lets a message that the queue did not take be sent again.
 func (q *Queue) forgetKey(s *Staged) {
-	if s.key == 0 {
+	if s.key == 0 || s.duplicate {
 		return
 	}
-	if d := digestOf(s.Message); q.keys.numbers[d] == s.key {
-		delete(q.keys.numbers, d)
+	if q.keys.holds(s) {
+		delete(q.keys.numbers, digestOf(s.Message))
 	}
 	if s.stored {
 		q.ops.Delete(keysTable, q.storedKey(s.key))

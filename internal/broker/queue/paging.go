@@ -114,7 +114,7 @@ func (q *Queue) openChunk(b *band) (err error) {
 	switch s := b.spill; {
 	case len(s.reading) > 0:
 	case s.files.Empty():
-		s.reading, s.writing = s.writing, nil
+		s.reading, s.writing, s.failing = s.writing, nil, false // The next chunk gets its own try.
 	default:
 		s.reading, err = s.files.Read()
 		q.memory += int64(len(s.reading))
@@ -166,13 +166,15 @@ func (q *Queue) pageInStored(b *band, through uint64, maxBytes int) error {
 		if f.Seq > through {
 			break
 		}
+		if b.loadFrom = f.Seq + 1; b.refused(f.Seq) {
+			continue
+		}
 		e := Entry{seq: f.Seq, bodySize: f.Weight, band: uint8(b.list - q.bands[0].list)}
 		e.setTag(f.Tag)
 		e.Redelivered = e.Redelivered || f.Seq <= b.mark.suspect
 		e.Message, _ = message.Decode(f.Body) // If nil, fatten reports why.
 		q.addToWindow(b, &e)
 		b.stored--
-		b.loadFrom = f.Seq + 1
 	}
 	if b.loadFrom > b.lastSeq && b.stored != 0 { // Trust the store over the count.
 		b.count -= b.stored
