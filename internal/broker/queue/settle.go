@@ -34,6 +34,9 @@ func (q *Queue) Settle(c *Consumer, entries []Entry, outcome Outcome) {
 		q.consumers.wake(c)
 	}
 	q.stirred = true
+	if outcome == Requeued && !q.closed {
+		q.trim()
+	}
 	q.dispatch()
 }
 
