@@ -66,7 +66,7 @@ type Broker struct {
 }
 
 // Open restores a broker from its store, in time that does not depend on the
-// backlog. Nothing expires before Start.
+// backlog. Nothing is dead-lettered before Start.
 func Open(opts Options) (*Broker, error) {
 	opts.MemoryBytes = cmp.Or(opts.MemoryBytes, DefaultMemoryBytes)
 	opts.OutboxBytes = cmp.Or(opts.OutboxBytes, DefaultOutboxBytes)

@@ -18,6 +18,7 @@ type graveyard struct {
 	waitingBytes int64
 	failed       []Dead // The last burial, if it must be tried again.
 	retryAt      int64
+	dormant      bool // Restored and not started: a dead letter might not find its queue yet.
 	burying      bool // DeadLetter has not yet called Buried.
 	calling      bool // DeadLetter has not yet returned.
 }
@@ -39,7 +40,7 @@ func (q *Queue) giveUp(e *Entry, why message.Reason) {
 
 func (q *Queue) nextBurial() (burial []Dead) {
 	g := &q.dead
-	if g.waiting.len() == 0 && g.failed == nil || g.burying || g.calling {
+	if g.waiting.len() == 0 && g.failed == nil || g.dormant || g.burying || g.calling {
 		return nil
 	}
 	if g.retryAt != 0 && Now() < g.retryAt {

@@ -142,11 +142,12 @@ func (q *Queue) Create(ops *store.Batch) {
 	}
 }
 
-// Restore takes up what the store holds, without reading any backlog. Expiry
-// and delays wait for Start.
+// Restore takes up what the store holds, without reading any backlog. Timers
+// and dead letters wait for Start.
 func (q *Queue) Restore() error {
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	q.dead.dormant = true
 	for i := range q.bands {
 		b := &q.bands[i]
 		info, _ := q.env.Store.List(b.list)
@@ -167,6 +168,7 @@ func (q *Queue) Restore() error {
 func (q *Queue) Start() {
 	q.mu.Lock()
 	defer q.unlock()
+	q.dead.dormant = false
 	if q.ready > 0 || q.delayed.len() > 0 || q.keys.order.len() > 0 {
 		q.wakeAt(Now())
 	}
