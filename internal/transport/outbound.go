@@ -33,6 +33,7 @@ type Outbound struct {
 	waiting atomic.Int64 // Bytes added and not yet written.
 	starved atomic.Bool  // Someone saw Full and has not been told of room.
 	written atomic.Uint64
+	failed  atomic.Bool // err is set.
 
 	mu      sync.Mutex
 	idle    sync.Cond
@@ -124,6 +125,9 @@ func (o *Outbound) Written() uint64 { return o.written.Load() }
 
 // Err returns the error of the first failed write.
 func (o *Outbound) Err() error {
+	if !o.failed.Load() {
+		return nil
+	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	return o.err
@@ -197,6 +201,7 @@ func (o *Outbound) drain() {
 		o.spare = batch
 		o.waiting.Add(-n)
 		if o.err = err; err != nil {
+			o.failed.Store(true)
 			o.discard()
 		}
 		if o.waiting.Load() < FullBytes && o.starved.Swap(false) && o.room != nil {

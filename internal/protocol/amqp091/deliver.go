@@ -15,7 +15,8 @@ const methodBytes = 96
 // handler is a channel as its session sees it. Any goroutine may call it.
 type handler channel
 
-func (h *handler) Full() bool { return h.conn.out.Full() }
+// Full stays true after a failed write, from when the buffer discards all that it is given.
+func (h *handler) Full() bool { return h.conn.out.Full() || h.conn.out.Err() != nil }
 
 func (h *handler) Flush() { h.conn.out.Flush() }
 

@@ -1,0 +1,18 @@
+package amqp091
+
+import (
+	"net"
+	"testing"
+)
+
+func TestAConnectionThatCannotBeWrittenToTakesNoDeliveries(t *testing.T) {
+	ours, theirs := net.Pipe()
+	_ = theirs.Close()
+	c := newConn(t.Context(), NewServer(Options{}), ours)
+	if c.out.Send(heartbeatFrame); c.out.Wait() == nil {
+		t.Fatal("the write did not fail")
+	}
+	if h := (&handler{conn: c}); !h.Full() {
+		t.Error("a whole backlog could be delivered into a dead socket")
+	}
+}
