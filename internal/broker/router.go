@@ -65,9 +65,9 @@ func (r *router) resolve(v *VHost, m *message.Message) {
 func (r *router) addOutbox(v *VHost, key OutboxKey) {
 	outbox, shared := v.outboxes[key], key.Home != "" // Several targets can lead to one home.
 	switch {
-	case outbox == nil && !(shared && slices.Contains(r.missing, key)):
+	case outbox == nil && (!shared || !slices.Contains(r.missing, key)):
 		r.missing = append(r.missing, key)
-	case outbox != nil && !(shared && slices.Contains(r.queues, outbox)):
+	case outbox != nil && (!shared || !slices.Contains(r.queues, outbox)):
 		r.queues = append(r.queues, outbox)
 	}
 }

@@ -97,7 +97,8 @@ func (n *node) match(_ *message.Message, key string, r *Result) {
 	w.next, w.many = w.next[:0], w.many[:0]
 	w.enter(n)
 	for level := range levels(key) {
-		w.current, w.next = append(w.next, w.many...), w.current[:0]
+		w.current, w.next = w.next, w.current[:0]
+		w.current = append(w.current, w.many...)
 		for _, at := range w.current {
 			w.enter(at.literal[level])
 			w.enter(at.one)
