@@ -83,12 +83,10 @@ func (r remote) Purge(vhost, queue string) int { return r.count(r.member.Purge, 
 func (r remote) Depth(vhost, queue string) int { return r.count(r.member.Depth, vhost, queue) }
 
 func (r remote) Delete(vhost, queue string) int {
-	defer r.awaitDisk()
 	return r.count(r.member.Delete, vhost, queue)
 }
 
 func (r remote) Unbind(vhost string, b broker.Binding) {
-	defer r.awaitDisk()
 	r.loop.call(func(done func()) { r.member.Unbind(encodeBinding(vhost, b, false), done) })
 }
 

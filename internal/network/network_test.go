@@ -247,6 +247,18 @@ func TestEachHopChecksItsOwnLinksUser(t *testing.T) {
 	if n, err := edge.client().QueuePurge("denied to edge", false); n != 0 || err != nil || inner.ready("denied to edge") != 1 {
 		t.Errorf("the edge purged %d messages that it may not read, %v", n, err)
 	}
+	if _, err := edge.client().QueueDelete("denied to edge", false, false, false); err != nil || inner.ready("denied to edge") != 1 {
+		t.Errorf("the edge deleted a queue that it may not configure, %v", err)
+	}
+
+	inner.stop()
+	edge.awaitReach("inner", false)
+	_, err := edge.client().QueueDelete("denied to edge", false, false, false)
+	must(t, err)
+	inner.start().awaitNews(edge)
+	if inner.awaitNews(hub); inner.ready("denied to edge") != 1 {
+		t.Error("the edge's tombstone deleted a queue that it may not configure")
+	}
 }
 
 func TestAVirtualHostIsSharedOnlyByBrokersThatHaveIt(t *testing.T) {

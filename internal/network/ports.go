@@ -12,6 +12,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/weftmq/weft/internal/auth"
+	"github.com/weftmq/weft/internal/network/demand"
 	"github.com/weftmq/weft/internal/network/link"
 	"github.com/weftmq/weft/internal/network/relay"
 	"github.com/weftmq/weft/internal/network/routing"
@@ -85,6 +86,15 @@ func (h *host) TopologyChanged() {
 	}
 }
 
+func (h *host) MayConfigure(neighbour demand.Peer, n demand.Name) bool {
+	for _, p := range *h.ports.Load() {
+		if p.conn.Peer == neighbour && p.Authorize(transfer.Destination{VHost: n.VHost, Name: n.Name}, relay.Configure) == nil {
+			return true
+		}
+	}
+	return false
+}
+
 func (h *host) Withdraw(reason error) {
 	h.logger.Error("leaving the network", "reason", reason)
 	for _, p := range *h.ports.Load() {
@@ -94,15 +104,13 @@ func (h *host) Withdraw(reason error) {
 
 func (p *port) Gate() routing.Gate { return *p.gate.Load() }
 
-func (p *port) Authorize(d transfer.Destination, write bool) error {
+func (p *port) Authorize(d transfer.Destination, right relay.Right) error {
 	user := p.conn.User
 	if user == nil { // A dialler trusts whom it dials.
 		return nil
 	}
-	op, name := auth.Read, cmp.Or(d.Name, "amq.default")
-	if write {
-		op = auth.Write
-	}
+	op := [...]auth.Op{relay.Read: auth.Read, relay.Write: auth.Write, relay.Configure: auth.Configure}[right]
+	name := cmp.Or(d.Name, "amq.default")
 	if access, ok := user.Access(d.VHost); !ok || !access.Allows(op, name) {
 		return fmt.Errorf("link user %q may not %v %q in vhost %q", user.Name(), op, name, d.VHost)
 	}

@@ -59,12 +59,9 @@ func (h *host) commitLazily(fill func(*store.Batch)) {
 	h.lazy.Reset()
 }
 
-// awaitDisk returns once the lazy commits so far are synced, or have failed to be.
-// The store writes those again until they hold.
-func (h *host) awaitDisk() {
-	synced := make(chan struct{})
-	h.store.Commit(new(store.Batch), func(error) { close(synced) })
-	<-synced
+// Sync ignores a failure, since the store writes lazy commits again until they hold.
+func (h *host) Sync(done func()) {
+	h.store.Commit(new(store.Batch), func(error) { h.loop.post(done) })
 }
 
 func (h *host) StoreRouting(writes []routing.Write) {

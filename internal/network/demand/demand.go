@@ -63,6 +63,8 @@ type Broker interface {
 	RemoveBinding(b Binding, born uint64)
 	// Adopt declares a local part.
 	Adopt(n Name, spec string)
+	// MayConfigure reports whether a peer is a neighbour whose link may delete a name.
+	MayConfigure(neighbour Peer, n Name) bool
 	// KeepTombstone stores or removes a key for RestoreTombstone.
 	KeepTombstone(key string, keep bool)
 }
@@ -104,7 +106,7 @@ type Table struct {
 	homes      ordered.Map[Name, []Outbox] // By exchange.
 	bindingsTo map[Name]*ordered.Set[key]  // By the name in their keys.
 	patterns   map[key]int                 // How many exclusive queues share each own pattern.
-	tombstones ordered.Set[key]            // This broker's own.
+	tombstones ordered.Set[key]            // Anyone's.
 }
 
 // fact is what the brokers say under one key.
@@ -195,7 +197,7 @@ func (t *Table) hold(owner Peer, k key, r record) {
 	if f == nil {
 		f = &fact{}
 		t.facts[k] = f
-		t.indexBinding(k, true)
+		t.index(k, true)
 	}
 	if i, ok := position(f.holders, owner); ok {
 		t.touchTombstone(k, f.holders[i])
@@ -203,6 +205,7 @@ func (t *Table) hold(owner Peer, k key, r record) {
 	} else {
 		f.holders = slices.Insert(f.holders, i, holder{owner, r})
 	}
+	t.touchTombstone(k, holder{owner, r})
 	if owner != t.Self {
 		t.peer(owner).keys.Add(k)
 	}
@@ -227,7 +230,18 @@ func (t *Table) release(owner Peer, k key) {
 func (t *Table) prune(k key, f *fact) {
 	if len(f.holders) == 0 && f.installed == "" {
 		delete(t.facts, k)
-		t.indexBinding(k, false)
+		t.index(k, false)
+	}
+}
+
+func (t *Table) index(k key, present bool) {
+	switch {
+	case k.kind == kindBinding:
+		t.indexBinding(k, present)
+	case k.kind == kindTombstone && present:
+		t.tombstones.Add(k)
+	case k.kind == kindTombstone:
+		t.tombstones.Delete(k)
 	}
 }
 

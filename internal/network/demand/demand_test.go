@@ -20,6 +20,7 @@ type side struct {
 	all     *[]*side
 	absent  map[Peer]bool
 	hidden  bool
+	wary    bool // Its link to the broker numbered before it may delete nothing.
 	calls   int
 	records map[string]*routing.Record
 
@@ -72,6 +73,13 @@ func (s *side) declare(n Name, durable bool, consumers int) transfer.SourceID {
 	return transfer.SourceID(s.Self)
 }
 
+func (s *side) bury(n Name) {
+	for _, v := range s.PartsToDelete(n) {
+		s.Bury(v)
+	}
+	s.settle()
+}
+
 func (s *side) flood(key string, r *routing.Record) (err error) {
 	if s.records[key] = r; r == nil {
 		delete(s.records, key)
@@ -112,6 +120,7 @@ func (s *side) SetRemoteBinding(b Binding, present bool) {
 func (s *side) SetTargets(id transfer.SourceID, _ transfer.Destination, to []Peer) {
 	s.targets[id] = to
 }
+func (s *side) MayConfigure(p Peer, _ Name) bool  { return p == s.Self-1 && !s.wary }
 func (s *side) Hidden(Peer, string) bool          { return s.hidden }
 func (s *side) HasVHost(name string) bool         { return name == "/" }
 func (s *side) SetRemoteExchange(Name, string)    {}
@@ -174,7 +183,7 @@ func TestWhatBecomesOfAnOutboxWhoseOnlyPartIsOutOfReach(t *testing.T) {
 		{"a durable part stays in force", true, func(s *side) { s.Tick(s.Now.Add(time.Hour)) }, true, false, false},
 		{"another stays for a minute", false, func(s *side) { s.Tick(s.Now.Add(LapseAfter - 1)) }, true, false, false},
 		{"and then lapses", false, func(s *side) { s.Tick(s.Now.Add(LapseAfter)) }, false, true, false},
-		{"a delete drops it", true, func(s *side) { s.DeleteQueue(orders) }, false, true, false},
+		{"a delete drops it", true, func(s *side) { s.bury(orders) }, false, true, false},
 		{"a filter hides the part and keeps the messages", true, func(s *side) { s.hidden = true; s.see(2) }, false, false, false},
 		{"a forgotten broker's queue is adopted", true, func(s *side) { s.Forget(2) }, false, false, true},
 	} {
@@ -202,6 +211,19 @@ func TestAnOutboxThatOpensAsItsBrokerIsForgottenIsAdopted(t *testing.T) {
 	s.PutOutbox(Outbox{Name: orders, ID: 100})
 	if s.settle(); len(s.adopted) != 1 || len(s.removed) != 0 {
 		t.Errorf("adopted %v and dropped %v", s.adopted, s.removed)
+	}
+}
+
+func TestATombstoneSpreadsOnlyAsFarAsLinksMayConfigure(t *testing.T) {
+	for _, wary := range []bool{false, true} {
+		sides := newSides(4)
+		owner := sides[3]
+		owner.declare(orders, true, 0)
+		sides[2].wary = wary
+		sides[0].bury(orders)
+		if near, far := sides[1].remote[orders], sides[2].remote[orders]; near != nil || (far != nil) != wary || (len(owner.removed) == 0) != wary {
+			t.Errorf("wary %t: the near side has %+v, the far side %+v, and the owner removed %v", wary, near, far, owner.removed)
+		}
 	}
 }
 
@@ -268,8 +290,7 @@ func TestOneChangeCostsTheSameAmongTenThousandQueuesAndNoneLeavesATrace(t *testi
 	}
 	for i := range queues {
 		if i%2 == 0 {
-			watcher.DeleteQueue(name(i))
-			watcher.settle()
+			watcher.bury(name(i))
 		}
 		owner.Unbind(binding(i))
 		owner.Table.RemoveQueue(name(i), transfer.SourceID(owner.Self))
@@ -293,7 +314,7 @@ func FuzzApply(f *testing.F) {
 	owner.declare(Name{"/", "single"}, true, 1)
 	owner.PutExchange(Name{"/", "x"}, "spec", true)
 	owner.Bind(Binding{VHost: "/", Source: "x", Target: ToHome, Match: "m"}, 1)
-	owner.DeleteQueue(orders)
+	owner.bury(orders)
 	for key, r := range owner.records {
 		f.Add(key, r.Value)
 	}

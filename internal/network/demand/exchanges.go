@@ -40,7 +40,7 @@ func (t *Table) settleExchange(k key) {
 
 func (t *Table) settleBinding(k key) {
 	if r, ok := t.lookup(t.Self, k); ok && t.buried(k, holder{t.Self, r}) {
-		t.Broker.RemoveBinding(k.binding(r.body), r.number)
+		t.remove(k, r)
 	}
 	f := t.facts[k]
 	if f == nil {
@@ -64,9 +64,6 @@ func (k key) binding(body string) Binding {
 }
 
 func (t *Table) indexBinding(k key, present bool) {
-	if k.kind != kindBinding {
-		return
-	}
 	set := t.bindingsTo[k.Name]
 	if set == nil {
 		set = &ordered.Set[key]{}

@@ -30,6 +30,7 @@ func (t *Table) peer(id Peer) *peer {
 func (t *Table) SetTopology(brokers []routing.BrokerView, filtered bool) {
 	all := filtered || t.filtered
 	t.filtered = filtered
+	t.reconsiderTombstones()
 	for _, b := range brokers {
 		if b.ID == t.Self {
 			continue
@@ -52,8 +53,14 @@ func (t *Table) Reconsider() {
 	}
 }
 
+func (t *Table) reconsiderTombstones() {
+	for _, k := range t.tombstones.Keys() {
+		t.dirty.Add(k)
+	}
+}
+
 func (t *Table) reconsider(p *peer) {
-	for _, k := range slices.Concat(p.keys.Keys(), t.tombstones.Keys()) {
+	for _, k := range p.keys.Keys() {
 		t.touch(k)
 	}
 	for _, n := range t.homes.Keys() {
@@ -70,6 +77,7 @@ func (t *Table) Forget(id Peer) {
 		return
 	}
 	t.reconsider(p)
+	t.reconsiderTombstones()
 	for _, k := range p.keys.Keys() {
 		if parts := t.standing(k); k.kind == kindPart && len(parts) == 1 && parts[0].owner == id && !parts[0].exclusive {
 			q := t.queue(k.Name)

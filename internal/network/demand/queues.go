@@ -119,8 +119,7 @@ func (t *Table) settleQueue(n Name) {
 	t.install(n, q, t.sumUp(k, standing, parts, grantee))
 
 	if local, ok := t.lookup(t.Self, k); ok && t.buried(k, holder{t.Self, local}) {
-		t.Lanes.RemoveSource(transfer.SourceID(local.number))
-		t.Broker.RemoveQueue(transfer.SourceID(local.number))
+		t.remove(k, local)
 	} else if ok && !local.exclusive {
 		var targets []Peer
 		for _, p := range parts {

@@ -1,81 +1,136 @@
 package demand
 
-import "fmt"
+import (
+	"fmt"
 
-// A tombstone names one life of one broker's part or binding. Everyone treats
-// that as gone, and its owner deletes it when it hears. A later part of the same
-// name has another birth, so no clocks are compared.
+	"github.com/weftmq/weft/internal/network/transfer"
+)
 
-// DeleteQueue deletes every known part of a queue on other brokers, with their
-// bindings, unless a filter hides them.
-func (t *Table) DeleteQueue(n Name) {
-	t.bury(key{kind: kindPart, Name: n})
-	if set := t.bindingsTo[n]; set != nil {
-		for _, k := range set.Keys() {
-			if holders := t.holders(k); len(holders) > 0 && k.binding(holders[0].body).Target == ToQueue {
-				t.bury(k)
+// A part or binding on a reachable broker is deleted by an order to that broker.
+// For an absent one the deleter raises a tombstone, which names one life of the
+// victim, so that no clocks are compared.
+//
+// A broker believes only its own tombstones. It copies a neighbour's if the user
+// of their link may configure the name. So a tombstone spreads hop by hop, as far
+// as its author's rights reach, and the owner obeys it when it returns.
+
+// Victim is one life of another broker's part or binding.
+type Victim struct {
+	Owner Peer
+	Born  uint64
+	Name  Name   // What filters and permissions see.
+	Key   string // For Obey and Bury.
+}
+
+// PartsToDelete lists the parts of a queue on other brokers, unless a filter hides them.
+func (t *Table) PartsToDelete(n Name) []Victim { return t.victims(key{kind: kindPart, Name: n}) }
+
+// BindingsToDelete lists the copies of a binding on other brokers, unless a filter hides them.
+func (t *Table) BindingsToDelete(b Binding) []Victim { return t.victims(b.key()) }
+
+func (t *Table) victims(k key) (victims []Victim) {
+	for _, h := range t.holders(k) {
+		if t.visible(k, h) && !h.exclusive && !t.buried(k, h) {
+			victims = append(victims, Victim{h.owner, h.number, k.Name, victim{k, h.owner, h.number}.tombstone().encode()})
+		}
+	}
+	return victims
+}
+
+// Obey deletes this broker's part or binding that a Victim's key names. It
+// reports whether that is gone from the records, which takes the broker's word.
+func (t *Table) Obey(n Name, victimKey string) (gone bool) {
+	k, err := decodeTombstone(victimKey)
+	if err != nil || k.Name != n || k.victim().owner != t.Self {
+		return true
+	}
+	v := k.victim()
+	r, alive := t.alive(v)
+	if alive {
+		t.remove(v.key, r)
+	}
+	return !alive
+}
+
+func (t *Table) remove(k key, own record) {
+	if k.kind == kindBinding {
+		t.Broker.RemoveBinding(k.binding(own.body), own.number)
+		return
+	}
+	t.Lanes.RemoveSource(transfer.SourceID(own.number))
+	t.Broker.RemoveQueue(transfer.SourceID(own.number))
+}
+
+// Bury raises a tombstone for a victim, and for a part's bindings.
+func (t *Table) Bury(v Victim) {
+	k, _ := decodeTombstone(v.Key) // This table made it.
+	t.raise(k)
+	if set := t.bindingsTo[v.Name]; set != nil && k.victim().key.kind == kindPart {
+		for _, b := range set.Keys() {
+			if r, ok := t.lookup(v.Owner, b); ok && b.binding(r.body).Target == ToQueue {
+				t.raise(victim{b, v.Owner, r.number}.tombstone())
 			}
 		}
 	}
 }
 
-// DeleteBinding deletes a binding from the other brokers that have it, unless a
-// filter hides them, and returns them.
-func (t *Table) DeleteBinding(b Binding) []Peer { return t.bury(b.key()) }
-
 // RestoreTombstone takes back a key that Broker.KeepTombstone stored.
 func (t *Table) RestoreTombstone(stored string) error {
-	k, err := decodeKey(stored)
-	if err != nil {
-		return err
+	k, err := decodeTombstone(stored)
+	if err == nil {
+		t.publish(k, record{durable: true})
 	}
-	if k.kind != kindTombstone {
-		return fmt.Errorf("record key %.60q is not a tombstone's", stored)
-	}
-	t.raise(k)
-	return nil
+	return err
 }
 
-func (t *Table) bury(k key) (owners []Peer) {
-	for _, h := range t.holders(k) {
-		if t.visible(k, h) && !h.exclusive {
-			tombstone := victim{k, h.owner, h.number}.tombstone()
-			t.Broker.KeepTombstone(tombstone.encode(), true)
-			t.raise(tombstone)
-			owners = append(owners, h.owner)
-		}
+func decodeTombstone(s string) (key, error) {
+	k, err := decodeKey(s)
+	if err == nil && k.kind != kindTombstone {
+		err = fmt.Errorf("record key %.60q is not a tombstone's", s)
 	}
-	return owners
+	return k, err
 }
 
 func (t *Table) raise(tombstone key) {
-	t.tombstones.Add(tombstone)
+	t.Broker.KeepTombstone(tombstone.encode(), true)
 	t.publish(tombstone, record{durable: true})
 }
 
-func (t *Table) buried(k key, h holder) bool {
-	return (k.kind == kindPart || k.kind == kindBinding) && t.facts[victim{k, h.owner, h.number}.tombstone()] != nil
+// alive returns a victim's record, if that life of it is still there. Only its
+// client can end an exclusive queue.
+func (t *Table) alive(v victim) (record, bool) {
+	r, ok := t.lookup(v.owner, v.key)
+	return r, ok && r.number == v.born && !r.exclusive
 }
 
-// touchTombstone marks the tombstone of a record that is about to go.
+func (t *Table) buried(k key, h holder) bool {
+	if t.tombstones.Len() == 0 || k.kind != kindPart && k.kind != kindBinding || h.exclusive {
+		return false
+	}
+	_, own := t.lookup(t.Self, victim{k, h.owner, h.number}.tombstone())
+	return own
+}
+
+// touchTombstone marks the tombstone of a record that comes or goes.
 func (t *Table) touchTombstone(k key, h holder) {
-	if t.buried(k, h) {
+	if t.tombstones.Len() > 0 && (k.kind == kindPart || k.kind == kindBinding) {
 		t.dirty.Add(victim{k, h.owner, h.number}.tombstone())
 	}
 }
 
-// settleTombstone drops an own tombstone once its victim is known to be gone.
-// While the owner is absent, a missing record proves nothing.
 func (t *Table) settleTombstone(k key) {
-	if !t.tombstones.Has(k) {
-		return
-	}
 	v := k.victim()
-	if r, ok := t.lookup(v.owner, v.key); ok && r.number == v.born {
-		return
-	}
-	if p := t.peers.Get(v.owner); p == nil || p.reachable {
-		t.tombstones.Delete(k)
+	_, alive := t.alive(v)
+	_, own := t.lookup(t.Self, k)
+	switch p := t.peers.Get(v.owner); {
+	case alive && !own:
+		for _, h := range t.holders(k) {
+			if t.Broker.MayConfigure(h.owner, k.Name) {
+				t.raise(k)
+				return
+			}
+		}
+	case !alive && own && (p == nil || p.reachable): // While the owner is absent, a missing record proves nothing.
 		t.retract(k)
 		t.Broker.KeepTombstone(k.encode(), false)
 	}

@@ -31,6 +31,8 @@ type Host interface {
 	Depth(demand.Name) int
 	// Purge empties a queue's local part, and returns how much it held.
 	Purge(demand.Name) int
+	// Sync has done called later, once all that has been committed is on disk.
+	Sync(done func())
 
 	// Port returns a link that is up, or nil.
 	Port(routing.LinkID) relay.Port
@@ -74,7 +76,7 @@ type Member struct {
 
 	lastRequest uint64
 	requests    ordered.Map[uint64, *request]
-	questions   []question
+	questions   []*question
 }
 
 // New returns a member with no links.
@@ -103,7 +105,7 @@ func (m *Member) Receive(f relay.Frame) error {
 	switch f.Kind {
 	case relay.Lane:
 		return m.Transfer.Receive(f.Origin, relay.Reverse(f.Route), f.Destination, f.Payload)
-	case relay.Request:
+	case relay.Request, relay.Order:
 		return m.receiveRequest(f)
 	case relay.Answer:
 		return m.receiveAnswer(f)
@@ -113,7 +115,7 @@ func (m *Member) Receive(f relay.Frame) error {
 	case err != nil:
 	case kind == relay.Lane:
 		m.Transfer.Blocked(start, reason)
-	case kind == relay.Request:
+	default:
 		m.requestRefused(start)
 	}
 	return err
@@ -124,7 +126,6 @@ func (m *Member) Tick(now time.Time) {
 	m.now = now
 	m.Demand.Tick(now)
 	m.Transfer.Tick(now)
-	m.expireRequests()
 	m.forgetReplaced()
 }
 
@@ -136,11 +137,11 @@ func (m *Member) Flush() {
 	for {
 		m.apply(m.Routing.Flush())
 		m.answerQuestions()
+		m.driveRequests()
 		for again := true; again; {
 			m.Demand.Settle()
 			again = m.apply(m.Routing.Flush())
 		}
-		m.sendRequests()
 		m.Transfer.Flush()
 		if len(m.loopback) == 0 {
 			return
@@ -186,7 +187,6 @@ func (m *Member) apply(out routing.Output) bool {
 		m.Demand.SetTopology(brokers, slices.ContainsFunc(m.Routing.Links(), restricts))
 		m.Transfer.RoutesChanged()
 		m.noteNewcomers(brokers)
-		m.expireRequests()
 	}
 	if len(out.Changes) == 0 && len(out.Forgotten) == 0 && !out.TopologyChanged {
 		return false

@@ -30,6 +30,7 @@ type Kind uint8
 const (
 	Lane    Kind = iota + 1 // For transfer.Engine.Receive.
 	Request                 // A question about a queue.
+	Order                   // A request to delete a queue or a binding.
 	Answer
 	Refusal // A hop would not pass a frame.
 )
@@ -49,12 +50,22 @@ type Frame struct {
 	Payload     []byte
 }
 
+// Right is what a link's user needs for a frame to pass.
+type Right uint8
+
+// The rights have the meaning that they have for clients.
+const (
+	Read Right = iota
+	Write
+	Configure
+)
+
 // Port is one of this broker's links.
 type Port interface {
 	// Gate returns the link's filter.
 	Gate() routing.Gate
-	// Authorize reports why the link's user may not read or write a destination.
-	Authorize(d transfer.Destination, write bool) error
+	// Authorize reports why the link's user lacks a right over a destination.
+	Authorize(transfer.Destination, Right) error
 	// Send copies one frame, given in two pieces, without blocking.
 	Send(head, rest []byte)
 }
@@ -112,8 +123,8 @@ func Decode(b []byte) (Frame, error) {
 	switch {
 	case f.Kind < Lane || f.Kind > Refusal, d.Way > transfer.Home,
 		len(f.Route)%linkBytes != 0, len(f.Route) > routing.MaxBrokers*linkBytes,
-		d.Way == 0 && (f.Kind == Request || d != transfer.Destination{}),
-		f.Kind == Request && d.Way != transfer.Pull:
+		d.Way == 0 && d != transfer.Destination{},
+		(f.Kind == Request || f.Kind == Order) && d.Way != transfer.Pull:
 		r.Fail(binenc.ErrMalformed)
 	}
 	if err := r.Err(); err != nil {
@@ -187,11 +198,16 @@ func check(p Port, f Frame, arriving bool) error {
 			return errFiltered
 		}
 	}
-	// Whoever sends messages writes. Whoever is sent them, or asks about them, reads.
-	if f.Kind == Request && !arriving {
+	asks := f.Kind == Request || f.Kind == Order
+	switch {
+	case asks && !arriving: // Being asked takes no right.
 		return nil
+	case f.Kind == Order:
+		return p.Authorize(d, Configure)
+	case arriving && !asks:
+		return p.Authorize(d, Write)
 	}
-	return p.Authorize(d, f.Kind != Request && arriving)
+	return p.Authorize(d, Read)
 }
 
 // PassesFilters reports whether a destination is exempt from link filters, as

@@ -19,8 +19,8 @@ type fakePort struct {
 func (p *fakePort) Gate() routing.Gate     { return routing.Gate{} }
 func (p *fakePort) Send(head, rest []byte) { p.sent = append(p.sent, slices.Concat(head, rest)) }
 
-func (p *fakePort) Authorize(_ transfer.Destination, write bool) error {
-	if write && !p.mayWrite || !write && !p.mayRead {
+func (p *fakePort) Authorize(_ transfer.Destination, right Right) error {
+	if right == Configure || right == Write && !p.mayWrite || right == Read && !p.mayRead {
 		return errors.New("not allowed")
 	}
 	return nil
@@ -56,6 +56,7 @@ func TestReceiveOnLinkTwo(t *testing.T) {
 		{"refuses messages from a user who may not write", encode(Lane, transfer.Push, 1, 2, 3), fakePort{mayRead: true}, open, "refused"},
 		{"refuses messages to a user who may not read", encode(Lane, transfer.Push, 1, 2, 3), open, fakePort{mayWrite: true}, "refused"},
 		{"refuses a request from a user who may not read", encode(Request, transfer.Pull, 1, 2), fakePort{mayWrite: true}, open, "refused"},
+		{"refuses an order from a user who may not configure", encode(Order, transfer.Pull, 1, 2, 3), open, open, "refused"},
 		{"rejects a request that names nothing to check", encode(Request, 0, 1, 2), open, open, "error"},
 		{"lets an acknowledgement through for anyone", encode(Lane, 0, 1, 2, 3), fakePort{}, fakePort{}, "passed"},
 	} {

@@ -9,12 +9,13 @@ import (
 	"github.com/weftmq/weft/internal/network/transfer"
 )
 
-// FuzzRequests gives a broker any request, answer or refusal about a queue that it
+// FuzzRequests gives a broker any request, order, answer or refusal about a queue that it
 // lacks. The messages of another queue must still cross, and the network fall silent.
 func FuzzRequests(f *testing.F) {
 	f.Add(byte(0), []byte{1, 3, 1})
-	f.Add(byte(1), []byte{1, 5})
-	f.Add(byte(2), []byte{byte(relay.Request), 1, 'x', 1})
+	f.Add(byte(1), []byte("\x01\x04\x01\x06\x00\x07missingowner...born...."))
+	f.Add(byte(2), []byte{1, 5, 1})
+	f.Add(byte(3), []byte{byte(relay.Request), 1, 'x', 1})
 	f.Fuzz(func(t *testing.T, kind byte, payload []byte) {
 		w := newWorld(scenario{brokers: 2, inDoubtTimeout: -1, batching: time.Millisecond, dialWithin: time.Millisecond})
 		w.buildGraph()
@@ -24,7 +25,7 @@ func FuzzRequests(f *testing.F) {
 		w.runFor(time.Second)
 		// An error is a fair answer, so only what follows is checked.
 		_ = b.Receive(relay.Frame{
-			Kind: relay.Request + relay.Kind(kind%3), Origin: a.node.id, Route: relay.RouteOf([]routing.LinkID{w.wires[0].id}),
+			Kind: relay.Request + relay.Kind(kind%4), Origin: a.node.id, Route: relay.RouteOf([]routing.LinkID{w.wires[0].id}),
 			Destination: transfer.Destination{Way: transfer.Pull, Name: "missing"}, Payload: payload,
 		})
 		m := w.newMessage(orderedQueue, true)

@@ -57,8 +57,8 @@ func (m *message) String() string { return fmt.Sprintf("%+v", *m) }
 type ledger struct {
 	failure     error
 	messages    []*message
-	doomed      map[transfer.SourceID]bool // Parts that existed when their queue was deleted.
-	buried      map[transfer.SourceID]bool // Those of them that the deleter certainly knew.
+	doomed      map[transfer.SourceID]bool // Parts that the broker which deleted their queue knew.
+	buried      map[transfer.SourceID]bool // Those of them that must stay gone.
 	deletable   map[string]bool            // Queues that were deleted, or lost a part to a restore.
 	lastOrdered int
 	counts      counts

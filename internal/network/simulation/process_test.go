@@ -164,7 +164,7 @@ func (n *node) crash() {
 
 func (p *process) linkUp(at *port, key string) {
 	p.ports[at.id] = at
-	p.world.check(p.Routing.LinkUp(routing.Connection{ID: at.id, Peer: at.far.process.node.id, Key: key}, p.world.clock()))
+	p.world.check(p.Routing.LinkUp(routing.Connection{ID: at.id, Peer: at.peer, Key: key}, p.world.clock()))
 	at.gate, _ = p.Routing.Gate(at.id)
 	p.later(0, func() {})
 }
@@ -209,6 +209,17 @@ func (p *process) KeepTombstone(key string, keep bool) {
 		}
 	})
 }
+
+func (p *process) MayConfigure(neighbour demand.Peer, _ demand.Name) bool {
+	for _, at := range p.ports {
+		if at.peer == neighbour {
+			return true
+		}
+	}
+	return false
+}
+
+func (p *process) Sync(done func()) { p.commit(commit{done: func(error) { done() }}) }
 
 func (p *process) HasVHost(string) bool                  { return true }
 func (p *process) Short() bool                           { return false }

@@ -3,11 +3,11 @@ package simulation
 import (
 	"fmt"
 	"math/rand/v2"
-	"slices"
 	"time"
 
 	"github.com/weftmq/weft/internal/network/demand"
 	"github.com/weftmq/weft/internal/network/routing"
+	"github.com/weftmq/weft/internal/network/transfer"
 )
 
 const (
@@ -227,29 +227,21 @@ func (w *world) useOrderedQueue() {
 
 func (w *world) deleteQueue(p *process) {
 	w.deletable[doomedQueue] = true
-	doomAll := func() {
-		for _, n := range w.nodes {
-			for id := range n.disk.queues {
-				w.doomed[id] = true
-			}
-			if n.process != nil && n.process.parts[doomedQueue] != nil {
-				w.doomed[n.process.parts[doomedQueue].id] = true
-			}
-		}
-	}
-	doomAll()
 	if q := p.parts[doomedQueue]; q != nil {
+		w.doomed[q.id] = true
 		p.RemoveQueue(q.id)
 	}
 	p.later(0, func() {
 		name := demand.Name{Name: doomedQueue}
-		for _, owner := range p.Demand.Parts(name) {
-			i := slices.IndexFunc(w.nodes, func(n *node) bool { return n.id == owner })
-			if w.calm() && w.nodes[i].process.parts[doomedQueue] != nil {
-				w.buried[w.nodes[i].process.parts[doomedQueue].id] = true
-			}
+		victims := p.Demand.PartsToDelete(name)
+		for _, v := range victims {
+			w.doomed[transfer.SourceID(v.Born)] = true
 		}
-		p.Demand.DeleteQueue(name)
+		p.Delete(name, func(int) {
+			for _, v := range victims { // A disk that goes back in time can bring a part back.
+				w.buried[transfer.SourceID(v.Born)] = !w.crashes && !w.restores && !w.wipes
+			}
+		})
 	})
 }
 

@@ -125,6 +125,7 @@ type port struct {
 	wire    *wire
 	id      routing.LinkID
 	far     *port
+	peer    routing.BrokerID
 	gate    routing.Gate
 	freeAt  time.Duration
 	deadAt  time.Duration // Frames sent before the end may still arrive until then.
@@ -137,7 +138,7 @@ func (w *world) connect(l *wire) {
 	}
 	l.id = routing.LinkID(w.rng.Uint64() | 1)
 	w.conns[l.id] = [2]routing.BrokerID{a.node.id, b.node.id}
-	near, far := &port{process: a, wire: l, id: l.id}, &port{process: b, wire: l, id: l.id}
+	near, far := &port{process: a, wire: l, id: l.id, peer: b.node.id}, &port{process: b, wire: l, id: l.id, peer: a.node.id}
 	near.far, far.far = far, near
 	a.linkUp(near, l.key)
 	b.linkUp(far, "")
@@ -169,8 +170,8 @@ func (w *world) disconnect(l *wire) {
 	w.after(w.upTo(time.Second), func() { w.connect(l) })
 }
 
-func (p *port) Gate() routing.Gate                         { return p.gate }
-func (p *port) Authorize(transfer.Destination, bool) error { return nil }
+func (p *port) Gate() routing.Gate                                { return p.gate }
+func (p *port) Authorize(transfer.Destination, relay.Right) error { return nil }
 
 func (p *port) Send(head, rest []byte) {
 	w, frame := p.process.world, append(bytes.Clone(head), rest...)

@@ -32,15 +32,16 @@ type Stats struct {
 
 // Engine runs all the lanes that start or end at one broker.
 type Engine struct {
-	opts   Options
-	broker Broker
-	paths  Paths
-	now    time.Time
-	life   uint64
-	token  uint64 // The latest one. Tokens grow within a life.
-	short  bool
-	stats  Stats
-	frame  []byte // Scratch space for encoding.
+	opts    Options
+	broker  Broker
+	paths   Paths
+	now     time.Time
+	life    uint64
+	token   uint64 // The latest one. Tokens grow within a life.
+	short   bool
+	stats   Stats
+	frame   []byte   // Scratch space for encoding.
+	parcels []Parcel // Scratch space for the next batch.
 
 	sources  map[SourceID]*source
 	outbound ordered.Map[LaneID, *outbound]

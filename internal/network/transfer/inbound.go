@@ -146,6 +146,9 @@ func (l *inbound) receive(d Destination, k kind, body []byte) error {
 		body, l.pieces = l.pieces, nil
 	}
 	e, b := l.engine, &l.batch
+	if b.parcels == nil {
+		b.parcels, e.parcels = e.parcels, nil
+	}
 	frame, err := decodeData(body, b.parcels)
 	if err != nil {
 		return fmt.Errorf("data frame: %w", err)
@@ -212,7 +215,8 @@ func (l *inbound) accept() {
 	l.accepted = end
 	l.commits++
 	l.inlet.Accept(l.destination, l.batch.parcels, next, func(err error) { l.finish(end, count, err) })
-	l.batch = batch{}
+	clear(l.batch.parcels)
+	l.batch, e.parcels = batch{}, l.batch.parcels[:0]
 	e.dueSinks.Add(l.sink)
 }
 

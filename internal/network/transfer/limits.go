@@ -22,7 +22,10 @@ const (
 	// bounds the memory of a relay.
 	sharedWindowBytes = 32 << 20
 
-	batchBytes     = 128 << 10 // A data frame takes no more messages past this.
+	// A data frame takes no more messages past batchBytes, so that it usually fits
+	// one pooled buffer on each link that it crosses.
+	batchBytes = 60 << 10
+
 	pieceBytes     = 512 << 10 // A larger frame travels in pieces.
 	maxJoinedBytes = 257 << 20 // The store's largest message, and a batch before it.
 	maxReasonBytes = 1024
