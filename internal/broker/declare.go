@@ -36,8 +36,9 @@ func (c *Client) DeclareQueue(spec QueueSpec) (QueueInfo, error) {
 	if mayCreate == nil && settings.deadLetterExchange != nil {
 		mayCreate = c.mayForward(v.queueNamed(spec.Name), *settings.deadLetterExchange)
 	}
+	var q *Queue
 	err := v.editAndWait(func(ch *change) error {
-		if q := v.queues[spec.Name]; q != nil {
+		if q = v.queues[spec.Name]; q != nil {
 			if (q.owner != nil || spec.Exclusive) && (q.owner != c || !spec.Exclusive) {
 				return v.locked(spec.Name)
 			}
@@ -54,6 +55,9 @@ func (c *Client) DeclareQueue(spec QueueSpec) (QueueInfo, error) {
 	})
 	if err != nil {
 		return QueueInfo{}, err
+	}
+	if q != nil && q.unsaved.Load() { // Another client was declaring it.
+		return QueueInfo{}, refuse(StoreFailed, "%s could not be stored", v.queueNamed(spec.Name))
 	}
 	info, _ := v.describe(spec.Name)
 	return info, nil

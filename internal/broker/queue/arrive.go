@@ -39,6 +39,7 @@ type Staged struct {
 	Ticket int32
 
 	stored, delayed, duplicate bool
+	repeatsPending             bool // The first with its key was not yet in the queue.
 	slot                       store.Slot
 	key                        uint64 // The number of the duplicate key that it added, or that it repeats.
 }
@@ -83,7 +84,7 @@ func (q *Queue) Push(ops *store.Batch, arrivals []Staged) bool {
 	for i := range arrivals {
 		s := &arrivals[i]
 		if s.duplicate {
-			s.Refused = !q.keys.holds(s) // Then the first was lost or refused, and so is this.
+			s.Refused = s.repeatsPending && !q.keys.holds(s) // Then the first was lost or refused, and so is this.
 			continue
 		}
 		e := s.entry(q)
@@ -93,7 +94,12 @@ func (q *Queue) Push(ops *store.Batch, arrivals []Staged) bool {
 				continue
 			}
 		}
+		if s.key != 0 && !s.repeatsPending {
+			delete(q.keys.pending, s.key)
+		}
 		switch {
+		case s.repeatsPending && q.keys.holds(s):
+			q.unstage(s, &e)
 		case limited && s.Way == Published && !q.admits(&e):
 			q.refuse(s, &e)
 		case s.delayed:
@@ -147,16 +153,24 @@ func (q *Queue) admits(e *Entry) bool {
 func (q *Queue) refuse(s *Staged, e *Entry) {
 	s.Refused = true
 	q.forgetKey(s)
-	if s.delayed && s.stored {
-		q.ops.Remove(q.cfg.FirstList, e.seq)
-		e.seq = 0
+	deadLetter := q.cfg.Overflow == RejectPublishDeadLetter
+	if s.delayed || !deadLetter {
+		q.unstage(s, e)
 	}
-	if q.cfg.Overflow == RejectPublishDeadLetter {
+	if deadLetter {
 		q.memory += e.Cost()
 		q.giveUp(e, message.MaxLength)
+	}
+}
+
+// unstage removes from the store an arrival that the queue does not take.
+func (q *Queue) unstage(s *Staged, e *Entry) {
+	if s.delayed && s.stored {
+		q.ops.Remove(q.cfg.FirstList, e.seq)
 	} else {
 		q.Unstore(&q.ops, e)
 	}
+	e.seq = 0
 }
 
 // trim drops from the head what is over the limit and no consumer takes.

@@ -24,6 +24,7 @@ func digestOf(m *message.Message) digest {
 // stored message is stored in the same commit, under a rising number.
 type keyWindow struct {
 	numbers map[digest]uint64
+	pending map[uint64]*store.Batch // By number: keys whose message may yet be lost or refused.
 	order   fifo[seenKey]
 	last    uint64
 }
@@ -70,10 +71,16 @@ func (q *Queue) Screen(ops *store.Batch, s *Staged) {
 	q.evictKeys(ops, now)
 	k := seenKey{digest: digestOf(s.Message), number: q.keys.last + 1, at: now, stored: q.Stores(s.Message)}
 	if first := q.keys.numbers[k.digest]; first != 0 {
-		s.duplicate, s.key = true, first
+		// What another broker has confirmed cannot be refused, so it is stored in case the first is.
+		commit := q.keys.pending[first]
+		s.key, s.repeatsPending = first, commit != nil
+		s.duplicate = commit == nil || commit == ops || s.Way == Published
 		return
 	}
-	s.key = k.number
+	if s.key = k.number; q.keys.pending == nil {
+		q.keys.pending = map[uint64]*store.Batch{}
+	}
+	q.keys.pending[k.number] = ops
 	q.rememberKey(k)
 	if k.stored {
 		ops.Put(keysTable, q.storedKey(k.number), binary.AppendVarint(k.digest[:], k.at))
@@ -84,9 +91,10 @@ func (q *Queue) Screen(ops *store.Batch, s *Staged) {
 
 // forgetKey lets a message that the queue did not take be sent again.
 func (q *Queue) forgetKey(s *Staged) {
-	if s.key == 0 || s.duplicate {
+	if s.key == 0 || s.duplicate || s.repeatsPending {
 		return
 	}
+	delete(q.keys.pending, s.key)
 	if q.keys.holds(s) {
 		delete(q.keys.numbers, digestOf(s.Message))
 	}

@@ -23,3 +23,20 @@ func TestADuplicateOfALostMessageIsRefusedThoughItsKeyIsBack(t *testing.T) {
 		t.Error("a duplicate was confirmed with no copy in the queue")
 	}
 }
+
+func TestAPushedDuplicateStandsInForAFirstThatIsLost(t *testing.T) {
+	for _, firstIsLost := range []bool{true, false} {
+		q, _ := newQueue(t, func(*queue.Config) {})
+		first := screen(q, "k")
+		pushed := []queue.Staged{{Arrival: queue.Arrival{Message: first[0].Message, Way: queue.Pushed}}}
+		q.Screen(new(store.Batch), &pushed[0])
+		if firstIsLost {
+			q.Abandon(first)
+		} else {
+			q.Push(new(store.Batch), first)
+		}
+		if q.Push(new(store.Batch), pushed); q.Counts().Ready != 1 {
+			t.Errorf("first is lost: %v; the queue holds %d copies, want 1", firstIsLost, q.Counts().Ready)
+		}
+	}
+}

@@ -70,8 +70,9 @@ func (c *conn) run() {
 }
 
 func (c *conn) fill() error {
+	c.pulse.listening.Store(true)
 	err := c.in.Fill(c.socket)
-	c.pulse.heard.Store(true)
+	c.pulse.hear()
 	c.now = 0
 	return err
 }

@@ -48,8 +48,10 @@ func (c *conn) awaitReading() error {
 		}
 		c.client.Flush()
 		c.out.Flush()
+		c.pulse.listening.Store(true)
 		select {
 		case <-c.room:
+			c.pulse.hear()
 		case <-c.ctx.Done():
 			return c.ctx.Err()
 		}
@@ -67,8 +69,6 @@ func (c *conn) awaitUnblocked(block *broker.Block) error {
 		c.send(0, &wire.ConnectionBlocked{Reason: block.Reason})
 	}
 	c.out.Flush()
-	c.pulse.deaf.Store(true)
-	defer c.pulse.deaf.Store(false)
 	probe := time.NewTicker(blockedProbe)
 	defer probe.Stop()
 	for ; block != nil; block = c.client.Blocked() {
@@ -93,15 +93,20 @@ func (c *conn) awaitUnblocked(block *broker.Block) error {
 
 // pulse sends heartbeats, and ends a connection that has missed two.
 type pulse struct {
-	heard  atomic.Bool // Since the last beat.
-	deaf   atomic.Bool // We are not reading, so silence means nothing.
-	silent atomic.Bool
+	heard     atomic.Bool // Since the last beat.
+	listening atomic.Bool // We wait for the client, and not for the broker, so silence counts.
+	silent    atomic.Bool
 
 	mu      sync.Mutex
 	timer   *time.Timer // Nil once stopped.
 	period  time.Duration
 	missed  int
 	written uint64
+}
+
+func (p *pulse) hear() {
+	p.heard.Store(true)
+	p.listening.Store(false)
 }
 
 func (c *conn) startPulse(heartbeat time.Duration) {
@@ -121,7 +126,7 @@ func (c *conn) beat() {
 	if p.timer == nil {
 		return
 	}
-	if p.missed++; p.heard.Swap(false) || p.deaf.Load() {
+	if p.missed++; p.heard.Swap(false) || !p.listening.Load() {
 		p.missed = 0
 	}
 	if p.missed >= periodsInTwoHeartbeats {
