@@ -71,7 +71,7 @@ func (q *Queue) reap(r *round, b *band, e *Entry) (gone, stuck bool) {
 	if !q.mortal(e.Message) {
 		return false, false
 	}
-	if e.order == b.fresh && q.consumers.hungry > 0 { // A TTL of zero means "if someone is waiting".
+	if b.isFresh(e) && q.consumers.hungry > 0 { // A TTL of zero means "if someone is waiting".
 		return false, false
 	}
 	if !q.expire(b, e, r.time()) {
@@ -86,6 +86,7 @@ func (q *Queue) reap(r *round, b *band, e *Entry) (gone, stuck bool) {
 
 func (q *Queue) handOut(r *round, b *band, e *Entry, c *Consumer) {
 	taken := q.take(b, e)
+	b.fresh = max(b.fresh, taken.order+1)
 	r.looked = max(0, r.looked-1)
 	if c.outlet != nil {
 		q.out++
@@ -100,8 +101,8 @@ func (q *Queue) handOut(r *round, b *band, e *Entry, c *Consumer) {
 // spoil ends the grace of entries that have had their offer, and has them expire.
 func (q *Queue) spoil() {
 	for i := range q.bands {
-		if b := &q.bands[i]; b.fresh != 0 && !q.stalled {
-			if b.fresh = 0; b.count > 0 {
+		if b := &q.bands[i]; b.fresh < b.freshEnd && !q.stalled {
+			if b.freshEnd = 0; b.count > 0 {
 				q.wakeAt(Now())
 			}
 		}

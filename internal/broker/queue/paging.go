@@ -114,7 +114,7 @@ func (q *Queue) openChunk(b *band) (err error) {
 	switch s := b.spill; {
 	case len(s.reading) > 0:
 	case s.files.Empty():
-		s.reading, s.writing = s.writing, nil
+		s.reading, s.writing, s.failing = s.writing, nil, false // The next chunk gets its own try.
 	default:
 		s.reading, err = s.files.Read()
 		q.memory += int64(len(s.reading))
@@ -167,7 +167,7 @@ func (q *Queue) pageInStored(b *band, through uint64, maxBytes int) error {
 			break
 		}
 		b.loadFrom = f.Seq + 1
-		if _, taken := b.reclaimed[f.Seq]; taken {
+		if _, taken := b.reclaimed[f.Seq]; taken || b.refused(f.Seq) {
 			delete(b.reclaimed, f.Seq)
 			continue
 		}
