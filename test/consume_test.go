@@ -73,7 +73,7 @@ func TestUnacknowledgedMessagesRegainTheirPlacesFlagged(t *testing.T) {
 	t.Parallel()
 	for name, giveBack := range map[string]func(*client) error{
 		"nack":             func(c *client) error { return c.Nack(3, true, true) },
-		"recover":          func(c *client) error { return c.Recover(true) },
+		"recover":          func(c *client) error { return c.Recover(true) }, //nolint:staticcheck // Old clients still send it.
 		"channel close":    func(c *client) error { return c.Close() },
 		"connection close": func(c *client) error { return c.conn.Close() },
 	} {

@@ -131,7 +131,7 @@ var refusals = []struct {
 		return c.Flow(false)
 	}, 540, "NOT_IMPLEMENTED - active=false"},
 	{"recovering without requeueing", func(c *client, _, _, _ string) error {
-		return c.Recover(false)
+		return c.Recover(false) //nolint:staticcheck // Old clients still send it.
 	}, 540, "NOT_IMPLEMENTED - requeue=false"},
 	{"the immediate flag", func(c *client, q, _, _ string) error {
 		return c.Publish("", q, false, true, persistent(""))

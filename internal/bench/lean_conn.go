@@ -32,8 +32,12 @@ type leanConn struct {
 	ended    chan error // Why the reader stopped.
 }
 
+func newLeanConn(socket net.Conn, e *endpoint.Endpoint) *leanConn {
+	return &leanConn{socket: socket, broker: e, buffer: make([]byte, leanBufferBytes), ended: make(chan error, 1)}
+}
+
 func openLean(socket net.Conn, e *endpoint.Endpoint) (*leanConn, error) {
-	c := &leanConn{socket: socket, broker: e, buffer: make([]byte, leanBufferBytes), ended: make(chan error, 1)}
+	c := newLeanConn(socket, e)
 	if err := c.handshake(); err != nil {
 		return nil, e.Refusal(err)
 	}
