@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/weftmq/weft/internal/broker"
@@ -98,6 +99,7 @@ func TestAFullDiskConfirmsOnlyWhatItKeepsAndRecovers(t *testing.T) {
 				kept = append(kept, id)
 			}
 		}
+		synctest.Wait() // The store raises the alarm on a goroutine of its own.
 		want(t, "refused and blocked", len(kept) < 100 && p.client.Blocked() != nil, true)
 		r.disk.SetFree(1 << 30)
 		time.Sleep(10 * time.Second)
