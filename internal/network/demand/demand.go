@@ -29,6 +29,10 @@ const (
 	// lendFor is how long a lane stays open to a broker that asked for one message.
 	lendFor = 10 * time.Second
 
+	// divertAfter is how long an outbox waits for a part that takes nothing, if
+	// another part has consumers.
+	divertAfter = 5 * time.Second
+
 	// bequestFor covers a publish that opens an outbox just as the broker with the
 	// queue's last part is forgotten.
 	bequestFor = 5 * time.Second
@@ -81,6 +85,7 @@ type Routes interface {
 type Lanes interface {
 	SetTargets(transfer.SourceID, transfer.Destination, []Peer)
 	RemoveSource(transfer.SourceID)
+	Takes(transfer.SourceID, Peer) bool
 }
 
 // Options configures a Table.
@@ -103,6 +108,7 @@ type Table struct {
 
 	queues     map[Name]*queueState
 	timed      ordered.Set[Name]           // Queues with a loan or a bequest.
+	divertible ordered.Set[Name]           // Outboxes with a second part to turn to.
 	homes      ordered.Map[Name, []Outbox] // By exchange.
 	bindingsTo map[Name]*ordered.Set[key]  // By the name in their keys.
 	patterns   map[key]int                 // How many exclusive queues share each own pattern.
@@ -131,7 +137,7 @@ func New(opts Options) *Table {
 // Size counts what the table remembers, apart from the brokers themselves.
 func (t *Table) Size() int {
 	return len(t.facts) + len(t.queues) + len(t.bindingsTo) + len(t.patterns) +
-		t.timed.Len() + t.homes.Len() + t.tombstones.Len()
+		t.timed.Len() + t.divertible.Len() + t.homes.Len() + t.tombstones.Len()
 }
 
 // Apply takes in a change to another broker's record. A record that cannot be

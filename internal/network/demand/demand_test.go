@@ -20,6 +20,7 @@ type side struct {
 	all     *[]*side
 	absent  map[Peer]bool
 	hidden  bool
+	full    Peer // Takes no messages.
 	wary    bool // Its link to the broker numbered before it may delete nothing.
 	calls   int
 	records map[string]*routing.Record
@@ -120,15 +121,16 @@ func (s *side) SetRemoteBinding(b Binding, present bool) {
 func (s *side) SetTargets(id transfer.SourceID, _ transfer.Destination, to []Peer) {
 	s.targets[id] = to
 }
-func (s *side) MayConfigure(p Peer, _ Name) bool  { return p == s.Self-1 && !s.wary }
-func (s *side) Hidden(Peer, string) bool          { return s.hidden }
-func (s *side) HasVHost(name string) bool         { return name == "/" }
-func (s *side) SetRemoteExchange(Name, string)    {}
-func (s *side) RemoveQueue(id transfer.SourceID)  { s.removed = append(s.removed, id) }
-func (s *side) RemoveBinding(Binding, uint64)     {}
-func (s *side) Adopt(n Name, _ string)            { s.adopted = append(s.adopted, n) }
-func (s *side) KeepTombstone(string, bool)        {}
-func (s *side) RemoveSource(id transfer.SourceID) { delete(s.targets, id) }
+func (s *side) MayConfigure(p Peer, _ Name) bool       { return p == s.Self-1 && !s.wary }
+func (s *side) Takes(_ transfer.SourceID, p Peer) bool { return p != s.full }
+func (s *side) Hidden(Peer, string) bool               { return s.hidden }
+func (s *side) HasVHost(name string) bool              { return name == "/" }
+func (s *side) SetRemoteExchange(Name, string)         {}
+func (s *side) RemoveQueue(id transfer.SourceID)       { s.removed = append(s.removed, id) }
+func (s *side) RemoveBinding(Binding, uint64)          {}
+func (s *side) Adopt(n Name, _ string)                 { s.adopted = append(s.adopted, n) }
+func (s *side) KeepTombstone(string, bool)             {}
+func (s *side) RemoveSource(id transfer.SourceID)      { delete(s.targets, id) }
 
 func wantTargets(t *testing.T, s *side, id transfer.SourceID, want ...Peer) {
 	t.Helper()
@@ -171,6 +173,24 @@ func TestAnOutboxKeepsToOnePartUntilALocalOneAppears(t *testing.T) {
 	wantTargets(t, s, outbox)
 	s.declare(orders, true, 0)
 	wantTargets(t, s, outbox, 1)
+}
+
+func TestAnOutboxTurnsFromAPartThatTakesNothingToOneWithConsumers(t *testing.T) {
+	sides := newSides(4)
+	s := sides[0]
+	const outbox = 100
+	sides[1].declare(orders, true, 0)
+	sides[2].declare(orders, true, 0)
+	sides[3].declare(orders, true, 1)
+	s.PutOutbox(Outbox{Name: orders, ID: outbox})
+	s.settle()
+	s.Tick(s.Now.Add(time.Hour))
+	wantTargets(t, s, outbox, 2)
+	s.full = 2
+	s.Tick(s.Now.Add(divertAfter - 1))
+	wantTargets(t, s, outbox, 2)
+	s.Tick(s.Now.Add(1))
+	wantTargets(t, s, outbox, 4)
 }
 
 func TestWhatBecomesOfAnOutboxWhoseOnlyPartIsOutOfReach(t *testing.T) {

@@ -113,7 +113,8 @@ func (t *Table) RemoveOutbox(o Outbox) {
 			t.homes.Delete(o.Name)
 		}
 	} else if q := t.queues[o.Name]; q != nil && q.outbox == o.ID {
-		q.outbox, q.pushTo = 0, 0
+		q.outboxState = outboxState{}
+		t.divertible.Delete(o.Name)
 		t.touch(key{kind: kindPart, Name: o.Name})
 	}
 }

@@ -90,13 +90,6 @@ func (t *Table) Forget(id Peer) {
 	t.peers.Delete(id)
 }
 
-func (t *Table) adopt(n Name, q *queueState) {
-	if q.bequest != "" && q.outbox != 0 {
-		t.Broker.Adopt(n, q.bequest)
-		q.bequest, q.adopting = "", true
-	}
-}
-
 // Tick moves the table's clock.
 func (t *Table) Tick(now time.Time) {
 	t.Now = now
@@ -105,6 +98,9 @@ func (t *Table) Tick(now time.Time) {
 			p.lapsed = true
 			t.reconsider(p)
 		}
+	}
+	for _, n := range t.divertible.Keys() {
+		t.watchOutbox(n)
 	}
 	for _, n := range t.timed.Keys() {
 		t.expire(n)

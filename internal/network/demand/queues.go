@@ -14,10 +14,8 @@ const maxConsumers = 1 << 24
 // queueState is what this broker has done about one queue name.
 type queueState struct {
 	installed *RemoteQueue
-	outbox    transfer.SourceID
-	pushTo    Peer
-	adopting  bool // A local part is on its way, so the outbox must stay.
-	loans     []loan
+	outboxState
+	loans []loan
 
 	bequest      string // The spec of a last part whose broker was forgotten.
 	bequestUntil time.Time
@@ -180,27 +178,4 @@ func (t *Table) install(n Name, q *queueState, r *RemoteQueue) {
 		q.installed = r
 		t.Broker.SetRemoteQueue(n, r)
 	}
-}
-
-// settleOutbox points an outbox at one part, and keeps to it while it can, so
-// that a publisher's order holds.
-func (t *Table) settleOutbox(n Name, q *queueState, standing []holder, parts []part) {
-	exists := slices.ContainsFunc(standing, func(h holder) bool { return !h.exclusive })
-	if exists {
-		q.bequest, q.adopting = "", false
-	}
-	t.adopt(n, q)
-	if !exists && !q.adopting {
-		t.dropOutbox(Outbox{Name: n, ID: q.outbox})
-		return
-	}
-	var targets []Peer
-	if len(parts) > 0 {
-		stays := slices.ContainsFunc(parts, func(p part) bool { return p.owner == q.pushTo })
-		if !stays || parts[0].owner == t.Self {
-			q.pushTo = parts[0].owner
-		}
-		targets = []Peer{q.pushTo}
-	}
-	t.Lanes.SetTargets(q.outbox, n.to(transfer.Push), targets)
 }

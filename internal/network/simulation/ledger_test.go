@@ -184,7 +184,7 @@ func (w *world) wanted(from *node, name string) bool {
 	working := func(c *consumer) bool { return c.pace > 0 }
 	for n := range w.reach(from, name) {
 		if q := n.process.parts[name]; q != nil && slices.ContainsFunc(q.consumers, working) {
-			return true
+			return !q.exclusive() || !n.short // Replies wait for a broker that is short, as publishers do.
 		}
 	}
 	return false

@@ -21,6 +21,7 @@ type node struct {
 	id      routing.BrokerID
 	disk    *image
 	backup  *image
+	short   bool     // Of memory or disk.
 	slow    bool     // It flushes late, so what it relays overtakes what it floods.
 	process *process // Nil while it is down.
 }
@@ -222,7 +223,7 @@ func (p *process) MayConfigure(neighbour demand.Peer, _ demand.Name) bool {
 func (p *process) Sync(done func()) { p.commit(commit{done: func(error) { done() }}) }
 
 func (p *process) HasVHost(string) bool                  { return true }
-func (p *process) Short() bool                           { return false }
+func (p *process) Short() bool                           { return p.node.short }
 func (p *process) SetRemoteExchange(demand.Name, string) {}
 
 func (p *process) SetRemoteQueue(n demand.Name, r *demand.RemoteQueue) {

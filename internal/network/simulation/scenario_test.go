@@ -95,7 +95,7 @@ func run(s scenario) *world {
 	w.faulty = false
 
 	// Some brokers and links are still down.
-	w.runFor(settleFor)
+	w.runFor(2 * settleFor) // An outbox may have to try several parts.
 	w.checkNothingStuck()
 
 	w.heal()
@@ -131,6 +131,7 @@ func (w *world) running() (processes []*process) {
 
 func (w *world) heal() {
 	for _, n := range w.nodes {
+		n.short = false
 		n.start()
 	}
 	for _, l := range w.wires {
@@ -257,6 +258,11 @@ func (w *world) injectFault() {
 		n = pick(w, w.nodes)
 	}
 	switch fault := w.rng.IntN(20); {
+	case fault < 2:
+		n.short = true
+		if w.oneIn(2) {
+			later(func() { n.short = false })
+		}
 	case fault < 8 && w.cuts:
 		l := pick(w, w.wires)
 		l.cut = true

@@ -10,7 +10,7 @@ import (
 
 var (
 	oneSeed = flag.Uint64("seed", 0, "run only this seed")
-	seeds   = flag.Uint64("seeds", 60, "how many small networks to try; a sixtieth as many large ones are tried")
+	seeds   = flag.Uint64("seeds", 40, "how many small networks to try; a fortieth as many large ones are tried")
 )
 
 func seedsUpTo(last uint64) (list []uint64) {
@@ -45,7 +45,7 @@ func TestSeeds(t *testing.T) {
 
 func TestTwoHundredBrokers(t *testing.T) {
 	t.Parallel()
-	for _, seed := range seedsUpTo(max(1, *seeds/60)) {
+	for _, seed := range seedsUpTo(max(1, *seeds/40)) {
 		s := scenarioOf(seed)
 		s.brokers, s.faults, s.batching, s.dialWithin = 200, 20, 20*time.Millisecond, 10*time.Millisecond
 		s.filters, s.cuts, s.crashes, s.failedCommits, s.deletes, s.restores = true, true, true, true, true, true

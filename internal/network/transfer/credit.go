@@ -198,8 +198,9 @@ func (s *sink) share(l *inbound, sup supply, active bool) (limit, backed int) {
 	space := portion(sup.Space, len(s.lanes))
 	if l.destination.Way != Pull {
 		switch {
-		case s.engine.short:
-			return 0, 0
+		case s.engine.short: // Consumers go on.
+			room := portion(sup.room, len(s.lanes))
+			return room, room
 		case sup.Limited:
 			return space, space
 		}

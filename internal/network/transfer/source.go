@@ -59,6 +59,16 @@ func (e *Engine) RestoreLane(lane Lane, hold Hold, entries []Entry) {
 	l.ready, l.doubt = l.next, l.next
 }
 
+// Takes reports whether a peer is taking a source's messages, or would.
+func (e *Engine) Takes(id SourceID, target Peer) bool {
+	var l *outbound
+	if s := e.sources[id]; s != nil {
+		l = s.lanes.Get(target)
+	}
+	// A lane that was refused reopens, but has proved nothing until it is acknowledged.
+	return l != nil && l.state == open && (len(l.entries) > 0 && l.retry == 0 || len(l.entries) == 0 && l.credit.limit > l.next)
+}
+
 // Filled reports that a lane's outlet has messages to take.
 func (e *Engine) Filled(id LaneID) {
 	if l := e.outbound.Get(id); l != nil {
