@@ -3,6 +3,7 @@ package broker_test
 import (
 	"maps"
 	"math/rand/v2"
+	"strconv"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -42,7 +43,9 @@ func TestAPowerCutAtEveryWriteLosesNothingConfirmedAndFlagsRepeats(t *testing.T)
 			return nil
 		})
 		for id := range 20 {
-			want(t, "accepted", p.send(durable("q", id, 700)), 1)
+			m := durable("q", id, 700)
+			m.Extra = &message.Extra{DuplicateKey: strconv.Itoa(id)}
+			want(t, "accepted", p.send(m), 1)
 			record(id, promise{confirmed: true})
 			if random.IntN(3) == 0 {
 				continue
@@ -54,6 +57,14 @@ func TestAPowerCutAtEveryWriteLosesNothingConfirmedAndFlagsRepeats(t *testing.T)
 			} else {
 				must(t, p.Reject(d.Tag, false, action == 1))
 			}
+		}
+		p.declare("left", nil)
+		p.declare("right", nil)
+		tx := r.connectWith((*broker.Session).SelectTransactions)
+		for id := range 5 {
+			must(t, tx.Publish(durable("left", id, 700), false))
+			must(t, tx.Publish(durable("right", id, 700), false))
+			must(t, tx.Commit())
 		}
 		p.received()
 		r.disk.SetHook(nil)
@@ -85,7 +96,14 @@ func checkRecovery(t *testing.T, image faultfs.Image, from string, promises map[
 		if copies[id] > 1 || promised.confirmed && copies[id] == 0 {
 			t.Fatalf("%d copies of message %d", copies[id], id)
 		}
+		again := durable("q", id, 0)
+		again.Extra = &message.Extra{DuplicateKey: strconv.Itoa(id)}
+		p.send(again)
 	}
+	wantIDs(t, p.empty("q")) // Each confirmed message's duplicate key is there too.
+	p.declare("left", nil)
+	p.declare("right", nil)
+	want(t, "the second halves of transactions", len(p.empty("right")), len(p.empty("left")))
 }
 
 func TestAFullDiskConfirmsOnlyWhatItKeepsAndRecovers(t *testing.T) {

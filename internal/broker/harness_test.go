@@ -54,7 +54,7 @@ type rig struct {
 	*broker.Broker
 	t     failer
 	dir   string
-	disk  *faultfs.FS
+	disk  *faultfs.FS // Nil for the real one.
 	opts  broker.Options
 	store *store.Store
 	peers []*peer
@@ -73,7 +73,11 @@ func inBubble(t *testing.T, opts broker.Options, test func(*testing.T, *rig)) {
 
 func (r *rig) storeOptions() store.Options {
 	const segmentBytes = 256 << 10
-	return store.Options{Dir: r.dir, FS: r.disk, SegmentBytes: segmentBytes, MinFreeBytes: 3 * segmentBytes}
+	opts := store.Options{Dir: r.dir, SegmentBytes: segmentBytes, MinFreeBytes: 3 * segmentBytes}
+	if r.disk != nil {
+		opts.FS = r.disk
+	}
+	return opts
 }
 
 func (r *rig) spillDir() string { return filepath.Join(r.dir, "spill") }
