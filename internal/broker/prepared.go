@@ -16,7 +16,8 @@ const MaxPrepared = 100_000
 
 // prepared is a transaction on disk: a list of its messages, not yet routed, and
 // a record that names the list and the stored entries that it acknowledged.
-// Those entries stay in their queues' lists, so a rollback keeps their order.
+// Those entries stay in their queues' lists. A rollback returns them to their
+// places, or after a restart to the head.
 type prepared struct {
 	id   string
 	list store.ListID
