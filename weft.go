@@ -4,7 +4,8 @@
 //	defer broker.Close()
 //	conn, err := amqp.Dial(broker.URL())
 //
-// It is the broker that "weft serve" runs, and any AMQP 0-9-1 client can use it.
+// It is the broker that "weft serve" runs, and any AMQP 0-9-1, OpenWire or
+// STOMP client can use it.
 package weft
 
 import (
@@ -14,8 +15,11 @@ import (
 	"os"
 
 	"github.com/weftmq/weft/internal/config"
+	"github.com/weftmq/weft/internal/config/source"
 	"github.com/weftmq/weft/internal/node"
 )
+
+const anyPort = "127.0.0.1:0"
 
 // Options configures a Broker. The zero value gives one on free loopback ports,
 // with the user guest, no log and data that lasts until Close.
@@ -24,9 +28,11 @@ type Options struct {
 	// the configuration file's. If neither names one, the broker uses a
 	// temporary directory, which Close removes.
 	DataDir string
-	// ConfigFile is the path of a weft.toml. Without a [listen] table in it,
-	// the broker still takes free ports.
+	// ConfigFile is the path of a weft.toml or an activemq.xml. If a weft.toml
+	// names no listener, the broker still takes free ports.
 	ConfigFile string
+	// Variables gives values to the ${...} of an activemq.xml.
+	Variables map[string]string
 	// Logger receives the broker's log, in place of what the file's [log]
 	// table describes. If it is nil, nothing is logged.
 	Logger *slog.Logger
@@ -42,11 +48,15 @@ type Broker struct {
 func Start(opts Options) (_ *Broker, err error) {
 	cfg := config.Default()
 	cfg.DataDir = ""
-	cfg.Listen = config.Listen{AMQP: "127.0.0.1:0", HTTP: "127.0.0.1:0"}
+	cfg.Listen = config.Listen{AMQP: anyPort, OpenWire: anyPort, STOMP: anyPort, HTTP: anyPort}
+	logger := cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
 	if opts.ConfigFile != "" {
-		if cfg, err = config.Load(opts.ConfigFile, cfg); err != nil {
+		report := source.Read(opts.ConfigFile, cfg, source.Options{Variables: opts.Variables, DataDir: opts.DataDir})
+		if err := report.Err(); err != nil {
 			return nil, err
 		}
+		report.Log(logger)
+		cfg = report.Config
 	}
 	b := new(Broker)
 	if cfg.DataDir = cmp.Or(opts.DataDir, cfg.DataDir); cfg.DataDir == "" {
@@ -55,7 +65,7 @@ func Start(opts Options) (_ *Broker, err error) {
 		}
 		cfg.DataDir = b.tempDir
 	}
-	if b.node, err = node.Start(cfg, cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))); err != nil {
+	if b.node, err = node.Start(cfg, logger); err != nil {
 		return nil, errors.Join(err, b.removeTempDir())
 	}
 	return b, nil
@@ -74,6 +84,19 @@ func (b *Broker) URL() string {
 		return ""
 	}
 }
+
+// OpenWireURL returns where ActiveMQ's JMS clients connect, such as
+// "tcp://127.0.0.1:40322". It is empty if no listener serves OpenWire without TLS.
+func (b *Broker) OpenWireURL() string {
+	if address := b.node.Addresses().OpenWire; address != "" {
+		return "tcp://" + address
+	}
+	return ""
+}
+
+// STOMPAddress returns the host and port where STOMP clients connect. It is
+// empty if no listener serves STOMP without TLS.
+func (b *Broker) STOMPAddress() string { return b.node.Addresses().STOMP }
 
 // HTTPURL returns the root of the health, metrics and API routes, such as
 // "http://127.0.0.1:40323". It is empty if the broker has no HTTP listener.

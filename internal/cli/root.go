@@ -34,6 +34,7 @@ func newRootCommand() *cobra.Command {
 	})
 	root.AddCommand(
 		newServeCommand(),
+		newConfigCommand(),
 		newDemoCommand(),
 		newSendCommand(),
 		newReceiveCommand(),

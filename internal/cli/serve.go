@@ -15,8 +15,8 @@ import (
 )
 
 type serveFlags struct {
-	data, config, pprof string
-	portOffset          int
+	settingsFlags
+	pprof string
 }
 
 func newServeCommand() *cobra.Command {
@@ -24,44 +24,24 @@ func newServeCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Run a broker",
-		Long: `Run a durable broker. With no configuration it listens on 127.0.0.1, AMQP on
-5672 and HTTP on 15672, for the user guest with the password guest.
+		Long: `Run a durable broker. With no configuration it listens on 127.0.0.1: AMQP on
+5672, OpenWire on 61616, STOMP on 61613 and HTTP on 15672. Clients log in as
+guest with the password guest, or with no name at all.
 
 SIGTERM or Ctrl-C stops it cleanly. SIGHUP reads the configuration again.`,
 		Example: `  weft serve
   weft serve --data ./second --port-offset 1
-  weft serve --config /etc/weft/weft.toml`,
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			// An unset shell variable must not start a broker on the defaults.
-			for _, name := range []string{"data", "config"} {
-				if flag := cmd.Flag(name); flag.Changed && flag.Value.String() == "" {
-					return errors.New("--" + name + " is empty")
-				}
-			}
-			return serve(cmd, flags)
-		},
+  weft serve --config /etc/weft/weft.toml
+  weft serve --config conf/activemq.xml -D peer=hub2.example.net --http off`,
+		Args:    cobra.NoArgs,
+		PreRunE: refuseEmpty,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return serve(cmd, flags) },
 	}
-	cmd.Flags().StringVar(&flags.data, "data", "", "keep the broker's data in `DIR` (default: the configuration's, or ./weft-data)")
-	cmd.Flags().StringVar(&flags.config, "config", "", "read the settings from `FILE`, a weft.toml")
-	cmd.Flags().IntVar(&flags.portOffset, "port-offset", 0, "add `N` to every listener's port")
+	flags.addFileFlags(cmd)
+	flags.addPortFlags(cmd)
+	cmd.Flags().StringVar(&flags.file, "config", "", "read the settings from `FILE`, a weft.toml or an activemq.xml")
 	cmd.Flags().StringVar(&flags.pprof, "pprof", "", "serve Go's profiles at `ADDR`, which must be on loopback")
 	return cmd
-}
-
-// load returns the defaults, overlaid by the file and then by the flags.
-func (f serveFlags) load() (cfg config.Config, err error) {
-	cfg = config.Default()
-	if f.config != "" {
-		if cfg, err = config.Load(f.config, cfg); err != nil {
-			return cfg, err
-		}
-	}
-	if f.data != "" {
-		cfg.DataDir = f.data
-	}
-	cfg.Listen, err = cfg.Listen.Offset(f.portOffset)
-	return cfg, err
 }
 
 func serve(cmd *cobra.Command, flags serveFlags) error {
@@ -72,11 +52,12 @@ func serve(cmd *cobra.Command, flags serveFlags) error {
 	signal.Notify(hangups, syscall.SIGHUP)
 	defer signal.Stop(hangups)
 
-	cfg, err := flags.load()
+	report, err := flags.load()
 	if err != nil {
 		return err
 	}
-	logger, level := newLogger(cmd.ErrOrStderr(), cfg.Log)
+	logger, level := newLogger(cmd.ErrOrStderr(), report.Config.Log)
+	report.Log(logger)
 	if flags.pprof != "" {
 		stop, err := serveProfiles(flags.pprof, logger)
 		if err != nil {
@@ -84,14 +65,14 @@ func serve(cmd *cobra.Command, flags serveFlags) error {
 		}
 		defer stop()
 	}
-	broker, err := node.Start(cfg, logger)
+	broker, err := node.Start(report.Config, logger)
 	if err != nil {
 		return err
 	}
 	for {
 		select {
 		case <-hangups:
-			if err := reload(broker, flags, level); err != nil {
+			if err := reload(broker, flags, logger, level); err != nil {
 				logger.Error("the configuration was not reloaded, and nothing changed", "error", err)
 			}
 		case <-ctx.Done():
@@ -106,18 +87,19 @@ func serve(cmd *cobra.Command, flags serveFlags) error {
 	}
 }
 
-func reload(broker *node.Node, flags serveFlags, level *slog.LevelVar) error {
-	if flags.config == "" {
+func reload(broker *node.Node, flags serveFlags, logger *slog.Logger, level *slog.LevelVar) error {
+	if flags.file == "" {
 		return errors.New("the broker was started without --config")
 	}
-	cfg, err := flags.load()
+	report, err := flags.load()
 	if err != nil {
 		return err
 	}
-	if err := broker.Reload(cfg); err != nil {
+	if err := broker.Reload(report.Config); err != nil {
 		return err
 	}
-	level.Set(cfg.Log.Level)
+	level.Set(report.Config.Log.Level)
+	report.Log(logger)
 	return nil
 }
 

@@ -1,5 +1,6 @@
-// Package config holds a broker's settings as one typed Config, and reads
-// weft.toml into it.
+// Package config holds a broker's settings as one typed Config, reads
+// weft.toml into it, and writes it out again. Its subpackages translate other
+// brokers' files.
 //
 // Load checks everything that can be checked without starting a broker, and
 // reads the passwords and certificates that the file points to. No error
@@ -7,14 +8,13 @@
 package config
 
 import (
-	"fmt"
 	"log/slog"
-	"math"
 	"net"
 	"strconv"
 	"time"
 
 	"github.com/weftmq/weft/internal/auth"
+	"github.com/weftmq/weft/internal/destination"
 )
 
 const (
@@ -33,23 +33,26 @@ type Config struct {
 	VHosts         []string
 	Listen         Listen
 	TLS            TLS // For Listen.AMQPS. Its CA, if any, must have signed clients' certificates.
+	Listeners      []Listener
 	Users          []auth.UserSpec
 	Links          []Link
 	InDoubtTimeout time.Duration // Zero: the network's default.
+	Destinations   destination.Rules
 	Limits         Limits
 	Log            Log
 }
 
-// Listen holds the address of each listener. An empty one does not listen.
-type Listen struct {
-	AMQP, AMQPS, HTTP string
-}
-
 // Link is another broker that this one dials.
 type Link struct {
-	Address, User, Password string
-	TLS                     *TLS // Nil for plain TCP.
-	Include, Exclude        []string
+	Address        string
+	Standby        []string // Dialled in turn while Address does not answer; one link is up at a time.
+	Discover       string   // In place of Address: the multicast URI on which to find brokers. Nothing looks there yet.
+	User, Password string   // Empty for an anonymous login.
+	TLS            *TLS     // Nil for plain TCP.
+	// Include and Exclude hold topic-exchange patterns, which may start with "queue:" or "topic:".
+	Include, Exclude []string
+	OneWay           bool // Messages only leave this broker.
+	MaxHops          int  // Zero: no limit.
 }
 
 // Limits bounds what a broker uses. A zero leaves the choice to the part
@@ -76,25 +79,12 @@ func Default() Config {
 	return Config{
 		DataDir: "weft-data",
 		VHosts:  []string{"/"},
-		Listen:  Listen{AMQP: "127.0.0.1:5672", HTTP: "127.0.0.1:15672"},
-		Users:   []auth.UserSpec{auth.Guest()},
+		Listen: Listen{
+			AMQP: "127.0.0.1:5672", OpenWire: "127.0.0.1:61616", STOMP: "127.0.0.1:61613", HTTP: "127.0.0.1:15672",
+			OptionalOpenWire: true, OptionalSTOMP: true, OptionalHTTP: true,
+		},
+		Users: []auth.UserSpec{auth.Guest(), auth.Anonymous()},
 	}
-}
-
-// Offset returns the listeners with n added to each port. Port 0, which asks
-// for any free port, stays.
-func (l Listen) Offset(n int) (Listen, error) {
-	for _, address := range []*string{&l.AMQP, &l.AMQPS, &l.HTTP} {
-		host, port, err := SplitAddress(*address)
-		if err != nil || port == 0 {
-			continue
-		}
-		if n < 1-port || n > math.MaxUint16-port {
-			return Listen{}, fmt.Errorf("an offset of %d takes port %d outside 1 to %d", n, port, math.MaxUint16)
-		}
-		*address = net.JoinHostPort(host, strconv.Itoa(port+n))
-	}
-	return l, nil
 }
 
 // SplitAddress takes HOST:PORT apart.
@@ -104,5 +94,8 @@ func SplitAddress(address string) (host string, port int, err error) {
 		return "", 0, err
 	}
 	number, err := strconv.ParseUint(digits, 10, 16)
-	return host, int(number), err
+	if err != nil {
+		return "", 0, err
+	}
+	return host, int(number), nil
 }

@@ -2,13 +2,12 @@ package config
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -27,7 +26,7 @@ const (
 // Load returns base with the settings of the weft.toml at path laid over it.
 // Its error has a line "FILE:LINE: what is wrong" for each problem.
 func Load(path string, base Config) (Config, error) {
-	text, err := readText(path)
+	text, err := ReadText(path)
 	if err != nil {
 		return Config{}, fmt.Errorf("reading the configuration: %w", err)
 	}
@@ -35,40 +34,64 @@ func Load(path string, base Config) (Config, error) {
 }
 
 func parse(path string, text []byte, base Config) (Config, error) {
-	var values map[string]any
-	if err := toml.Unmarshal(text, &values); err != nil {
-		return Config{}, syntaxError(path, text, err)
-	}
-	doc := &document{path: path}
-	readRoot(&table{doc: doc, values: values, place: locate(text)}, &base)
-	if err := doc.err(); err != nil {
+	report := Parse(path, text, base)
+	if err := report.Err(); err != nil {
 		return Config{}, err
 	}
-	return base, nil
+	return report.Config, nil
 }
 
-// readText returns a file as UTF-8, whichever byte order mark it was saved with.
-func readText(path string) ([]byte, error) {
+// Parse lays text, which is the weft.toml at path, over base.
+func Parse(path string, text []byte, base Config) *Report {
+	var values map[string]any
+	if err := toml.Unmarshal(text, &values); err != nil {
+		return &Report{Findings: []Finding{syntaxError(path, text, err)}}
+	}
+	doc := &document{path: path, Report: Report{Config: base}}
+	readRoot(&table{doc: doc, values: values, place: locate(text)}, &doc.Config)
+	doc.Sort()
+	return &doc.Report
+}
+
+// ReadText returns a file as UTF-8, whichever byte order mark it was saved with.
+func ReadText(path string) ([]byte, error) {
+	data, err := readFile(path)
+	if err != nil {
+		return nil, err
+	}
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	return text, err
+}
+
+func readFile(path string) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = file.Close() }()
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxFileBytes+1))
-	if len(text) > maxFileBytes {
+	data, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
+	if len(data) > maxFileBytes {
 		return nil, fmt.Errorf("%s is larger than %d MiB", path, maxFileBytes>>20)
 	}
-	return text, err
+	return data, err
+}
+
+// absolute makes a path that is not empty independent of the working directory.
+func absolute(path string) string {
+	if whole, err := filepath.Abs(path); err == nil && path != "" {
+		return whole
+	}
+	return path
 }
 
 // quotedInput matches from where a parser's message starts to quote the file,
 // which may be at a password.
 var quotedInput = regexp.MustCompile(`(:| but got| but found)? (U\+|strconv|["']).*`)
 
-func syntaxError(path string, text []byte, err error) error {
+func syntaxError(path string, text []byte, err error) Finding {
 	var at *toml.DecodeError
 	if !errors.As(err, &at) {
-		return fmt.Errorf("%s: not valid TOML: %w", path, err)
+		return Finding{File: path, Verdict: Refused, Reason: "not valid TOML: " + err.Error()}
 	}
 	number, column := at.Position()
 	lines := bytes.Split(text, []byte("\n"))
@@ -90,30 +113,15 @@ func syntaxError(path string, text []byte, err error) error {
 	case bytes.ContainsRune(line, '=') && !bytes.ContainsAny(line, `"'`):
 		cause += `; text, sizes and durations go in "quotes"`
 	}
-	return fmt.Errorf("%s:%d: not valid TOML at column %d: %s", path, number, column, cause)
+	return Finding{File: path, Line: number, Verdict: Refused, Reason: fmt.Sprintf("not valid TOML at column %d: %s", column, cause)}
 }
 
-// document gathers the problems of one file.
+// document gathers what one file yields.
 type document struct {
-	path     string
-	problems []problem
+	path string
+	Report
 }
 
-type problem struct {
-	line int
-	text string
-}
-
-func (d *document) err() error {
-	slices.SortFunc(d.problems, func(a, b problem) int {
-		return cmp.Or(cmp.Compare(a.line, b.line), cmp.Compare(a.text, b.text))
-	})
-	var errs []error
-	for _, p := range d.problems[:min(len(d.problems), maxProblems)] {
-		errs = append(errs, fmt.Errorf("%s:%d: %s", d.path, p.line, p.text))
-	}
-	if more := len(d.problems) - maxProblems; more > 0 {
-		errs = append(errs, fmt.Errorf("%s: and %d more problems", d.path, more))
-	}
-	return errors.Join(errs...)
+func (d *document) add(line int, setting string, verdict Verdict, reason string) {
+	d.Findings = append(d.Findings, Finding{File: d.path, Line: line, Setting: setting, Verdict: verdict, Reason: reason})
 }

@@ -27,7 +27,19 @@ func (t *table) problem(key, format string, args ...any) {
 }
 
 func (t *table) problemAt(p *place, key, text string) {
-	t.doc.problems = append(t.doc.problems, problem{p.line, t.qualified(key) + ": " + text})
+	t.doc.add(p.line, t.qualified(key), Refused, text)
+}
+
+// note tells of a key that is accepted.
+func (t *table) note(key string, verdict Verdict, reason string) {
+	t.doc.add(t.place.key(key).line, t.qualified(key), verdict, reason)
+}
+
+// exclusive notes if both keys are written.
+func (t *table) exclusive(key, other string) {
+	if t.has(key) && t.has(other) {
+		t.problem(key, "cannot be used together with %s", other)
+	}
 }
 
 func (t *table) has(key string) bool {
@@ -65,7 +77,7 @@ func (t *table) finish() {
 			}
 		}
 		text := fmt.Sprintf("unknown key %q; %s", t.qualified(key), hint)
-		t.doc.problems = append(t.doc.problems, problem{t.place.key(key).line, text})
+		t.doc.add(t.place.key(key).line, "", Refused, text)
 	}
 }
 

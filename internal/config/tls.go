@@ -4,35 +4,90 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
+	"fmt"
+	"slices"
+	"strings"
 )
 
-// TLS is one side's certificates. It holds the files' contents, not their
-// paths, so that == tells whether a reload changed them.
+// TLS is one side's certificates. It holds the files' contents, so that ==
+// tells whether a reload changed them.
 type TLS struct {
 	CertPEM, KeyPEM, CAPEM string
-	ServerName             string // For a link: the name to expect instead of the dialled host.
+	From                   TLSFiles
+
+	ServerName string // For a link: the name to expect instead of the dialled host.
+	AnyName    bool   // For a link: accept a trusted certificate whatever name it bears.
+	Only13     bool   // Refuse TLS 1.2.
+	// CipherSuites, if set, holds the only suites of TLS 1.2 to use, by their IANA names with commas between.
+	CipherSuites string
+}
+
+// TLSFiles says where a TLS was read from. Its paths are absolute.
+type TLSFiles struct {
+	Cert, Key, CA                           string
+	KeyStore, KeyStorePassword, KeyPassword string
+	TrustStore, TrustStorePassword          string
 }
 
 // Server returns the settings of a listener.
 func (t TLS) Server() (*tls.Config, error) {
-	certificates, authorities, err := t.parse()
-	if err != nil {
-		return nil, err
-	}
-	server := &tls.Config{MinVersion: tls.VersionTLS12, Certificates: certificates, ClientCAs: authorities}
+	server, authorities, err := t.common()
 	if authorities != nil {
-		server.ClientAuth = tls.RequireAndVerifyClientCert
+		server.ClientCAs, server.ClientAuth = authorities, tls.RequireAndVerifyClientCert
 	}
-	return server, nil
+	return server, err
 }
 
 // Client returns the settings of a link.
 func (t TLS) Client() (*tls.Config, error) {
-	certificates, authorities, err := t.parse()
+	client, authorities, err := t.common()
 	if err != nil {
 		return nil, err
 	}
-	return &tls.Config{MinVersion: tls.VersionTLS12, Certificates: certificates, RootCAs: authorities, ServerName: t.ServerName}, nil
+	client.RootCAs, client.ServerName = authorities, t.ServerName
+	if t.AnyName { // Go checks chain and name together or not at all, so the chain is checked here.
+		client.InsecureSkipVerify = true
+		client.VerifyConnection = func(state tls.ConnectionState) error {
+			options := x509.VerifyOptions{Roots: authorities, Intermediates: x509.NewCertPool()}
+			for _, certificate := range state.PeerCertificates[1:] {
+				options.Intermediates.AddCert(certificate)
+			}
+			_, err := state.PeerCertificates[0].Verify(options)
+			return err
+		}
+	}
+	return client, nil
+}
+
+func (t TLS) common() (*tls.Config, *x509.CertPool, error) {
+	certificates, authorities, err := t.parse()
+	if err != nil {
+		return nil, nil, err
+	}
+	settings := &tls.Config{MinVersion: tls.VersionTLS12, Certificates: certificates}
+	if t.Only13 {
+		settings.MinVersion = tls.VersionTLS13
+	}
+	if t.CipherSuites != "" {
+		for name := range strings.SplitSeq(t.CipherSuites, ",") {
+			id, err := CipherSuite(name)
+			if err != nil {
+				return nil, nil, err
+			}
+			settings.CipherSuites = append(settings.CipherSuites, id)
+		}
+	}
+	return settings, authorities, nil
+}
+
+// CipherSuite returns the number of a secure cipher suite of TLS 1.2.
+func CipherSuite(name string) (uint16, error) {
+	for _, suite := range tls.CipherSuites() {
+		if suite.Name == name && slices.Contains(suite.SupportedVersions, tls.VersionTLS12) {
+			return suite.ID, nil
+		}
+	}
+	return 0, fmt.Errorf("%q is not among Weft's cipher suites for TLS 1.2, such as TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256", name)
 }
 
 func (t TLS) parse() (certificates []tls.Certificate, authorities *x509.CertPool, err error) {

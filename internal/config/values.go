@@ -12,10 +12,14 @@ import (
 	"unicode"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/weftmq/weft/internal/message"
 )
 
-// maxNameBytes is AMQP's limit on a name.
-const maxNameBytes = 255
+const (
+	maxNameBytes        = 255 // AMQP's limit on a name.
+	maxDestinationBytes = 1024
+)
 
 // count returns a whole number from 1 up, or 0 if there is none.
 func (t *table) count(key string) int {
@@ -108,7 +112,7 @@ func (t *table) file(key string) string {
 	if path == "" {
 		return ""
 	}
-	content, err := readText(path)
+	content, err := ReadText(path)
 	text := strings.TrimRight(string(content), "\r\n")
 	if err != nil {
 		t.problem(key, "%v", err)
@@ -121,30 +125,80 @@ func (t *table) file(key string) string {
 // password returns the password from whichever source the table names. It
 // must name exactly one, which may instead be one of the caller's other keys.
 func (t *table) password(otherKeys ...string) string {
-	password, ok := t.verbatim("password")
-	if ok && password == "" {
-		t.problem("password", "must not be empty")
-	}
-	if variable := t.text("password_env", nil); variable != "" {
-		// The name is not quoted: people put the password itself here by mistake.
-		if password = os.Getenv(variable); password == "" {
-			t.problem("password_env", "the environment variable that it names is empty or not set")
-		}
-	}
-	if text := t.file("password_file"); text != "" {
-		password = text
-	}
-	sources := append([]string{"password", "password_env", "password_file"}, otherKeys...)
-	written := slices.DeleteFunc(slices.Clone(sources), func(key string) bool { return !t.has(key) })
-	if len(written) == 0 {
+	if sources := append(secretKeys("password"), otherKeys...); !slices.ContainsFunc(sources, t.has) {
 		t.problem("", "needs one of %s", strings.Join(sources, ", "))
-	} else if len(written) > 1 {
-		t.problem(written[1], "cannot be used together with %s", written[0])
 	}
-	return password
+	return t.secret("password", otherKeys...)
 }
 
-func checkName(name string) error {
+func secretKeys(key string) []string { return []string{key, key + "_env", key + "_file"} }
+
+// secret returns what key holds, or KEY_env or KEY_file names. At most one of
+// them and of otherKeys may be written.
+func (t *table) secret(key string, otherKeys ...string) string {
+	secret, ok := t.verbatim(key)
+	if ok && secret == "" {
+		t.problem(key, "must not be empty")
+	}
+	if variable := t.text(key+"_env", nil); variable != "" {
+		// The name is not quoted: people put the password itself here by mistake.
+		if secret = os.Getenv(variable); secret == "" {
+			t.problem(key+"_env", "the environment variable that it names is empty or not set")
+		}
+	}
+	if text := t.file(key + "_file"); text != "" {
+		secret = text
+	}
+	written := slices.DeleteFunc(append(secretKeys(key), otherKeys...), func(key string) bool { return !t.has(key) })
+	if len(written) > 1 {
+		t.exclusive(written[1], written[0])
+	}
+	return secret
+}
+
+// flag returns true or false, or fallback if neither is written.
+func (t *table) flag(key string, fallback bool) bool {
+	value, written := t.get(key)
+	set, ok := value.(bool)
+	if ok {
+		return set
+	}
+	if written {
+		t.problem(key, "must be true or false, without quotes")
+	}
+	return fallback
+}
+
+// destination returns the table's queue or topic, of which it must have one.
+func (t *table) destination(check func(string) error) message.Address {
+	t.exclusive("queue", "topic")
+	queue, topic := t.text("queue", check), t.text("topic", check)
+	if t.has("topic") {
+		return message.Address{Kind: message.Topic, Name: topic}
+	}
+	if !t.has("queue") {
+		t.problem("", "needs queue or topic")
+	}
+	return message.Address{Kind: message.Queue, Name: queue}
+}
+
+// CheckDestinationPattern reports why pattern cannot match JMS destinations.
+func CheckDestinationPattern(pattern string) error {
+	switch {
+	case len(pattern) > maxDestinationBytes:
+		return fmt.Errorf("has %d bytes, and the limit is %d", len(pattern), maxDestinationBytes)
+	case strings.ContainsFunc(pattern, unicode.IsControl):
+		return errors.New("must not hold control characters")
+	case strings.Contains(pattern, ","):
+		return fmt.Errorf("%q must be one name, without commas", pattern)
+	case slices.Contains(strings.Split(pattern, "."), "#"):
+		return fmt.Errorf(`in %q the wildcard for the remaining levels is >, like "orders.>"`, pattern)
+	}
+	return nil
+}
+
+// CheckName reports why name cannot be that of a broker, user, group or listener.
+func CheckName(name string) error {
 	if len(name) > maxNameBytes {
 		return fmt.Errorf("has %d bytes, and the limit is %d", len(name), maxNameBytes)
 	}
@@ -154,7 +208,8 @@ func checkName(name string) error {
 	return nil
 }
 
-func checkListenAddress(address string) error {
+// CheckListenAddress reports why address cannot be listened on.
+func CheckListenAddress(address string) error {
 	if strings.ContainsAny(address, "@/") { // Not quoted: a URL may hold a password.
 		return errors.New("must be HOST:PORT, not a URL")
 	}
@@ -165,22 +220,13 @@ func checkListenAddress(address string) error {
 	return nil
 }
 
-func checkPeerAddress(address string) error {
-	if err := checkListenAddress(address); err != nil {
+// CheckPeerAddress reports why address cannot be dialled.
+func CheckPeerAddress(address string) error {
+	if err := CheckListenAddress(address); err != nil {
 		return err
 	}
 	if host, port, _ := SplitAddress(address); host == "" || port == 0 {
 		return fmt.Errorf("%q must name the other broker's host and port", address)
 	}
-	return checkName(address)
-}
-
-// checkTopicPattern refuses what looks like a wildcard and would match only itself.
-func checkTopicPattern(pattern string) error {
-	for level := range strings.SplitSeq(pattern, ".") {
-		if level == ">" || (len(level) > 1 && strings.ContainsAny(level, "*#")) {
-			return fmt.Errorf(`in %q a wildcard must be a whole level, * for one or # for any number, like "orders.#"`, pattern)
-		}
-	}
-	return checkName(pattern)
+	return CheckName(address)
 }

@@ -19,7 +19,6 @@ import (
 	"github.com/weftmq/weft/internal/network"
 	"github.com/weftmq/weft/internal/protocol/amqp091"
 	"github.com/weftmq/weft/internal/store"
-	"github.com/weftmq/weft/internal/transport"
 )
 
 // Node is a running broker.
@@ -27,7 +26,8 @@ type Node struct {
 	started config.Config // As given to Start: what a reload cannot change stays so.
 	logger  *slog.Logger
 	name    string
-	bound   config.Listen
+	bound   []config.Listener
+	http    string
 
 	users   *auth.Registry
 	store   *store.Store
@@ -36,7 +36,7 @@ type Node struct {
 	amqp    *amqp091.Server
 
 	ready     atomic.Bool
-	serverTLS atomic.Pointer[tls.Config]
+	serverTLS atomic.Pointer[map[string]*tls.Config] // By listener.
 
 	mu      sync.Mutex // Orders Reload and Close.
 	linkTLS map[config.TLS]*tls.Config
@@ -53,8 +53,11 @@ func Start(cfg config.Config, logger *slog.Logger) (*Node, error) {
 	n.ready.Store(true)
 	n.warn(cfg)
 	attrs := []any{"name", n.name, "version", Version(), "data", cfg.DataDir}
-	for _, l := range listeners(n.bound) {
-		attrs = append(attrs, l.key, l.address)
+	for _, l := range n.bound {
+		attrs = append(attrs, l.Name, l.Address)
+	}
+	if n.http != "" {
+		attrs = append(attrs, "http", n.http)
 	}
 	logger.Info("ready", attrs...)
 	return n, nil
@@ -71,7 +74,7 @@ func (n *Node) start(cfg config.Config) error {
 	if err := n.openParts(cfg); err != nil {
 		return err
 	}
-	n.serverTLS.Store(live.serverTLS)
+	n.serverTLS.Store(&live.serverTLS)
 	if err := n.listen(cfg); err != nil {
 		return err
 	}
@@ -96,6 +99,7 @@ func (n *Node) openParts(cfg config.Config) (err error) {
 		OutboxBytes:     cfg.Limits.OutboxBytes,
 		DuplicateWindow: cfg.Limits.DuplicateWindow,
 		DuplicateKeys:   cfg.Limits.DuplicateKeys,
+		Policy:          cfg.Destinations.Policy(),
 	})
 	if err != nil {
 		return fmt.Errorf("opening the broker: %w", err)
@@ -113,53 +117,7 @@ func (n *Node) openParts(cfg config.Config) (err error) {
 	}
 	n.stops = append(n.stops, func() error { n.network.Close(); return nil })
 	n.broker.Start() // Only now can dead letters find the queues of other brokers.
-
-	n.amqp = amqp091.NewServer(amqp091.Options{
-		Broker: n.broker, Users: n.users, Logger: n.logger, ClusterName: n.name, Version: Version(),
-		MaxMessageBytes: cfg.Limits.MessageBytes, Heartbeat: cfg.Limits.Heartbeat,
-	})
-	return nil
-}
-
-func (n *Node) listen(cfg config.Config) (err error) {
-	if cfg.Listen.HTTP != "" {
-		server, err := admin.Listen(cfg.Listen.HTTP, admin.Options{Source: n, Users: n.users, Version: Version(), Logger: n.logger})
-		if err != nil {
-			return listenError("http", err)
-		}
-		n.stops = append(n.stops, server.Close)
-		n.bound.HTTP = server.Addr().String()
-	}
-	if n.bound.AMQP, err = n.listenAMQP(cfg.Listen.AMQP, nil); err != nil {
-		return listenError("amqp", err)
-	}
-	// Each handshake takes the latest certificates.
-	latest := &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) { return n.serverTLS.Load(), nil }}
-	if n.bound.AMQPS, err = n.listenAMQP(cfg.Listen.AMQPS, latest); err != nil {
-		return listenError("amqps", err)
-	}
-	return nil
-}
-
-func (n *Node) listenAMQP(address string, secure *tls.Config) (bound string, err error) {
-	if address == "" {
-		return "", nil
-	}
-	listener, err := transport.Listen(address, transport.Options{
-		TLS:            secure,
-		Protocols:      []transport.Protocol{n.network.Protocol(), n.amqp.Protocol()},
-		Logger:         n.logger,
-		MaxConnections: n.started.Limits.Connections,
-	})
-	if err != nil {
-		return "", err
-	}
-	n.stops = append(n.stops, listener.Close)
-	return listener.Addr().String(), nil
-}
-
-func listenError(key string, err error) error {
-	return fmt.Errorf("opening the %s listener: %w; choose another address with listen.%s or --port-offset", key, err, key)
+	return n.openProtocols(cfg)
 }
 
 // Close stops the listeners, the network, the broker and the store, in that
@@ -176,9 +134,6 @@ func (n *Node) Close() error {
 	return errors.Join(errs...)
 }
 
-// Addresses returns where the listeners are bound.
-func (n *Node) Addresses() config.Listen { return n.bound }
-
 // Ready reports whether every listener accepts.
 func (n *Node) Ready() bool { return n.ready.Load() }
 
@@ -187,5 +142,5 @@ func (n *Node) Network() network.Status { return n.network.Status() }
 
 // Stats reads every part's counters.
 func (n *Node) Stats() admin.Stats {
-	return admin.Stats{Broker: n.broker.Stats(), Network: n.network.Stats(), Store: n.store.Stats(), Connections: n.amqp.Connections()}
+	return admin.Stats{Broker: n.broker.Stats(), Network: n.network.Stats(), Store: n.store.Stats(), Connections: n.connections()}
 }

@@ -278,7 +278,7 @@ func TestWarnings(t *testing.T) {
 		{"name a link user without rights", config.Listen{}, auth.UserSpec{Name: "hub", Tags: []string{auth.TagLink}}, "no permissions"},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
-			got := warnings(tc.listen, []auth.UserSpec{tc.user})
+			got := Warnings(config.Config{Listen: tc.listen, Users: []auth.UserSpec{tc.user}})
 			if len(got) != min(1, len(tc.want)) || !strings.Contains(strings.Join(got, ""), tc.want) {
 				t.Errorf("warnings() = %q, want %q", got, tc.want)
 			}

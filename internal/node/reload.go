@@ -5,6 +5,8 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"maps"
+	"reflect"
 	"slices"
 
 	"github.com/weftmq/weft/internal/config"
@@ -14,7 +16,7 @@ import (
 // liveSettings are the settings that can change while a node runs, in the form
 // in which applying them cannot fail.
 type liveSettings struct {
-	serverTLS *tls.Config
+	serverTLS map[string]*tls.Config
 	links     []network.Link
 	linkTLS   map[config.TLS]*tls.Config
 }
@@ -40,9 +42,7 @@ func (n *Node) Reload(cfg config.Config) error {
 			n.vhosts = append(n.vhosts, name)
 		}
 	}
-	if live.serverTLS != nil { // An amqps listener that was removed keeps its certificates until the restart.
-		n.serverTLS.Store(live.serverTLS)
-	}
+	n.serverTLS.Store(&live.serverTLS)
 	n.setLinks(live)
 	for _, key := range n.needRestart(cfg) {
 		n.logger.Warn("a changed setting needs a restart", "key", key)
@@ -53,14 +53,27 @@ func (n *Node) Reload(cfg config.Config) error {
 }
 
 func (n *Node) prepare(cfg config.Config) (live liveSettings, err error) {
-	if cfg.Listen.AMQPS != "" {
-		if live.serverTLS, err = cfg.TLS.Server(); err != nil {
-			return live, fmt.Errorf("the amqps listener's certificates: %w", err)
+	live.serverTLS = make(map[string]*tls.Config)
+	if running := n.serverTLS.Load(); running != nil { // A listener that was removed keeps its certificates until the restart.
+		maps.Copy(live.serverTLS, *running)
+	}
+	for _, l := range cfg.AllListeners() {
+		if l.TLS == nil {
+			continue
+		}
+		if live.serverTLS[l.Name], err = l.TLS.Server(); err != nil {
+			return live, fmt.Errorf("the %s listener's certificates: %w", l.Name, err)
 		}
 	}
 	live.linkTLS = make(map[config.TLS]*tls.Config)
 	for _, l := range cfg.Links {
-		link := network.Link{Address: l.Address, User: l.User, Password: l.Password, Include: l.Include, Exclude: l.Exclude}
+		if l.Discover != "" {
+			continue
+		}
+		link := network.Link{
+			Address: l.Address, Standby: l.Standby, User: l.User, Password: l.Password,
+			Include: l.Include, Exclude: l.Exclude, OneWay: l.OneWay, MaxHops: l.MaxHops,
+		}
 		if l.TLS != nil {
 			// The same certificates give the same pointer, by which the network knows an unchanged link.
 			if link.TLS = cmp.Or(live.linkTLS[*l.TLS], n.linkTLS[*l.TLS]); link.TLS == nil {
@@ -91,6 +104,11 @@ func (n *Node) needRestart(cfg config.Config) []string {
 		"vhosts":                   slices.ContainsFunc(n.vhosts, func(name string) bool { return !slices.Contains(cfg.VHosts, name) }),
 		"listen.amqp":              cfg.Listen.AMQP != was.Listen.AMQP,
 		"listen.amqps":             cfg.Listen.AMQPS != was.Listen.AMQPS,
+		"listen.openwire":          cfg.Listen.OpenWire != was.Listen.OpenWire,
+		"listen.stomp":             cfg.Listen.STOMP != was.Listen.STOMP,
+		"listen.websocket":         cfg.Listen.WebSocket != was.Listen.WebSocket,
+		"listener":                 !slices.EqualFunc(cfg.Listeners, was.Listeners, samePort),
+		"destinations":             !reflect.DeepEqual(cfg.Destinations, was.Destinations),
 		"listen.http":              cfg.Listen.HTTP != was.Listen.HTTP,
 		"network.in_doubt_timeout": cfg.InDoubtTimeout != was.InDoubtTimeout,
 		"limits.memory":            cfg.Limits.MemoryBytes != was.Limits.MemoryBytes,
@@ -109,4 +127,12 @@ func (n *Node) needRestart(cfg config.Config) []string {
 	}
 	slices.Sort(keys)
 	return keys
+}
+
+// samePort reports whether two listeners differ in nothing but their certificates.
+func samePort(a, b config.Listener) bool {
+	if a.TLS != nil && b.TLS != nil {
+		a.TLS = b.TLS
+	}
+	return a == b
 }

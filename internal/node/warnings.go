@@ -2,50 +2,44 @@ package node
 
 import (
 	"fmt"
-	"net/netip"
 	"slices"
 
 	"github.com/weftmq/weft/internal/auth"
 	"github.com/weftmq/weft/internal/config"
 )
 
-// listener is an address with its key in [listen].
-type listener struct {
-	key, address string
-}
-
-// listeners returns those that are configured.
-func listeners(l config.Listen) []listener {
-	all := []listener{{"amqp", l.AMQP}, {"amqps", l.AMQPS}, {"http", l.HTTP}}
-	return slices.DeleteFunc(all, func(l listener) bool { return l.address == "" })
-}
-
+// warn judges the ports that are open, which after a reload may not be those of cfg.
 func (n *Node) warn(cfg config.Config) {
-	for _, text := range warnings(n.bound, cfg.Users) {
+	for _, text := range Warnings(config.Config{Listen: config.Listen{HTTP: n.http}, Listeners: n.bound, Users: cfg.Users}) {
 		n.logger.Warn("check the configuration", "because", text)
 	}
 }
 
-// warnings returns what is allowed, but risky or probably not meant.
-func warnings(bound config.Listen, users []auth.UserSpec) []string {
+// Warnings returns what cfg allows, but is risky or probably not meant.
+func Warnings(cfg config.Config) []string {
 	var texts []string
+	stranger := slices.IndexFunc(cfg.Users, func(u auth.UserSpec) bool { return u.Login != auth.WithPassword && !u.LoopbackOnly })
 	exposed := false
-	for _, l := range listeners(bound) {
-		if addr, err := netip.ParseAddrPort(l.address); err == nil && addr.Addr().IsLoopback() {
+	for _, l := range cfg.AllListeners() {
+		if !l.Protocol.Served() || !config.Exposed(l.Address) {
 			continue
 		}
 		exposed = true
-		switch l.key {
-		case "amqp":
-			texts = append(texts, fmt.Sprintf("amqp at %s is open beyond loopback without TLS: passwords and messages can be read on the way", l.address))
-		case "http":
-			texts = append(texts, fmt.Sprintf("http at %s is open beyond loopback without TLS: anyone can read /metrics, and passwords can be read on the way", l.address))
+		if stranger >= 0 && (l.TLS == nil || l.TLS.CAPEM == "") {
+			texts = append(texts, fmt.Sprintf("%s at %s is open to all: anyone who can reach it logs in without a password, as %q", l.Name, l.Address, cfg.Users[stranger].Name))
+		}
+		if l.TLS == nil {
+			texts = append(texts, fmt.Sprintf("%s at %s is open beyond loopback without TLS: passwords and messages can be read on the way", l.Name, l.Address))
 		}
 	}
-	if exposed && !slices.ContainsFunc(users, func(u auth.UserSpec) bool { return !u.LoopbackOnly }) {
+	if address := cfg.Listen.HTTP; address != "" && config.Exposed(address) {
+		exposed = true
+		texts = append(texts, fmt.Sprintf("http at %s is open beyond loopback without TLS: anyone can read /metrics, and passwords can be read on the way", address))
+	}
+	if exposed && !slices.ContainsFunc(cfg.Users, func(u auth.UserSpec) bool { return !u.LoopbackOnly }) {
 		texts = append(texts, "a port is open beyond loopback, but guest works only from loopback: add a [[user]]")
 	}
-	for _, u := range users {
+	for _, u := range cfg.Users {
 		if exposed && !u.LoopbackOnly && u.Password == u.Name {
 			texts = append(texts, fmt.Sprintf("a port is open beyond loopback, and the user %q has an easily guessed password", u.Name))
 		}

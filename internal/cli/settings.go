@@ -1,0 +1,86 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weftmq/weft/internal/config"
+	"github.com/weftmq/weft/internal/config/source"
+)
+
+// settingsFlags are the flags that bear on a broker's configuration.
+type settingsFlags struct {
+	file, data, http string
+	defines          []string
+	portOffset       int
+}
+
+// addFileFlags adds the flags that decide what a file means.
+func (f *settingsFlags) addFileFlags(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.data, "data", "", "keep the broker's data in `DIR` (default: the configuration's, or ./weft-data)")
+	cmd.Flags().StringArrayVarP(&f.defines, "define", "D", nil, "give a variable of an activemq.xml a value, as `NAME=VALUE`; may be repeated")
+}
+
+func (f *settingsFlags) addPortFlags(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.http, "http", "", "serve HTTP at `ADDR`, or nowhere with off (default: the configuration's, or 127.0.0.1:15672 if it is free)")
+	cmd.Flags().IntVar(&f.portOffset, "port-offset", 0, "add `N` to every listener's port")
+}
+
+// refuseEmpty keeps an unset shell variable from starting a broker on the defaults.
+func refuseEmpty(cmd *cobra.Command, _ []string) error {
+	for _, name := range []string{"data", "config", "http", "secrets"} {
+		if flag := cmd.Flag(name); flag != nil && flag.Changed && flag.Value.String() == "" {
+			return errors.New("--" + name + " is empty")
+		}
+	}
+	return nil
+}
+
+// read returns the defaults, overlaid by the file and then by the flags. Its
+// error is about the flags; what is wrong with the file is in the report.
+func (f *settingsFlags) read() (report *config.Report, err error) {
+	options := source.Options{DataDir: f.data, Variables: map[string]string{}}
+	for _, define := range f.defines {
+		name, value, ok := strings.Cut(define, "=")
+		if !ok || name == "" {
+			return nil, errors.New("-D needs NAME=VALUE")
+		}
+		options.Variables[name] = value
+	}
+	if f.file != "" {
+		report = source.Read(f.file, config.Default(), options)
+	} else if report = (&config.Report{Config: config.Default()}); len(f.defines) > 0 {
+		return nil, errors.New("-D needs --config with an activemq.xml")
+	} else if f.data != "" {
+		report.Config.DataDir = f.data
+	}
+	if report.Config, err = report.Config.Offset(f.portOffset); err != nil {
+		return nil, err
+	}
+	listen := &report.Config.Listen
+	listen.OptionalHTTP = listen.OptionalHTTP && f.http == "" && f.portOffset == 0
+	if strings.EqualFold(f.http, "off") {
+		listen.HTTP = ""
+	} else if f.http != "" {
+		listen.HTTP = f.http
+		if err = config.CheckListenAddress(f.http); err == nil {
+			err = config.Listener{Name: "http", Address: f.http}.Clash(report.Config.AllListeners())
+		}
+		if err != nil {
+			return nil, fmt.Errorf("--http: %w", err)
+		}
+	}
+	return report, nil
+}
+
+// load is read for a broker that is to run.
+func (f *settingsFlags) load() (*config.Report, error) {
+	report, err := f.read()
+	if err != nil {
+		return nil, err
+	}
+	return report, report.Err()
+}

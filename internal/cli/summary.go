@@ -1,0 +1,150 @@
+package cli
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"unicode"
+
+	"github.com/weftmq/weft/internal/auth"
+	"github.com/weftmq/weft/internal/config"
+	"github.com/weftmq/weft/internal/message"
+	"github.com/weftmq/weft/internal/node"
+)
+
+// summary is what "weft config check --json" prints. Its lists are never null.
+type summary struct {
+	File      string            `json:"file"`
+	Variables map[string]string `json:"variables"`
+	Broker    string            `json:"broker"`
+	Listeners []string          `json:"listeners"`
+	Peers     []string          `json:"peers"`
+	Discovery *string           `json:"discovery"`
+	Users     int               `json:"users"`
+	Queues    int               `json:"queues"`
+	Findings  []string          `json:"findings"`
+	Refuse    []string          `json:"refuse"`
+}
+
+// shortProtocols holds the names that a summary shares with other brokers' files.
+var shortProtocols = map[config.Protocol]config.Protocol{config.AMQP10: "amqp", config.WebSocket: "ws"}
+
+func summarise(file string, report *config.Report) summary {
+	c := report.Config
+	s := summary{File: file, Variables: report.Variables, Broker: c.Name, Listeners: []string{}, Peers: []string{}, Findings: []string{}, Refuse: []string{}}
+	if s.Variables == nil {
+		s.Variables = map[string]string{}
+	}
+	for _, l := range c.AllListeners() {
+		_, port, _ := config.SplitAddress(l.Address)
+		s.Listeners = append(s.Listeners, fmt.Sprintf("%s:%d", cmp.Or(shortProtocols[l.Protocol], l.Protocol), port))
+	}
+	for _, link := range c.Links {
+		for _, address := range append([]string{link.Address}, link.Standby...) {
+			if address != "" && !slices.Contains(s.Peers, address) {
+				s.Peers = append(s.Peers, address)
+			}
+		}
+		if link.Discover != "" && s.Discovery == nil {
+			s.Discovery = &link.Discover
+		}
+	}
+	for _, user := range c.Users {
+		if user.Login == auth.WithPassword {
+			s.Users++
+		}
+	}
+	for _, declared := range c.Destinations.Declared {
+		if declared.Kind == message.Queue {
+			s.Queues++
+		}
+	}
+	for _, f := range report.Findings {
+		if s.Findings = append(s.Findings, f.String()); f.Verdict == config.Refused {
+			s.Refuse = append(s.Refuse, f.String())
+		}
+	}
+	if len(s.Refuse) == 0 {
+		for _, text := range node.Warnings(c) {
+			s.Findings = append(s.Findings, config.Finding{File: file, Verdict: config.Risky, Reason: text}.String())
+		}
+	}
+	return s
+}
+
+func printSummaryJSON(out io.Writer, file string, report *config.Report) error {
+	encoder := json.NewEncoder(out)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(summarise(file, report))
+}
+
+// printSummary leaves the refusals to the command's error.
+func printSummary(out io.Writer, file string, report *config.Report) error {
+	var text strings.Builder
+	s := summarise(file, report)
+	if len(s.Refuse) == 0 {
+		describeBroker(&text, report.Config, s)
+	}
+	findings := slices.DeleteFunc(s.Findings, func(f string) bool { return slices.Contains(s.Refuse, f) })
+	if len(findings) > 0 && text.Len() > 0 {
+		text.WriteString("\n")
+	}
+	for _, f := range findings {
+		text.WriteString(printable(f) + "\n")
+	}
+	_, err := io.WriteString(out, text.String())
+	return err
+}
+
+func describeBroker(out *strings.Builder, c config.Config, s summary) {
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	row := func(what string, facts ...string) {
+		facts = slices.DeleteFunc(facts, func(fact string) bool { return fact == "" })
+		_, _ = fmt.Fprintf(table, "%s\t%s\n", what, printable(strings.Join(facts, ", ")))
+	}
+	row("broker", cmp.Or(c.Name, "named after the host"))
+	row("data", c.DataDir)
+	for _, l := range c.AllListeners() {
+		row("listener", fmt.Sprintf("%s on %s", l.Protocol, l.Address), when(l.TLS != nil, "TLS"),
+			when(l.TLS != nil && l.TLS.CAPEM != "", "client certificates"), when(l.Optional, "if the port is free"), when(!l.Protocol.Served(), "not opened"))
+	}
+	row("http", cmp.Or(c.Listen.HTTP, "off"), when(c.Listen.OptionalHTTP, "if the port is free"))
+	for _, link := range c.Links {
+		row("link", cmp.Or(strings.Join(append([]string{link.Address}, link.Standby...), " or "), link.Discover),
+			when(link.Discover != "", "not active"), cmp.Or(when(link.OneWay, "one way"), "both ways"), when(link.TLS != nil, "TLS"),
+			when(link.User != "", "as "+link.User), when(link.MaxHops > 0, fmt.Sprintf("hop limit %d", link.MaxHops)),
+			when(link.Include != nil, "only "+strings.Join(link.Include, " ")), when(link.Exclude != nil, "not "+strings.Join(link.Exclude, " ")))
+	}
+	for _, user := range c.Users {
+		row("user", user.Name, when(user.Login == auth.WithNothing, "with no name or password"), when(user.Login == auth.WithAnything, "with any name and password"),
+			when(user.LoopbackOnly, "from loopback only"), when(user.Rights != nil, "groups: "+cmp.Or(strings.Join(user.Groups, " "), "none")),
+			when(slices.Contains(user.Tags, auth.TagLink), "may open links"))
+	}
+	rules := c.Destinations
+	row("destinations", fmt.Sprint("queues declared: ", s.Queues), fmt.Sprint("policies: ", len(rules.Policies)),
+		fmt.Sprint("virtual: ", len(rules.VirtualTopics)+len(rules.Composites)), when(!rules.NoDefaultVirtualTopic, "VirtualTopic.>"),
+		when(rules.NoScheduler, "scheduler off"), when(rules.NoAdvisories, "advisories off"))
+	_ = table.Flush() // A strings.Builder cannot fail.
+}
+
+func when(condition bool, text string) string {
+	if condition {
+		return text
+	}
+	return ""
+}
+
+// printable keeps a file's text from moving a terminal's cursor or ending a comment.
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) {
+			return ' '
+		}
+		return r
+	}, text)
+}

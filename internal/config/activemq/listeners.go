@@ -1,0 +1,136 @@
+package activemq
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/weftmq/weft/internal/config"
+)
+
+// leastMessageBytes is the lowest message size limit that a broker works with.
+const leastMessageBytes = 1 << 10
+
+// protocolOf returns what a URI's scheme serves, and whether over TLS. Weft has one way of doing I/O, so nio says nothing.
+func protocolOf(scheme string) (protocol config.Protocol, secure, ok bool) {
+	first, rest, _ := strings.Cut(scheme, "+")
+	protocol, ok = map[string]config.Protocol{
+		"tcp": config.OpenWire, "nio": config.OpenWire, "ssl": config.OpenWire, "auto": config.Auto, "stomp": config.STOMP,
+		"ws": config.WebSocket, "wss": config.WebSocket, "amqp": config.AMQP10, "mqtt": config.MQTT,
+	}[first]
+	secure = first == "ssl" || first == "wss" || strings.HasSuffix(rest, "ssl")
+	return protocol, secure, ok && slices.Contains([]string{"", "nio", "ssl", "nio+ssl"}, rest)
+}
+
+func (t *translator) readListeners(broker *element) {
+	c := &t.Config
+	c.Listen, c.Listeners = config.Listen{HTTP: c.Listen.HTTP, OptionalHTTP: c.Listen.OptionalHTTP}, nil
+	frameLimits := map[*element]int{}
+	for _, connector := range broker.path("transportConnectors", "transportConnector") {
+		l, options := t.readListener(connector)
+		if options == nil {
+			continue
+		}
+		if len(c.Listeners) == config.MaxListeners {
+			connector.refuse("the limit is %d listeners", config.MaxListeners)
+		} else if err := l.Clash(c.Listeners); err != nil {
+			connector.refuse("%v", err)
+		} else if c.Listeners = append(c.Listeners, l); l.Protocol.Served() {
+			frameLimits[connector] = frameLimit(options.attribute("wireFormat.maxFrameSize"))
+			c.Limits.MessageBytes = max(c.Limits.MessageBytes, frameLimits[connector])
+		}
+	}
+	for connector, limit := range frameLimits {
+		if limit < c.Limits.MessageBytes {
+			connector.report(config.Translated, "Weft has one limit on a message's size, so wireFormat.maxFrameSize rises to %d, as on another listener", c.Limits.MessageBytes)
+		}
+	}
+	if len(c.Listeners) == 0 && len(t.Refusals()) == 0 {
+		broker.report(config.Translated, "there is no transportConnector, so no client can connect")
+	}
+}
+
+func frameLimit(a *attribute) int {
+	limit := a.number(config.MaxMessageBytes)
+	if limit > config.MaxMessageBytes {
+		a.report(config.Unsupported, "Weft accepts messages of up to %d bytes", config.MaxMessageBytes)
+	}
+	return int(min(max(limit, leastMessageBytes), config.MaxMessageBytes))
+}
+
+// readListener returns no options if the connector yields no listener.
+func (t *translator) readListener(connector *element) (l config.Listener, options *element) {
+	name, uri := connector.attribute("name").checked(config.CheckName), connector.require("uri")
+	text, ok := uri.value(false)
+	if !ok {
+		return l, nil
+	}
+	at, err := parseEndpoint(uri, text)
+	if err != nil {
+		uri.refuse("%v", err)
+		return l, nil
+	}
+	protocol, secure, ok := protocolOf(at.scheme)
+	if !ok {
+		connector.settled = true
+		if slices.Contains([]string{"vm", "http", "https", "udp", "multicast", "xmpp"}, at.scheme) {
+			uri.report(config.Unsupported, "Weft has no %s transport, so this listener is not opened", at.scheme)
+		} else {
+			uri.refuse("%s is not one of ActiveMQ's transports", at.scheme)
+		}
+		return l, nil
+	}
+	if err := config.CheckListenAddress(at.address); err != nil {
+		connector.settled = true
+		uri.refuse("%v", err)
+		return l, nil
+	}
+	if name == "" || name == "http" { // That name is the HTTP port's.
+		name = fmt.Sprintf("%s-%d", cmp.Or(name, string(protocol)), len(t.Config.Listeners)+1)
+	}
+	l = config.Listener{Name: name, Protocol: protocol, Address: at.address}
+	l.MaxConnections = int(min(max(at.options.attribute("maximumConnections").number(0), 0), math.MaxInt32))
+	if a := connector.attribute("discoveryUri"); a != nil {
+		if a.report(config.Inactive, "Weft has no discovery yet, so the listener is not announced"); strings.HasPrefix(a.text(), "multicast://") {
+			l.Announce = a.text()
+		}
+	}
+	if secure {
+		l.TLS = t.serverTLS(uri, at.options)
+	}
+	switch protocol {
+	case config.AMQP10, config.MQTT:
+		at.options.settled = true
+		uri.report(config.Inactive, "Weft does not speak %s yet, so %s://%s is not opened",
+			map[config.Protocol]string{config.AMQP10: "AMQP 1.0", config.MQTT: "MQTT"}[protocol], at.scheme, at.address)
+	case config.Auto:
+		l.Protocol = narrowAuto(uri, at.options.attribute("auto.protocols"))
+	case config.WebSocket:
+		uri.report(config.Translated, "it serves STOMP over WebSocket; MQTT and AMQP 1.0 are not yet active")
+	}
+	return l, at.options
+}
+
+// narrowAuto returns the protocol of an auto listener that may be limited to some.
+func narrowAuto(uri, limit *attribute) config.Protocol {
+	names := splitList(strings.ToLower(limit.text()))
+	openWire, stomp := slices.Contains(names, "default") || slices.Contains(names, "openwire"), slices.Contains(names, "stomp")
+	if len(names) == 0 || slices.Contains(names, "amqp") || slices.Contains(names, "mqtt") {
+		uri.report(config.Inactive, "Weft does not speak AMQP 1.0 or MQTT yet, so this listener does not detect them")
+	}
+	switch {
+	case len(names) == 0 || openWire && stomp:
+		return config.Auto
+	case openWire:
+		return config.OpenWire
+	case stomp:
+		return config.STOMP
+	case slices.Contains(names, "mqtt"):
+		return config.MQTT
+	case !slices.Contains(names, "amqp"):
+		limit.refuse("names none of default, stomp, amqp and mqtt")
+	}
+	return config.AMQP10
+}

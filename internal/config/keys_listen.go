@@ -1,0 +1,138 @@
+package config
+
+import (
+	"errors"
+	"strings"
+)
+
+// MaxListeners bounds the listeners of one broker.
+const MaxListeners = 256
+
+// readListeners reads [listen], [tls] and [[listener]].
+func readListeners(t *table, c *Config) {
+	if t.has("listener") { // They replace the default listeners, apart from HTTP.
+		c.Listen = Listen{HTTP: c.Listen.HTTP, OptionalHTTP: c.Listen.OptionalHTTP}
+	}
+	t.table("listen", func(listen *table) {
+		if len(listen.values) == 0 && !t.has("listener") {
+			listen.problem("", "lists no listener; give it amqp, amqps, openwire, stomp, websocket or http, or leave the table out")
+		}
+		c.Listen = readListen(listen)
+		if listen.has("amqps") && !t.has("tls") {
+			listen.problem("amqps", "needs a [tls] table with cert and key")
+		}
+	})
+	t.table("tls", func(tls *table) {
+		c.TLS = readServerTLS(tls)
+		if c.Listen.AMQPS == "" {
+			tls.problem("", "has no effect without an amqps address in [listen]")
+		}
+	})
+	t.tables("listener", func(t *table) {
+		l := readListener(t)
+		if len(c.Listeners) == MaxListeners {
+			t.problem("", "the limit is %d listeners", MaxListeners)
+		} else if err := l.Clash(append(c.AllListeners(), Listener{Name: "http", Address: c.Listen.HTTP})); err != nil {
+			t.problem("", "%v", err)
+		} else {
+			c.Listeners = append(c.Listeners, l)
+		}
+	})
+}
+
+func readListen(t *table) Listen {
+	taken := make(map[string]string)
+	address := func(key string) string {
+		address := t.text(key, CheckListenAddress)
+		if _, port, err := SplitAddress(address); err == nil && port != 0 && taken[address] != "" {
+			t.problem(key, "has the same address as %s", taken[address])
+		}
+		taken[address] = key
+		return address
+	}
+	return Listen{
+		AMQP: address("amqp"), AMQPS: address("amqps"), HTTP: address("http"),
+		OpenWire: address("openwire"), STOMP: address("stomp"), WebSocket: address("websocket"),
+	}
+}
+
+func readListener(t *table) Listener {
+	t.require("protocol", "address")
+	l := Listener{
+		Name:           t.text("name", CheckName),
+		Protocol:       Protocol(t.choice("protocol", string(AMQP), string(OpenWire), string(STOMP), string(WebSocket), string(Auto), string(AMQP10), string(MQTT))),
+		Address:        t.text("address", CheckListenAddress),
+		MaxConnections: t.count("connections"),
+		Announce:       t.text("announce", checkMulticast),
+	}
+	if l.Name == "" {
+		l.Name = string(l.Protocol)
+	}
+	if !l.Protocol.Served() {
+		t.note("protocol", Inactive, "Weft does not speak "+string(l.Protocol)+" yet, so this listener is not opened")
+	}
+	if l.Announce != "" {
+		t.note("announce", Inactive, "Weft has no discovery yet, so the listener is not announced")
+	}
+	t.table("tls", func(t *table) { l.TLS = new(readServerTLS(t)) })
+	return l
+}
+
+func checkMulticast(uri string) error {
+	if !strings.HasPrefix(uri, "multicast://") {
+		return errors.New(`must be a URI like "multicast://default"`)
+	}
+	return nil
+}
+
+func readServerTLS(t *table) TLS {
+	if !t.has("keystore") {
+		t.require("cert", "key")
+	}
+	return readTLS(t, "client_ca", "client_truststore")
+}
+
+func readLinkTLS(t *table) TLS {
+	if t.has("cert") || t.has("key") {
+		t.require("cert", "key")
+	}
+	tls := readTLS(t, "ca", "truststore")
+	tls.ServerName = t.text("server_name", CheckName)
+	tls.AnyName = !t.flag("verify_name", true)
+	return tls
+}
+
+func readTLS(t *table, caKey, trustKey string) TLS {
+	tls := TLS{
+		CertPEM: t.file("cert"), KeyPEM: t.file("key"), CAPEM: t.file(caKey),
+		From:   TLSFiles{Cert: absolute(t.path("cert")), Key: absolute(t.path("key")), CA: absolute(t.path(caKey))},
+		Only13: t.choice("min_version", "1.2", "1.3") == "1.3",
+		CipherSuites: strings.Join(t.texts("cipher_suites", func(name string) error {
+			_, err := CipherSuite(name)
+			return err
+		}), ","),
+	}
+	t.refuseEmpty("cipher_suites")
+	if tls.CertPEM != "" && tls.KeyPEM != "" {
+		if _, _, err := (TLS{CertPEM: tls.CertPEM, KeyPEM: tls.KeyPEM}).parse(); err != nil {
+			t.problem("cert", "does not make a pair with key: %v", err)
+		}
+	}
+	if _, _, err := (TLS{CAPEM: tls.CAPEM}).parse(); err != nil {
+		t.problem(caKey, "%v", err)
+	}
+	t.exclusive("keystore", "cert")
+	t.exclusive("keystore", "key")
+	t.exclusive(trustKey, caKey)
+	if path := t.path("keystore"); path != "" {
+		if err := tls.ReadKeyStore(path, t.secret("keystore_password"), t.secret("key_password")); err != nil {
+			t.problem("keystore", "%v", err)
+		}
+	}
+	if path := t.path(trustKey); path != "" {
+		if err := tls.ReadTrustStore(path, t.secret("truststore_password")); err != nil {
+			t.problem(trustKey, "%v", err)
+		}
+	}
+	return tls
+}

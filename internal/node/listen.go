@@ -1,0 +1,95 @@
+package node
+
+import (
+	"crypto/tls"
+	"fmt"
+
+	"github.com/weftmq/weft/internal/admin"
+	"github.com/weftmq/weft/internal/config"
+	"github.com/weftmq/weft/internal/transport"
+)
+
+func (n *Node) listen(cfg config.Config) error {
+	all := cfg.AllListeners()
+	if err := n.listenHTTP(cfg.Listen.HTTP, all); err != nil {
+		if !cfg.Listen.OptionalHTTP {
+			return listenError("http", err)
+		}
+		n.logger.Warn("going on without the HTTP port; choose another with --http", "error", err)
+	}
+	for _, l := range all {
+		if !l.Protocol.Served() {
+			continue
+		}
+		if err := n.listenFor(l); err != nil {
+			if !l.Optional {
+				return listenError(l.Name, err)
+			}
+			n.logger.Warn("going on without a default listener", "listener", l.Name, "error", err)
+		}
+	}
+	return nil
+}
+
+func (n *Node) listenHTTP(address string, others []config.Listener) error {
+	if address == "" {
+		return nil
+	}
+	if err := (config.Listener{Name: "http", Address: address}).Clash(others); err != nil {
+		return err
+	}
+	server, err := admin.Listen(address, admin.Options{Source: n, Users: n.users, Version: Version(), Logger: n.logger})
+	if err != nil {
+		return err
+	}
+	n.stops = append(n.stops, server.Close)
+	n.http = server.Addr().String()
+	return nil
+}
+
+func (n *Node) listenFor(l config.Listener) error {
+	options := transport.Options{Protocols: n.protocols(l.Protocol), Logger: n.logger, MaxConnections: l.MaxConnections}
+	if options.MaxConnections == 0 {
+		options.MaxConnections = n.started.Limits.Connections
+	}
+	if l.TLS != nil { // Each handshake takes the latest certificates.
+		options.TLS = &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) { return (*n.serverTLS.Load())[l.Name], nil }}
+	}
+	listener, err := transport.Listen(l.Address, options)
+	if err != nil {
+		return err
+	}
+	n.stops = append(n.stops, listener.Close)
+	l.Address = listener.Addr().String()
+	n.bound = append(n.bound, l)
+	return nil
+}
+
+func listenError(name string, err error) error {
+	return fmt.Errorf("opening the %s listener: %w; choose another address in the configuration or with --port-offset", name, err)
+}
+
+// Addresses returns where the first listener of each kind is bound.
+func (n *Node) Addresses() config.Listen {
+	bound := config.Listen{HTTP: n.http}
+	plain := map[config.Protocol][]*string{
+		config.AMQP: {&bound.AMQP}, config.OpenWire: {&bound.OpenWire}, config.STOMP: {&bound.STOMP}, config.WebSocket: {&bound.WebSocket},
+		config.Auto: {&bound.AMQP, &bound.OpenWire, &bound.STOMP},
+	}
+	secure := map[config.Protocol][]*string{config.AMQP: {&bound.AMQPS}, config.Auto: {&bound.AMQPS}}
+	for _, l := range n.bound {
+		fields := plain[l.Protocol]
+		if l.TLS != nil {
+			fields = secure[l.Protocol]
+		}
+		for _, field := range fields {
+			if *field == "" {
+				*field = l.Address
+			}
+		}
+	}
+	return bound
+}
+
+// Listeners returns the open messaging listeners, with the addresses that they are bound to.
+func (n *Node) Listeners() []config.Listener { return n.bound }

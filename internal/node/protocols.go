@@ -1,0 +1,37 @@
+package node
+
+import (
+	"fmt"
+
+	"github.com/weftmq/weft/internal/config"
+	"github.com/weftmq/weft/internal/destination"
+	"github.com/weftmq/weft/internal/protocol/amqp091"
+	"github.com/weftmq/weft/internal/transport"
+)
+
+// openProtocols starts what lies between the listeners and the broker.
+func (n *Node) openProtocols(cfg config.Config) error {
+	destinations, err := destination.Open(n.broker, cfg.Destinations, n.logger)
+	if err != nil {
+		return fmt.Errorf("setting up the destinations: %w", err)
+	}
+	n.stops = append(n.stops, func() error { destinations.Close(); return nil })
+
+	n.amqp = amqp091.NewServer(amqp091.Options{
+		Broker: n.broker, Users: n.users, Logger: n.logger, ClusterName: n.name, Version: Version(),
+		MaxMessageBytes: cfg.Limits.MessageBytes, Heartbeat: cfg.Limits.Heartbeat,
+	})
+	return nil
+}
+
+// protocols returns what a listener serves. Each also accepts links.
+func (n *Node) protocols(kind config.Protocol) []transport.Protocol {
+	protocols := []transport.Protocol{n.network.Protocol()}
+	switch kind {
+	case config.AMQP, config.Auto:
+		protocols = append(protocols, n.amqp.Protocol())
+	}
+	return protocols
+}
+
+func (n *Node) connections() int { return n.amqp.Connections() }
