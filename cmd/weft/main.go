@@ -3,10 +3,12 @@ package main
 
 import (
 	"os"
+	"runtime"
 
 	"github.com/weftmq/weft/internal/cli"
 )
 
 func main() {
+	defer runtime.KeepAlive(ballast)
 	os.Exit(cli.Main())
 }
