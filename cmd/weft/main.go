@@ -9,6 +9,7 @@ import (
 )
 
 func main() {
-	defer runtime.KeepAlive(ballast)
-	os.Exit(cli.Main())
+	status := cli.Main()
+	runtime.KeepAlive(ballast)
+	os.Exit(status)
 }
