@@ -3,10 +3,13 @@ package main
 
 import (
 	"os"
+	"runtime"
 
 	"github.com/weftmq/weft/internal/cli"
 )
 
 func main() {
-	os.Exit(cli.Main())
+	status := cli.Main()
+	runtime.KeepAlive(ballast)
+	os.Exit(status)
 }
