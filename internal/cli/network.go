@@ -73,6 +73,9 @@ func writeNetworkTable(out io.Writer, status network.Status, now time.Time) erro
 		if l.Up {
 			state = "up"
 		}
+		if l.Bridge {
+			state += " (bridge)"
+		}
 		if !l.Since.IsZero() {
 			age = max(0, now.Sub(l.Since)).Truncate(time.Second).String()
 		}

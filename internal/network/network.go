@@ -77,6 +77,8 @@ func (l Link) policy() routing.Policy {
 type Network struct {
 	host     *host
 	endpoint *link.Endpoint
+	links    atomic.Pointer[map[string]Link] // By key.
+	bridges  atomic.Pointer[Bridges]
 }
 
 // host is the world as a member.Member sees it. Only the loop may touch it, apart
@@ -125,12 +127,12 @@ func Start(opts Options) (*Network, error) {
 	h.flush()
 	go h.loop.run(transfer.TickInterval, h.member.Tick, h.flush)
 
-	return &Network{host: h, endpoint: link.NewEndpoint(link.Options{
+	n := &Network{host: h}
+	n.endpoint = link.NewEndpoint(link.Options{
 		ID: h.self, Name: opts.Name, Users: opts.Users, Logger: h.logger, Open: h.openPort,
-		DialFailed: func(key, reason string) {
-			h.loop.post(func() { h.member.Routing.DialFailed(key, reason, time.Now()) })
-		},
-	})}, nil
+		DialFailed: h.dialFailed, Foreign: n.dialForeign,
+	})
+	return n, nil
 }
 
 func (h *host) flush() {
@@ -150,10 +152,11 @@ func (n *Network) Protocol() transport.Protocol { return n.endpoint.Protocol() }
 func (n *Network) SetLinks(links []Link) {
 	var configured []routing.ConfiguredLink
 	var targets []link.Target
-	parallel := map[string]int{}
+	parallel, byKey := map[string]int{}, map[string]Link{}
 	for _, l := range links {
 		key := fmt.Sprint(l.Address, "#", parallel[l.Address])
 		parallel[l.Address]++
+		byKey[key] = l
 		configured = append(configured, routing.ConfiguredLink{Key: key, Address: l.Address, Policy: l.policy()})
 		targets = append(targets, link.Target{Key: key, Address: l.Address, Standby: l.Standby, User: l.User, Password: l.Password, TLS: l.TLS})
 	}
@@ -164,6 +167,7 @@ func (n *Network) SetLinks(links []Link) {
 			h.logger.Error("the links are invalid, and stay as they were", "error", err)
 			return
 		}
+		n.links.Store(&byKey)
 		n.endpoint.SetTargets(targets)
 	})
 }

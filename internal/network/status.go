@@ -31,6 +31,7 @@ type LinkStatus struct {
 	Up      bool      `json:"up"`
 	Since   time.Time `json:"since,omitzero"`
 	Reason  string    `json:"reason,omitempty"` // Why it is not Up.
+	Bridge  bool      `json:"bridge,omitempty"` // One end is another vendor's broker.
 }
 
 // Stats counts this broker's own share of the network's work.
@@ -53,9 +54,10 @@ func (n *Network) Status() Status {
 			s.Brokers = append(s.Brokers, BrokerStatus{b.Name, formatID(b.ID), b.Reachable, b.Hops})
 		}
 		for _, l := range h.member.Routing.Links() {
-			s.Links = append(s.Links, LinkStatus{h.nameOf(l.From), h.nameOf(l.To), l.Address, l.Up, l.Since, l.Reason})
+			s.Links = append(s.Links, LinkStatus{h.nameOf(l.From), h.nameOf(l.To), l.Address, l.Up, l.Since, l.Reason, false})
 		}
 	})
+	s.addBridges(n.bridgeStatus())
 	slices.SortStableFunc(s.Brokers, func(a, b BrokerStatus) int { return cmp.Compare(a.Name, b.Name) })
 	slices.SortStableFunc(s.Links, func(a, b LinkStatus) int { return cmp.Compare(a.From, b.From) })
 	return s
@@ -63,9 +65,10 @@ func (n *Network) Status() Status {
 
 // Stats returns this broker's counters.
 func (n *Network) Stats() (s Stats) {
-	h := n.host
+	h, self := n.host, ""
 	h.loop.call(func(done func()) {
 		defer done()
+		self = h.nameOf(h.self)
 		lanes := h.member.Transfer.Stats()
 		s = Stats{Sent: lanes.Sent, Received: lanes.Received, RelayedFrames: h.relayed.Load(), InDoubt: lanes.InDoubt}
 		for _, l := range h.member.Routing.Links() {
@@ -76,6 +79,14 @@ func (n *Network) Stats() (s Stats) {
 			}
 		}
 	})
+	for _, b := range n.bridgeStatus() {
+		if b.Up {
+			s.LinksUp++
+		}
+		if b.Up && b.From == self && s.LinksDown > 0 { // Routing has it as a link that is down.
+			s.LinksDown--
+		}
+	}
 	return s
 }
 

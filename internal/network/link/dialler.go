@@ -103,11 +103,10 @@ func (d *dialler) run() {
 		MaxInterval:         time.Duration(float64(MaxRedialPause) / (1 + redialJitter)),
 	}
 	for d.ctx.Err() == nil {
-		c, handler, err := d.connect()
+		serve, err := d.connect()
 		if err == nil {
 			began := time.Now()
-			d.logUp(c)
-			err = c.run(d.ctx, handler)
+			err = serve()
 			if time.Since(began) >= steadyAfter {
 				pauses.Reset()
 			}
@@ -125,9 +124,10 @@ func (d *dialler) run() {
 	}
 }
 
-// connect links to the first of the target's addresses that accepts.
-func (d *dialler) connect() (*Conn, Handler, error) {
-	c, handler, failure := d.connectTo(d.target)
+// connect links to the first of the target's addresses that accepts, and returns
+// what serves that link until it closes.
+func (d *dialler) connect() (serve func() error, failure error) {
+	serve, failure = d.connectTo(d.target)
 	for _, address := range d.target.Standby {
 		if failure == nil || d.ctx.Err() != nil {
 			break
@@ -135,30 +135,33 @@ func (d *dialler) connect() (*Conn, Handler, error) {
 		standby := d.target
 		standby.Key, standby.Address = d.target.key(), address
 		var err error
-		if c, handler, err = d.connectTo(standby); err == nil {
-			return c, handler, nil
+		if serve, err = d.connectTo(standby); err == nil {
+			return serve, nil
 		}
 		failure = fmt.Errorf("%w; standby %s: %w", failure, address, err)
 	}
-	return c, handler, failure
+	return serve, failure
 }
 
-func (d *dialler) connectTo(target Target) (*Conn, Handler, error) {
+func (d *dialler) connectTo(target Target) (serve func() error, err error) {
 	e := d.endpoint
-	ctx, cancel := context.WithTimeout(d.ctx, ConnectTimeout)
-	socket, err := e.opts.Dial(ctx, target.Address)
-	cancel()
+	socket, err := d.dial(target)
 	if err != nil {
-		return nil, nil, fmt.Errorf("cannot connect: %w", plain(err))
+		return nil, err
 	}
-	socket = target.secure(socket)
 	c, err := handshake(d.ctx, socket, func() (*Conn, error) { return e.greet(socket, target) })
 	if err != nil {
 		abort(socket)
-		return nil, nil, err
+		return d.connectForeign(target, err)
 	}
 	handler, err := c.open(e.opts.Open)
-	return c, handler, err
+	if err != nil {
+		return nil, err
+	}
+	return func() error {
+		d.logUp(c)
+		return c.run(d.ctx, handler)
+	}, nil
 }
 
 func (d *dialler) logUp(c *Conn) {

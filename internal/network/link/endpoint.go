@@ -50,6 +50,8 @@ type Options struct {
 	// Handler. The same cause always gives the same reason, and no reason holds a
 	// password. For one key, it never overlaps with Open or a Handler's calls.
 	DialFailed func(key, reason string)
+	// Foreign, if not nil, is given the addresses at which no Weft answers.
+	Foreign Foreign
 
 	// MaxBufferedBytes closes a link on which more than this waits to be written.
 	// Zero means DefaultMaxBufferedBytes.

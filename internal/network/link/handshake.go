@@ -129,7 +129,7 @@ func errNotWeft(socket net.Conn, opening transport.Opening) error {
 	if string(opening[:4]) == "AMQP" {
 		return errors.New("the peer is not Weft: it is another AMQP broker")
 	}
-	return errors.New("the peer is not Weft")
+	return errUnknownOpening
 }
 
 func errVersion(theirs uint32) error {
