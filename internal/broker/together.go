@@ -23,3 +23,13 @@ func (s *Session) PublishTogether(copies []*message.Message) {
 		c.Flush()
 	}
 }
+
+// MayPublish returns the error that Publish would, for a message that is to go
+// into a Transaction, which checks nothing.
+func (c *Client) MayPublish(m *message.Message) error {
+	err := c.mayPublish(m)
+	if err == nil {
+		_, err = c.route(m)
+	}
+	return err
+}

@@ -24,6 +24,7 @@ type Request struct {
 	Selector *selector.Selector
 	// Window is the prefetch: zero for a consumer that pulls, or broker.Unlimited.
 	Window   int
+	Paused   bool // Nothing is delivered before Resume.
 	NoAck    bool
 	Sole     bool // JMS's exclusive consumer: a queue's others stand by.
 	Bridged  bool // It stands for another vendor's broker.
@@ -75,7 +76,7 @@ func (c *Conn) Subscribe(session *broker.Session, r Request) (*Subscription, err
 		return nil, fmt.Errorf("%w: more than the limit of %d consumers on a connection", ErrUnsupported, MaxSubscriptions)
 	}
 	sub := &Subscription{
-		conn: c, session: session, flow: session.NewFlow(r.Window), request: r, addresses: addresses,
+		conn: c, session: session, flow: session.NewFlow(0), request: r, addresses: addresses,
 		id: strconv.FormatUint(lastSubscription.Add(1), 36) + " ", consumers: map[string]*broker.Consumer{},
 	}
 	if c.subscriptions == nil {
@@ -86,8 +87,14 @@ func (c *Conn) Subscribe(session *broker.Session, r Request) (*Subscription, err
 		sub.Stop(func(uint64) bool { return false })
 		return nil, err
 	}
+	if !r.Paused {
+		sub.Resume()
+	}
 	return sub, nil
 }
+
+// Resume opens the window of a subscription that was asked for Paused.
+func (sub *Subscription) Resume() { sub.flow.SetWindow(sub.request.Window) }
 
 // readable splits a list, and checks that the connection may consume from all of it.
 func (c *Conn) readable(a message.Address) ([]message.Address, error) {
@@ -109,7 +116,7 @@ func (c *Conn) subscribesTo(a message.Address) bool {
 	return false
 }
 
-// start makes every queue before it consumes from any, so a refusal seldom follows a delivery.
+// start runs with the window shut, so no delivery comes before a refusal.
 func (sub *Subscription) start() (err error) {
 	var topics, patterns []message.Address
 	var queues []string

@@ -32,6 +32,9 @@ type Inbound struct {
 // Bytes returns what has been read and not consumed. It is valid until Fill.
 func (in *Inbound) Bytes() []byte { return in.buf[in.start:in.end] }
 
+// Preload starts an unused buffer with bytes that were read before it, such as an Opening.
+func (in *Inbound) Preload(b []byte) { in.buf, in.end = bytes.Clone(b), len(b) }
+
 // Consume drops n bytes from the front.
 func (in *Inbound) Consume(n int) { in.start += n }
 

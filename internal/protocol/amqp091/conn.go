@@ -15,12 +15,8 @@ import (
 	"github.com/weftmq/weft/internal/transport"
 )
 
-const (
-	// closeTimeout is how long a client has to read our last words and answer them.
-	closeTimeout = time.Second
-	// maxOwedBytes bounds the replies that pile up for a client that does not read.
-	maxOwedBytes = 256 << 10
-)
+// closeTimeout is how long a client has to read our last words and answer them.
+const closeTimeout = time.Second
 
 var errClosedByClient = errors.New("closed by the client")
 
@@ -44,15 +40,16 @@ type conn struct {
 	assemblingBytes int   // Of messages that are not yet whole.
 	now             int64 // Read once for each batch, if at all.
 
-	pulse pulse
-	owed  atomic.Int64 // Replies added since the buffer was last not full.
-	room  chan struct{}
+	pulse *transport.Pulse
+	debt  *transport.Debt
 	awake atomic.Pointer[broker.Client]
 }
 
 func newConn(ctx context.Context, s *Server, socket net.Conn) *conn {
-	c := &conn{server: s, ctx: ctx, socket: socket, frameMax: handshakeFrameBytes, room: make(chan struct{}, 1)}
+	c := &conn{server: s, ctx: ctx, socket: socket, frameMax: handshakeFrameBytes}
 	c.out = transport.NewOutbound(socket, c.drained)
+	c.pulse = transport.NewPulse(socket, c.out, heartbeatFrame)
+	c.debt = transport.NewDebt(c.out, c.pulse)
 	return c
 }
 
@@ -70,9 +67,9 @@ func (c *conn) run() {
 }
 
 func (c *conn) fill() error {
-	c.pulse.listening.Store(true)
+	c.pulse.Listen()
 	err := c.in.Fill(c.socket)
-	c.pulse.hear()
+	c.pulse.Heard()
 	c.now = 0
 	return err
 }
@@ -184,7 +181,7 @@ func (c *conn) send(channel uint16, m wire.Method) {
 
 // leave gives up all that the connection holds in the broker.
 func (c *conn) leave() {
-	c.pulse.stop()
+	c.pulse.Stop()
 	switch {
 	case c.client == nil:
 	case c.ctx.Err() != nil:
@@ -207,7 +204,7 @@ func (c *conn) end(err error) {
 		c.warn("connection closed", "reason", reported.Error())
 	case c.ctx.Err() != nil:
 		reported = &fault{code: wire.ConnectionForced, text: "broker forced connection closure with reason 'shutdown'"}
-	case c.pulse.silent.Load():
+	case c.pulse.Silent():
 		c.warn("connection closed", "reason", "missed heartbeats")
 		return
 	case errors.Is(err, os.ErrDeadlineExceeded):

@@ -69,7 +69,8 @@ func (c *conn) handshake() error {
 	c.awake.Store(c.client)
 	c.channels = map[uint16]*channel{}
 	c.send(0, &wire.ConnectionOpenOk{})
-	c.startPulse(time.Duration(tuneOk.Heartbeat) * time.Second)
+	agreed := time.Duration(tuneOk.Heartbeat) * time.Second
+	c.pulse.Start(agreed, agreed)
 	return c.setDeadline(time.Time{})
 }
 
