@@ -1,0 +1,291 @@
+package stomp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/weftmq/weft/internal/auth"
+	"github.com/weftmq/weft/internal/broker"
+	"github.com/weftmq/weft/internal/destination"
+	"github.com/weftmq/weft/internal/message"
+	"github.com/weftmq/weft/internal/protocol/stomp/wire"
+	"github.com/weftmq/weft/internal/transport"
+)
+
+// closeTimeout is how long a client has to read our last words.
+const closeTimeout = time.Second
+
+var errDisconnected = errors.New("closed by the client")
+
+// refusal is an error that the client is told of, in an ERROR frame.
+type refusal struct {
+	error
+	receipt *string // Of the frame that caused it.
+}
+
+func (r *refusal) Unwrap() error { return r.error }
+
+// conn is one connection. Its fields belong to the reading goroutine, apart from
+// those under mu, the atomic ones and those that are fixed by the handshake.
+type conn struct {
+	server      *Server
+	ctx         context.Context // Ends at shutdown, or with a refusal from another goroutine.
+	abort       context.CancelCauseFunc
+	shutdown    context.Context
+	socket      net.Conn
+	wholeFrames bool // Each write must be whole frames.
+	in          transport.Inbound
+	decoder     wire.Decoder
+	out         *transport.Outbound
+	pulse       *transport.Pulse
+	debt        *transport.Debt
+	helpers     sync.WaitGroup // Browsers, and receipts that are held back.
+
+	version      wire.Version
+	id           string
+	user         *auth.User
+	destinations *destination.Conn
+	client       *broker.Client
+	session      *broker.Session
+	awake        atomic.Pointer[broker.Client]
+
+	speaksActiveMQ bool // It has done something that RabbitMQ would not understand.
+	now            int64
+	sending        sending
+	receipts       receipts
+	transactions   map[string]*transaction
+	subscriptions  map[string]*subscription // By key.
+	bySerial       map[uint64]*subscription // Also those that have ended and still await acknowledgements.
+	lastSerial     uint64
+	tags           []uint64
+	temporaries    map[string]message.Address // By the client's name.
+
+	mu       sync.Mutex // Also guards each subscription's unsettled deliveries.
+	ownNames map[message.Address]string
+	browsers map[*subscription]struct{}
+}
+
+func newConn(ctx context.Context, s *Server, socket net.Conn) *conn {
+	c := &conn{server: s, shutdown: ctx, socket: socket}
+	c.ctx, c.abort = context.WithCancelCause(ctx)
+	c.out = transport.NewOutbound(socket, c.drained)
+	c.pulse = transport.NewPulse(socket, c.out, []byte(wire.Beat))
+	c.debt = transport.NewDebt(c.out, c.pulse)
+	return c
+}
+
+func (c *conn) run() {
+	c.server.connections.Add(1)
+	defer c.server.connections.Add(-1)
+	defer c.in.Release()
+	defer c.leave() // Even after a panic, or its messages would stay unacknowledged.
+	interrupted := make(chan struct{})
+	keep := context.AfterFunc(c.ctx, func() {
+		_ = c.socket.SetReadDeadline(time.Now())
+		close(interrupted)
+	})
+	err := c.setDeadline(time.Now().Add(handshakeTimeout))
+	for err == nil {
+		if err = c.serveBuffered(); err == nil {
+			err = c.fill()
+		}
+	}
+	if !keep() {
+		<-interrupted // Or it could cut short the time for last words.
+	}
+	c.end(err)
+}
+
+// setDeadline also reports an interruption, whose own deadline it may have replaced.
+func (c *conn) setDeadline(at time.Time) error {
+	if err := c.socket.SetDeadline(at); err != nil {
+		return err
+	}
+	return c.ctx.Err()
+}
+
+func (c *conn) fill() error {
+	c.decoder.Release()
+	c.pulse.Listen()
+	err := c.in.Fill(c.socket)
+	c.pulse.Heard()
+	c.now = 0
+	return err
+}
+
+// serveBuffered acts on every whole frame that has been read, as one batch.
+func (c *conn) serveBuffered() error {
+	for {
+		f, n, err := c.decoder.Next(c.in.Bytes())
+		if err != nil {
+			return &refusal{error: err}
+		}
+		if n == 0 {
+			c.flush()
+			return nil
+		}
+		c.in.Consume(n)
+		if err := c.debt.Await(c.ctx, c.flush); err != nil {
+			return err
+		}
+		if err := c.serveFrame(f); errors.Is(err, errDisconnected) || err != nil && c.isBroken() {
+			return err
+		} else if err != nil {
+			return refuse(f, err)
+		}
+	}
+}
+
+func (c *conn) isBroken() bool { return c.ctx.Err() != nil || c.out.Err() != nil }
+
+func refuse(f *wire.Frame, err error) *refusal {
+	r := &refusal{error: err}
+	if id, ok := f.Lookup(receiptHeader); ok && len(id) <= MaxIDBytes {
+		r.receipt = new(string(id))
+	}
+	return r
+}
+
+func (c *conn) flush() {
+	if c.client != nil {
+		c.client.Flush()
+		c.startSync()
+	}
+	c.out.Flush()
+}
+
+func (c *conn) serveFrame(f *wire.Frame) (err error) {
+	if f.Command == wire.Heartbeat {
+		return nil
+	}
+	if id, _ := f.Lookup(receiptHeader); len(id) > MaxIDBytes {
+		return tooLong(receiptHeader)
+	}
+	if c.client == nil {
+		return c.connect(f)
+	}
+	switch f.Command {
+	case wire.Send:
+		return c.send(f)
+	case wire.Ack, wire.Nack:
+		return c.settle(f)
+	case wire.Subscribe:
+		return c.subscribe(f)
+	case wire.Unsubscribe:
+		err = c.unsubscribe(f)
+	case wire.Begin:
+		err = c.begin(f)
+	case wire.Commit, wire.Abort:
+		err = c.finish(f)
+	case wire.Disconnect:
+		c.promise(f)
+		return errDisconnected
+	default:
+		err = fmt.Errorf("a connected client cannot send %s", f.Command)
+	}
+	if err == nil {
+		c.promise(f)
+	}
+	return err
+}
+
+// drained runs on the writer's goroutine when a full buffer has room again.
+func (c *conn) drained() {
+	c.debt.Drained()
+	c.wakeBrowsers()
+	if client := c.awake.Load(); client != nil && c.out.Err() == nil {
+		client.Wake()
+	}
+}
+
+// leave gives up all that the connection holds in the broker. Its publishes and
+// acknowledgements are then safe, so the receipts that are due have been written.
+func (c *conn) leave() {
+	c.pulse.Stop()
+	if c.client != nil {
+		for _, t := range c.transactions {
+			t.broker.Rollback()
+		}
+		c.flush()
+		if c.shutdown.Err() != nil {
+			c.destinations.Suspend()
+		} else {
+			c.destinations.Close()
+		}
+		c.client = nil
+		c.receipts.syncing.Wait()
+	}
+	c.abort(nil)
+	c.helpers.Wait()
+}
+
+func (c *conn) end(err error) {
+	c.receipts.closing.Store(true)
+	c.leave()
+	c.releaseReceipts()
+	reported, refused := errors.AsType[*refusal](context.Cause(c.ctx))
+	if !refused {
+		reported, refused = errors.AsType[*refusal](err)
+	}
+	switch {
+	case refused:
+		c.warn("connection closed", "reason", reported.Error())
+		c.report(reported)
+	case errors.Is(err, errDisconnected), errors.Is(err, io.EOF): // It may have closed only its own direction.
+	case c.shutdown.Err() != nil:
+		c.report(&refusal{error: errors.New("the broker is shutting down")})
+	case c.pulse.Silent():
+		c.warn("connection closed", "reason", "missed heart-beats")
+		return
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		c.warn("connection closed", "reason", "no CONNECT came in time")
+		return
+	default:
+		return
+	}
+	c.hangUp()
+}
+
+// hangUp reads on for a moment. Closing with bytes unread would reset the
+// connection, and the client might never see why.
+func (c *conn) hangUp() {
+	_ = c.socket.SetDeadline(time.Now().Add(closeTimeout))
+	if socket, ok := c.socket.(interface{ CloseWrite() error }); c.out.Wait() == nil && ok && socket.CloseWrite() == nil {
+		_, _ = io.Copy(io.Discard, c.socket)
+	}
+}
+
+// report writes an ERROR frame.
+func (c *conn) report(r *refusal) {
+	text := r.Error()
+	buf := wire.AppendCommand(nil, wire.Error)
+	buf = wire.AppendHeader(buf, c.version, "message", text)
+	if r.receipt != nil {
+		buf = wire.AppendHeader(buf, c.version, receiptIDHeader, *r.receipt)
+	}
+	if errors.Is(r, errVersion) {
+		buf = wire.AppendHeader(buf, c.version, "version", versions)
+	}
+	buf = wire.AppendHeader(buf, c.version, contentTypeHeader, "text/plain")
+	buf = wire.AppendBody(wire.AppendNumber(buf, wire.ContentLength, int64(len(text))), text)
+	c.out.Send(buf)
+	c.debt.Add(len(buf))
+}
+
+func (c *conn) warn(what string, args ...any) {
+	if !c.server.warnings.Allow() {
+		return
+	}
+	args = append(args, "protocol", "stomp", "client", c.socket.RemoteAddr().String())
+	if c.user != nil {
+		args = append(args, "user", c.user.Name())
+	}
+	c.server.opts.Logger.Warn(what, args...)
+}

@@ -1,0 +1,101 @@
+package stomp
+
+import (
+	"cmp"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/weftmq/weft/internal/binenc"
+	"github.com/weftmq/weft/internal/message"
+)
+
+// maxJMSIDBytes bounds another protocol's id that serves as a message-id.
+const maxJMSIDBytes = 256
+
+// contentTypes is what a body that is not plain text or bytes is called, if its publisher gave no type.
+var contentTypes = map[message.BodyKind]string{
+	message.MapBody: "application/json", message.ListBody: "application/json",
+	message.ObjectBody: "application/x-java-serialized-object",
+}
+
+// native returns m as a STOMP publisher would have sent it.
+func native(m *message.Message) (s stored, body []byte) {
+	if m.Format == message.STOMP {
+		return storedOf(m), m.Body()
+	}
+	return translate(m)
+}
+
+func translate(m *message.Message) (s stored, body []byte) {
+	n, _ := m.Neutral() // What could be read is better than a stuck queue.
+	s = stored{kind: n.Kind, replyTo: []byte(n.ReplyTo), timestamp: n.Timestamp}
+	var written []string
+	add := func(name, value string) {
+		if value != "" {
+			s.pairs, written = binenc.AppendString(binenc.AppendString(s.pairs, name), value), append(written, name)
+		}
+	}
+	// An AMQP client's id need not be unique, so it cannot name a delivery.
+	if m.Format != message.AMQP091 && len(n.ID) <= maxJMSIDBytes && !strings.ContainsAny(n.ID, "\x00\r\n") {
+		s.id = []byte(n.ID)
+	} else {
+		add(amqpMessageIDHeader, n.ID)
+	}
+	add(correlationIDHeader, n.CorrelationID)
+	add(typeHeader, n.Type)
+	add(contentTypeHeader, cmp.Or(n.ContentType, contentTypes[n.Kind]))
+	add(contentEncodingHeader, n.ContentEncoding)
+	add(appIDHeader, n.AppID)
+	add(groupHeader, m.Group())
+	if n.HasPriority {
+		add(priorityHeader, strconv.Itoa(int(m.Priority)))
+	}
+	if m.Format != message.AMQP091 {
+		add(jmsUserHeader, n.UserID)
+	} else { // As RabbitMQ writes them.
+		add(userIDHeader, n.UserID)
+		if n.Timestamp != 0 {
+			add(timestampHeader, strconv.FormatInt(n.Timestamp/1000, 10))
+		}
+		if m.Expires {
+			add(expirationHeader, strconv.FormatInt(m.TTL, 10))
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(n.Headers)) {
+		// Consumers trust user-id, which was checked where it is a property and not where it is a header.
+		if value := n.Headers[name]; value != nil && !slices.Contains(written, name) && strings.TrimSpace(name) != userIDHeader {
+			s.pairs = binenc.AppendString(binenc.AppendString(s.pairs, name), headerText(value))
+		}
+	}
+	return s, n.Body
+}
+
+// headerText writes a message.Table value.
+func headerText(value any) string {
+	switch v := value.(type) {
+	case string:
+		return v
+	case []byte:
+		if utf8.Valid(v) {
+			return string(v)
+		}
+		return base64.StdEncoding.EncodeToString(v)
+	case time.Time:
+		return strconv.FormatInt(v.Unix(), 10)
+	case message.Decimal:
+		return strconv.FormatFloat(float64(v.Value)/math.Pow10(int(v.Scale)), 'f', int(v.Scale), 64)
+	case []any, message.Table:
+		if text, err := json.Marshal(v); err == nil {
+			return string(text)
+		}
+	}
+	return fmt.Sprint(value)
+}
