@@ -5,10 +5,16 @@ import (
 	"github.com/weftmq/weft/internal/selector"
 )
 
-// Browser reads a queue's ready messages without taking them.
+// Browser reads a queue's ready messages without taking them: first this
+// broker's part, and then those within reach, one after another. A message that
+// moves between parts meanwhile may be seen twice or not at all.
 type Browser struct {
-	queue  *Queue
-	cursor *queue.Cursor
+	queue    *Queue
+	selector *selector.Selector
+	cursor   *queue.Cursor
+
+	beyond func() []Delivery // Nil until the local part has been read.
+	page   []Delivery
 }
 
 // Browse returns a browser at the head of a queue. sel may be nil.
@@ -17,13 +23,46 @@ func (c *Client) Browse(name string, sel *selector.Selector) (*Browser, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Browser{queue: q, cursor: q.NewCursor(sel)}, nil
+	return &Browser{queue: q, selector: sel, cursor: q.NewCursor(sel)}, nil
 }
 
-// Next returns up to limit more messages, with no tags, and none at the end.
+// Next returns up to limit more messages, with no tags, and none at the end. It
+// may wait for another broker.
 func (b *Browser) Next(limit int) (found []Delivery) {
-	for _, e := range b.queue.Browse(b.cursor, limit) {
+	q := b.queue
+	if b.beyond == nil {
+		if found = browsed(q.Browse(b.cursor, limit)); len(found) > 0 || limit <= 0 || !q.hasOtherParts() {
+			return found
+		}
+		b.beyond = q.vhost.beyond().Browse(q.vhost.name, q.spec.Name, b.selector.String())
+	}
+	if len(b.page) == 0 {
+		b.page = b.beyond()
+	}
+	n := min(max(limit, 0), len(b.page))
+	found, b.page = b.page[:n:n], b.page[n:]
+	return found
+}
+
+func browsed(entries []queue.Entry) (found []Delivery) {
+	for _, e := range entries {
 		found = append(found, Delivery{Message: e.Message, Redelivered: e.Redelivered, Deliveries: e.Deliveries})
 	}
 	return found
+}
+
+// Page is one bounded step of another broker's browser. A bookmark is empty at
+// the start and at the end, and there may be more even if a page is empty.
+func (q *Queue) Page(sel *selector.Selector, bookmark []byte) (found []Delivery, next []byte) {
+	const pageMessages = 256
+	c := q.ResumeCursor(sel, bookmark)
+	return browsed(q.BrowseStep(c, pageMessages)), c.Bookmark()
+}
+
+func (q *Queue) hasOtherParts() bool {
+	v := q.vhost
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	r := v.remoteQueues[q.spec.Name]
+	return r != nil && !r.Spec.Exclusive && q.owner == nil
 }

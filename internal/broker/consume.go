@@ -57,18 +57,17 @@ func (c *Consumer) QueueName() string { return c.queue.spec.Name }
 
 // Fetch brings a message from another broker's part, if one has any for this
 // consumer. It is for a pull that must be answered now, and may take a moment.
-func (c *Consumer) Fetch() { c.queue.fetch(c.selector) }
-
-func (q *Queue) fetch(_ *selector.Selector) (asked bool) {
-	v := q.vhost
-	v.mu.RLock()
-	r := v.remoteQueues[q.spec.Name]
-	v.mu.RUnlock()
-	if r == nil || r.Spec.Exclusive || q.owner != nil {
-		return false
+func (c *Consumer) Fetch() {
+	if c.queue.Serves(c.handle) {
+		c.queue.fetch(c.selector)
 	}
-	v.beyond().Fetch(v.name, q.spec.Name)
-	return true
+}
+
+func (q *Queue) fetch(sel *selector.Selector) (asked bool) {
+	if asked = q.hasOtherParts(); asked {
+		q.vhost.beyond().Fetch(q.vhost.name, q.spec.Name, sel.String())
+	}
+	return asked
 }
 
 // SetPrefetch limits unacknowledged deliveries: for each consumer created from

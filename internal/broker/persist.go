@@ -50,6 +50,9 @@ func (v *VHost) saveQueue(ops *store.Batch, q *Queue) {
 	value := binary.AppendUvarint(v.record(q.spec.Name), q.born)
 	value = binary.AppendUvarint(value, uint64(q.settings.FirstList))
 	value = append(value, q.settings.MaxPriority, binenc.Bits(q.spec.Durable, q.spec.AutoDelete, q.outbox != nil))
+	if q.outbox != nil {
+		value = binary.AppendUvarint(binenc.AppendString(value, q.outbox.Topic), q.outbox.Former)
+	}
 	ops.Put(queuesTable, bornKey(q.born), q.spec.Args.AppendTo(value))
 }
 
@@ -58,12 +61,16 @@ func (v *VHost) loadQueue(name string, r *binenc.Reader) (err error) {
 	born, firstList, maxPriority := r.Uvarint(), store.ListID(r.Uvarint()), r.Byte()
 	var isOutbox bool
 	r.Bits(&q.spec.Durable, &q.spec.AutoDelete, &isOutbox)
+	key := OutboxKey{Queue: name}
+	if isOutbox {
+		key.Topic, key.Former = r.Text(), r.Uvarint()
+	}
 	q.spec.Args = message.ReadTable(r)
 	if err := r.End(); err != nil {
 		return err
 	}
 	if isOutbox {
-		q = v.newOutbox(OutboxKey{Queue: name}, q.spec)
+		q = v.newOutbox(key, q.spec)
 	} else if q.settings, err = v.settingsOf(&q.spec); err != nil {
 		return err
 	}

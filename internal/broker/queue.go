@@ -21,6 +21,10 @@ type QueueSpec struct {
 type OutboxKey struct {
 	Queue          string
 	Home, Exchange string
+
+	Topic     string // The Leader of the class of topics that it is for, if any.
+	Temporary bool   // It is for temporary destinations.
+	Former    uint64 // Its Born, if it was a part until Demote.
 }
 
 // Queue is this broker's part of a queue, or an outbox.
@@ -31,12 +35,13 @@ type Queue struct {
 	settings settings
 	born     uint64
 	outbox   *OutboxKey
+	was      *Queue  // The part that it was until Demote, in this run.
 	owner    *Client // Of an exclusive queue.
 	private  bool    // Its owner needs no permission for it.
 
 	bindings bindingSet  // Under the virtual host's lock.
 	consumed atomic.Bool // It has had a consumer, here or elsewhere.
-	unsaved  atomic.Bool // It was removed because it could not be stored.
+	unsaved  atomic.Bool // If it is gone, publishes that were on their way to it are refused.
 
 	expiry struct {
 		sync.Mutex

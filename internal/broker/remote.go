@@ -13,8 +13,12 @@ type Remote interface {
 	// The rest run on a client's goroutine with no lock held, only for what the
 	// Remote has said is elsewhere. They may take a few seconds.
 
-	// Fetch brings one message to the local part, if a reachable part has one.
-	Fetch(vhost, queue string)
+	// Fetch brings one message to the local part, if a reachable part has one that
+	// the selector matches. Here and in Browse, an empty selector matches all.
+	Fetch(vhost, queue, selector string)
+	// Browse returns a function that gives the next page of the other reachable
+	// parts, and none at the end.
+	Browse(vhost, queue, selector string) func() []Delivery
 	// Purge empties the other parts that are reachable.
 	Purge(vhost, queue string) (purged int)
 	// Depth counts what is ready in the other parts that are reachable.
@@ -27,12 +31,13 @@ type Remote interface {
 
 // RemoteQueue is what is known of a queue's parts on other brokers.
 type RemoteQueue struct {
-	Spec      QueueSpec
-	Home      string // Set if the queue is exclusive.
-	Reachable bool
-	Consumers Consumers   // Of those parts together.
-	Granted   bool        // This broker may run the single active or exclusive or sole consumer.
-	Groups    *GroupHomes // Must not change once it has been handed over.
+	Spec       QueueSpec
+	Home       string // Set if the queue is exclusive.
+	Subscriber string // Set, like Home, if the queue is a durable subscription to topics.
+	Reachable  bool
+	Consumers  Consumers   // Of those parts together.
+	Granted    bool        // This broker may run the single active or exclusive or sole consumer.
+	Groups     *GroupHomes // Must not change once it has been handed over.
 }
 
 // What a Remote uses to take messages from a queue and put them in.
@@ -55,6 +60,8 @@ type (
 	Want = queue.Want
 	// GroupUse is the message groups that a part has seen and holds.
 	GroupUse = queue.GroupUse
+	// BucketSet is a set of the buckets that groups fall into.
+	BucketSet = queue.BucketSet
 	// GroupHomes says which broker each share of the groups is granted to.
 	GroupHomes = queue.GroupHomes
 )
@@ -65,6 +72,9 @@ const (
 	Pulled   = queue.Pulled
 	Returned = queue.Returned
 )
+
+// BucketOf returns the bucket of a group.
+func BucketOf(group string) int { return queue.BucketOf(group) }
 
 // Attach tells r of all that exists, and then of each change. Call it before
 // clients connect.
@@ -97,7 +107,7 @@ func (v *VHost) SetRemoteQueue(name string, r *RemoteQueue) {
 		r = new(*r)
 		v.remoteQueues[name] = r
 	}
-	if before == nil || r == nil || before.Home != r.Home {
+	if before == nil || r == nil || before.Home != r.Home || before.Subscriber != r.Subscriber {
 		v.generation.Add(1)
 	}
 	v.tellWatchers(Event{Kind: RemoteQueueChanged, Name: name, Remote: r})

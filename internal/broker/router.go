@@ -49,14 +49,17 @@ func (r *router) resolve(v *VHost, m *message.Message) {
 	}
 	r.queues, r.missing = r.queues[:0], r.missing[:0]
 	for _, target := range r.result.Targets {
+		var key OutboxKey
+		var elsewhere bool
 		if target.Kind == ToHome {
-			r.addOutbox(v, OutboxKey{Home: target.Name, Exchange: m.Exchange})
+			key, elsewhere = v.outboxToHome(target.Name, m)
 		} else if q := v.queues[target.Name]; q != nil {
 			r.queues = append(r.queues, q)
-		} else if remote := v.remoteQueues[target.Name]; remote != nil && remote.Spec.Exclusive {
-			r.addOutbox(v, OutboxKey{Home: remote.Home, Exchange: m.Exchange})
-		} else if remote != nil {
-			r.addOutbox(v, OutboxKey{Queue: target.Name})
+		} else if remote := v.remoteQueues[target.Name]; remote != nil {
+			key, elsewhere = v.outboxToQueue(target.Name, remote, m)
+		}
+		if elsewhere {
+			r.addOutbox(v, key)
 		}
 	}
 	r.reusable = r.result.ByKey && len(r.missing) == 0

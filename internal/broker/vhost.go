@@ -46,6 +46,7 @@ type VHost struct {
 	remoteBindings   map[route.ID]Binding
 	remoteBindingsTo map[string]map[route.ID]struct{} // By queue.
 	prepared         map[string]*Transaction
+	classOf          func(topic string) TopicClass
 }
 
 func newVHost(b *Broker, name string) *VHost {

@@ -75,7 +75,11 @@ func (h *host) observeOutbox(e broker.Event) {
 	}
 }
 
-func (r remote) Fetch(vhost, queue string) {
+func (r remote) Browse(_, _, _ string) func() []broker.Delivery {
+	return func() []broker.Delivery { return nil }
+}
+
+func (r remote) Fetch(vhost, queue, _ string) {
 	r.loop.call(func(done func()) { r.member.Fetch(demand.Name{VHost: vhost, Name: queue}, done) })
 }
 

@@ -88,7 +88,7 @@ func (q *Queue) Consume(sink Sink, opts ConsumerOptions, accepted func(*Consumer
 	defer q.unlock()
 	cs := &q.consumers
 	switch {
-	case q.closed:
+	case q.closed, q.retired:
 		return ErrGone
 	case cs.exclusive, cs.elsewhere.Exclusive, opts.Exclusive && cs.local.Len()+cs.elsewhere.Consumers > 0:
 		return ErrExclusive
@@ -115,6 +115,13 @@ func (q *Queue) Cancel(c *Consumer) {
 	}
 }
 
+// Serves reports whether c is offered entries, and does not stand by.
+func (q *Queue) Serves(c *Consumer) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return c.active
+}
+
 // Wake tells the queue that c has room again.
 func (q *Queue) Wake(c *Consumer) { q.Settle(c, nil, Untouched) }
 
@@ -126,6 +133,7 @@ func (q *Queue) SetElsewhere(e Elsewhere) {
 		q.rewindAll()
 	}
 	q.consumers.elsewhere = e
+	q.appointMovers()
 	q.elect()
 	q.dispatch()
 }

@@ -34,6 +34,11 @@ type GroupUse struct{ Seen, Held BucketSet }
 type GroupHomes struct {
 	Here uint64
 	Home [GroupBuckets]uint64
+	// Moving buckets are changing brokers. Only their entries that were pulled
+	// from another part may leave the queue, since those are the older ones.
+	Moving BucketSet
+	// Anywhere replaces the grants: a group that no consumer here holds may go to any broker.
+	Anywhere bool
 }
 
 type groups struct {
@@ -50,19 +55,31 @@ type membership struct {
 	owner   *Consumer
 	here    bool
 	home    uint64
+
+	moving, anywhere bool
 }
 
 func (m *membership) admits(c *Consumer) bool {
 	switch {
-	case !m.grouped:
-		return true
-	case c.outlet != nil:
-		return m.home != 0 && c.outlet.credit.Home == m.home
+	case c.outlet == nil:
+		return !m.grouped || m.here && (m.owner == nil || m.owner == c)
+	case m.moving != (c == c.outlet.mover):
+		return false
+	case !m.grouped || m.anywhere:
+		return m.owner == nil
 	}
-	return m.here && (m.owner == nil || m.owner == c)
+	return m.home != 0 && c.outlet.credit.Home == m.home
 }
 
-func (q *Queue) grouped(e *Entry) bool { return e.Message.Group() != "" && !q.cfg.Outbox }
+func (q *Queue) grouped(e *Entry) bool {
+	return e.Message.Group() != "" && !q.cfg.Outbox && !q.retired
+}
+
+func slotOf(group string) uint32 {
+	hash := fnv.New32a() // Every broker must agree on it.
+	_, _ = hash.Write([]byte(group))
+	return hash.Sum32() % groupSlots
+}
 
 func (q *Queue) groupOf(e *Entry) (m membership) {
 	if e.FirstOfGroup = false; !q.grouped(e) {
@@ -72,17 +89,21 @@ func (q *Queue) groupOf(e *Entry) (m membership) {
 	if g.use == nil {
 		g.inUse, g.use, g.owners = true, new(GroupUse), map[uint32]*Consumer{}
 	}
-	hash := fnv.New32a() // Every broker must agree on it.
-	_, _ = hash.Write([]byte(e.Message.Group()))
-	m.grouped, m.slot = true, hash.Sum32()%groupSlots
+	m.grouped, m.slot = true, slotOf(e.Message.Group())
 	m.owner, m.here = g.owners[m.slot], true
 	bucket := int(m.slot % GroupBuckets)
 	g.changed = g.use.Seen.add(bucket) || g.changed
-	if elsewhere.Reachable {
-		if elsewhere.Groups != nil {
-			m.home = elsewhere.Groups.Home[bucket]
-		}
-		m.here = m.home == 0 && g.use.Held.Has(bucket) || m.home != 0 && m.home == elsewhere.Groups.Here
+	switch homes := elsewhere.Groups; {
+	case !elsewhere.Reachable:
+	case homes != nil && homes.Anywhere:
+		m.anywhere = true
+	case homes != nil && homes.Moving.Has(bucket) && (!e.pulled || homes.Home[bucket] == 0):
+		m.here = false
+	case homes == nil || homes.Home[bucket] == 0:
+		m.here = g.use.Held.Has(bucket)
+	default:
+		m.home, m.moving = homes.Home[bucket], homes.Moving.Has(bucket)
+		m.here = m.home == homes.Here
 	}
 	e.FirstOfGroup = m.owner == nil
 	return m

@@ -35,6 +35,7 @@ type Outlet struct {
 	q         *Queue
 	filled    func()
 	consumers map[string]*Consumer // One for each Want, so that each keeps its cursor. Nil once closed.
+	mover     *Consumer            // See appointMover.
 
 	credit       Credit
 	count, bytes uint64
@@ -80,6 +81,7 @@ func (o *Outlet) Grant(credit Credit) {
 		}
 		o.dismiss(func(text string) bool { return !wanted[text] })
 	}
+	o.appointMover()
 	q.dispatch()
 }
 
@@ -126,6 +128,7 @@ func (o *Outlet) Close() {
 	o.q.mu.Lock()
 	o.dismiss(func(string) bool { return true })
 	o.consumers = nil
+	o.appointMover()
 	o.q.mu.Unlock()
 	SettleTaken(o.Take(nil), Untouched)
 }
@@ -139,10 +142,14 @@ func (o *outletSink) Offer(e *Entry) bool {
 	if o.Room() == 0 {
 		return false
 	}
+	o.hold(e)
+	return true
+}
+
+func (o *outletSink) hold(e *Entry) {
 	o.count++
 	o.bytes += uint64(e.Message.Size())
 	o.held = append(o.held, Taken{*e, o.q})
-	return true
 }
 
 func (o *outletSink) Room() int {

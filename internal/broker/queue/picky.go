@@ -104,7 +104,7 @@ func (q *Queue) offerPicky(e *Entry) (taker *Consumer) {
 		*cursor = e.order + 1
 		return false
 	}
-	if !e.pulled || cs.active == 0 || group.grouped {
+	if !e.pulled || cs.active == 0 || group.grouped && !group.anywhere {
 		taker = cs.offerAmong(e, wants)
 	} else if taker = cs.offerAmong(e, func(c *Consumer) bool { return c.outlet == nil && wants(c) }); taker == nil {
 		taker = cs.offerAmong(e, func(c *Consumer) bool {

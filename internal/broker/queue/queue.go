@@ -104,6 +104,7 @@ type Queue struct {
 
 	mu         sync.Mutex
 	closed     bool
+	retired    bool
 	bands      []band // By priority.
 	ready      int
 	readyBytes int64
@@ -279,7 +280,10 @@ func (q *Queue) purge() int {
 }
 
 // Only makes Delete depend on the queue's state.
-type Only struct{ IfUnused, IfEmpty bool }
+type Only struct {
+	IfUnused, IfEmpty bool
+	IfIdle            bool // Both of those, and nothing is unsettled.
+}
 
 // Errors from Delete.
 var (
@@ -293,7 +297,7 @@ func (q *Queue) Delete(ops *store.Batch, only Only) (int, error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	defer q.finishChange()
-	if only.IfUnused && q.consumers.local.Len() > 0 {
+	if only.IfUnused && q.consumers.local.Len() > 0 || only.IfIdle && !q.idle() {
 		return 0, ErrInUse
 	}
 	if only.IfEmpty && q.ready+q.delayed.len() > 0 {
