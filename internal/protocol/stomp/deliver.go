@@ -17,7 +17,7 @@ const frameBytes = 384
 // handler is a connection as its session sees it. Any goroutine may call it.
 type handler conn
 
-func (h *handler) Full() bool { return h.out.Full() }
+func (h *handler) Full() bool { return h.out.Full() || h.out.Err() != nil }
 
 func (h *handler) Flush() { h.out.Flush() }
 
