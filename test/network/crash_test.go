@@ -164,8 +164,8 @@ func TestKillingTheTargetLosesNothingConfirmed(t *testing.T) {
 func TestALostAcknowledgementRepeatsNothing(t *testing.T) {
 	t.Parallel()
 	b := serve(t, "b")
-	wire := newProxy(t, b.AMQP, forward)
-	a := harness.Serve(t, harness.Options{Name: "a", Config: wire.link()})
+	wire := harness.NewProxy(t, b.AMQP, harness.Forward)
+	a := harness.Serve(t, harness.Options{Name: "a", Config: wire.Link()})
 	consumer := connect(t, b).declare("dead", nil)
 	in := consumer.declare("q", amqp.Table{"x-dead-letter-exchange": "", "x-dead-letter-routing-key": "dead"}).consume("q", 0)
 	spread(t, b, a)
@@ -173,11 +173,11 @@ func TestALostAcknowledgementRepeatsNothing(t *testing.T) {
 	producer.send("", "q", "first")
 	in.expect("first")
 
-	wire.dropAnswers.Store(true)
+	wire.DropAnswers.Store(true)
 	producer.send("", "q", numbers(0, 20)...)
 	in.expect(numbers(0, 20)...)
-	wire.cut()
-	wire.dropAnswers.Store(false)
+	wire.Cut()
+	wire.DropAnswers.Store(false)
 
 	producer.send("", "q", "last")
 	in.expect("last")
@@ -205,16 +205,16 @@ func TestMessagesForAnAbsentBrokerSurviveTheSendersCrash(t *testing.T) {
 func TestMessagesInDoubtGoElsewhereAfterTheTimeoutFlagged(t *testing.T) {
 	t.Parallel()
 	vanishing, standby := serve(t, "vanishing"), serve(t, "standby")
-	wire := newProxy(t, vanishing.AMQP, forward)
+	wire := harness.NewProxy(t, vanishing.AMQP, harness.Forward)
 	a := harness.Serve(t, harness.Options{
-		Name: "a", Config: wire.link() + harness.LinkTo(standby) + "[network]\nin_doubt_timeout = '300ms'",
+		Name: "a", Config: wire.Link() + harness.LinkTo(standby) + "[network]\nin_doubt_timeout = '300ms'",
 	})
 	producer, in := connect(t, a).declare("q", nil), connect(t, vanishing).declare("q", nil).consume("q", 0)
 	producer.send("", "q", "first")
 	in.expect("first")
 	awaitEmpty(t, a)
 
-	wire.dropAnswers.Store(true)
+	wire.DropAnswers.Store(true)
 	producer.send("", "q", "in doubt")
 	in.hold()
 	vanishing.Kill()

@@ -48,31 +48,31 @@ func reload(t *testing.T, w *harness.Weft, o harness.Options) {
 func TestALinkThatDiesInItsHandshakeIsReportedAndDialledAgain(t *testing.T) {
 	t.Parallel()
 	b := serve(t, "b")
-	wire := newProxy(t, b.AMQP, hangUp)
-	a := harness.Serve(t, harness.Options{Name: "a", Config: wire.link()})
-	harness.Eventually(t, "three attempts", func() bool { return wire.accepted.Load() >= 3 })
+	wire := harness.NewProxy(t, b.AMQP, harness.HangUp)
+	a := harness.Serve(t, harness.Options{Name: "a", Config: wire.Link()})
+	harness.Eventually(t, "three attempts", func() bool { return wire.Accepted.Load() >= 3 })
 	if links := status(t, a).Links; len(links) != 1 || links[0].Up || links[0].Reason == "" {
 		t.Errorf("the links are %+v", links)
 	}
-	wire.behave(staySilent)
+	wire.Behave(harness.StaySilent)
 	awaitReason(t, a, "within")
-	wire.behave(forward)
-	wire.cut()
+	wire.Behave(harness.Forward)
+	wire.Cut()
 	carries(t, a, b)
 }
 
 func TestALinkIsUpOnlyWhenBothEndsHaveIt(t *testing.T) {
 	t.Parallel()
 	b := serve(t, "b")
-	wire := newProxy(t, b.AMQP, forward)
-	wire.dropAnswers.Store(true)
-	a := harness.Serve(t, harness.Options{Name: "a", Config: wire.link()})
-	harness.Eventually(t, "an attempt", func() bool { return wire.accepted.Load() > 0 })
+	wire := harness.NewProxy(t, b.AMQP, harness.Forward)
+	wire.DropAnswers.Store(true)
+	a := harness.Serve(t, harness.Options{Name: "a", Config: wire.Link()})
+	harness.Eventually(t, "an attempt", func() bool { return wire.Accepted.Load() > 0 })
 	if linksUp(t, a)+linksUp(t, b) != 0 {
 		t.Fatal("a link that works one way is shown as up")
 	}
-	wire.dropAnswers.Store(false)
-	wire.cut()
+	wire.DropAnswers.Store(false)
+	wire.Cut()
 
 	awaitLinks(t, 1, a)
 	if links := status(t, b).Links; len(links) == 0 {
