@@ -319,8 +319,9 @@ func TestTheDocumentedExamplesAreValid(t *testing.T) {
 func FuzzParse(f *testing.F) {
 	f.Add("link = [{to = ['a:1', [1]], tls = {}}]\n[[user]]\n[[user.permissions]]\n[user.permissions.a]")
 	f.Add("name = 'a'\n[limits]\nmemory = '1GiB'\nheartbeat = '1s'\n[listen]\namqp = ':1'")
+	f.Add(forJMS)
 	located := regexp.MustCompile(`^weft\.toml:[1-9]\d*: `)
-	namesFile := regexp.MustCompile(`_file|cert|key|ca|\\`)
+	namesFile := regexp.MustCompile(`_file|cert|key|store|ca|\\`)
 	f.Fuzz(func(t *testing.T, text string) {
 		if namesFile.MatchString(text) {
 			return // The fuzzer must not open paths of its own invention.
@@ -332,6 +333,8 @@ func FuzzParse(f *testing.F) {
 			}
 		} else if _, err := auth.New(cfg.Users); err != nil {
 			t.Errorf("the file was accepted, and its users were not: %v", err)
+		} else {
+			checkWritten(t, cfg)
 		}
 	})
 }
