@@ -3,6 +3,7 @@ package node
 import (
 	"crypto/tls"
 	"fmt"
+	"slices"
 
 	"github.com/weftmq/weft/internal/admin"
 	"github.com/weftmq/weft/internal/config"
@@ -13,7 +14,7 @@ func (n *Node) listen(cfg config.Config) error {
 	all := cfg.AllListeners()
 	if err := n.listenHTTP(cfg.Listen.HTTP, all); err != nil {
 		if !cfg.Listen.OptionalHTTP {
-			return listenError("http", err)
+			return listenError("http", "--http, listen.http", err)
 		}
 		n.logger.Warn("going on without the HTTP port; choose another with --http", "error", err)
 	}
@@ -22,8 +23,10 @@ func (n *Node) listen(cfg config.Config) error {
 			continue
 		}
 		if err := n.listenFor(l); err != nil {
-			if !l.Optional {
-				return listenError(l.Name, err)
+			if slices.Contains(cfg.Listeners, l) {
+				return listenError(l.Name, "the configuration file", err)
+			} else if !l.Optional {
+				return listenError(l.Name, "listen."+l.Name, err)
 			}
 			n.logger.Warn("going on without a default listener", "listener", l.Name, "error", err)
 		}
@@ -65,8 +68,8 @@ func (n *Node) listenFor(l config.Listener) error {
 	return nil
 }
 
-func listenError(name string, err error) error {
-	return fmt.Errorf("opening the %s listener: %w; choose another address in the configuration or with --port-offset", name, err)
+func listenError(name, where string, err error) error {
+	return fmt.Errorf("opening the %s listener: %w; choose another address with %s or --port-offset", name, err, where)
 }
 
 // Addresses returns where the first listener of each kind is bound.

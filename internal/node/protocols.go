@@ -6,6 +6,7 @@ import (
 	"github.com/weftmq/weft/internal/config"
 	"github.com/weftmq/weft/internal/destination"
 	"github.com/weftmq/weft/internal/protocol/amqp091"
+	"github.com/weftmq/weft/internal/protocol/stomp"
 	"github.com/weftmq/weft/internal/transport"
 )
 
@@ -21,6 +22,10 @@ func (n *Node) openProtocols(cfg config.Config) error {
 		Broker: n.broker, Users: n.users, Logger: n.logger, ClusterName: n.name, Version: Version(),
 		MaxMessageBytes: cfg.Limits.MessageBytes, Heartbeat: cfg.Limits.Heartbeat,
 	})
+	n.stomp = stomp.NewServer(stomp.Options{
+		Broker: n.broker, Destinations: destinations, Users: n.users, Logger: n.logger, BrokerName: n.name, Version: Version(),
+		MaxMessageBytes: cfg.Limits.MessageBytes,
+	})
 	return nil
 }
 
@@ -28,10 +33,16 @@ func (n *Node) openProtocols(cfg config.Config) error {
 func (n *Node) protocols(kind config.Protocol) []transport.Protocol {
 	protocols := []transport.Protocol{n.network.Protocol()}
 	switch kind {
-	case config.AMQP, config.Auto:
+	case config.AMQP:
 		protocols = append(protocols, n.amqp.Protocol())
+	case config.STOMP:
+		protocols = append(protocols, n.stomp.Protocol())
+	case config.WebSocket:
+		protocols = append(protocols, n.stomp.WebSocket())
+	case config.Auto:
+		protocols = append(append(protocols, n.amqp.Protocol()), n.stomp.Detected()...)
 	}
 	return protocols
 }
 
-func (n *Node) connections() int { return n.amqp.Connections() }
+func (n *Node) connections() int { return n.amqp.Connections() + n.stomp.Connections() }
