@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -22,9 +23,11 @@ type lab struct {
 	backlogMessages int64
 	idleConnections int
 	alone           bool
+	jvmWarmup       time.Duration
 
 	dir, binary     string
 	rabbitMQVersion string
+	activeMQVersion string
 	closers         []func()
 }
 
@@ -100,6 +103,9 @@ func (l *lab) describe() string {
 	text := fmt.Sprintf("%d CPUs (%s), %s", runtime.NumCPU(), processorName(), runtime.Version())
 	if l.rabbitMQVersion != "" {
 		text += ", RabbitMQ " + l.rabbitMQVersion
+	}
+	if l.activeMQVersion != "" {
+		text += fmt.Sprintf(", %s (loaded for %v or more beforehand)", l.activeMQVersion, l.jvmWarmup)
 	}
 	w := l.workload
 	return text + fmt.Sprintf(". Rates, CPU and latency are medians of %d rounds of %v, each after %v of warm-up, with %d B bodies and %d in flight.",

@@ -1,9 +1,10 @@
-// Command compare measures Weft beside RabbitMQ on this machine, and prints a
-// Markdown table of the results and of Weft's targets. It needs Linux.
+// Command compare measures Weft beside RabbitMQ and ActiveMQ on this machine, and
+// prints Markdown tables of the results and of Weft's targets. It needs Linux.
 //
 //	export WEFT_RABBITMQ_HOME=$(test/install-peers.sh)
 //	go run ./test/compare                   # Every row.
 //	go run ./test/compare durable latency   # Only these.
+//	go run ./test/compare activemq          # The rows with a target beside ActiveMQ.
 //
 // Each run is reported on standard error. The exit status is 1 if a
 // measurement failed, and 3 if all worked but a target was missed.
@@ -44,7 +45,22 @@ var rows = []row{
 	{"idle", (*lab).idle},
 	{"backlog", func(l *lab, ctx context.Context) ([]line, error) { return l.backlog(ctx, l.backlogMessages) }},
 	{"backlog-10x", func(l *lab, ctx context.Context) ([]line, error) { return l.backlog(ctx, 10*l.backlogMessages) }},
+	{"jms-transient", jmsWork{title: "Transient", producers: 1, cpu: ratioAtMost(1, 5)}.measure},
+	{"jms-transient-stock", jmsWork{title: "Transient, client's defaults", producers: 1, stock: true}.measure},
+	{"jms-persistent", jmsWork{title: "Persistent", producers: 1, persistent: true, cpu: ratioAtMost(1, 5)}.measure},
+	{"jms-persistent-stock", jmsWork{title: "Persistent, client's defaults", producers: 1, persistent: true, stock: true}.measure},
+	{"jms-producers", jmsWork{
+		title: "Persistent, 32 producers, client's defaults", producers: manyProducers, persistent: true, stock: true, rate: ratioAtLeast(2, 1),
+	}.measure},
+	{"jms-network", jmsWork{
+		title: "Persistent over five brokers, 32 producers, client's defaults", producers: manyProducers, persistent: true, stock: true,
+		network: true, rate: ratioAtLeast(3, 1),
+	}.measure},
+	{"jms-network-transient", jmsWork{title: "Transient over five brokers, 2 producers", producers: 2, network: true}.measure},
 }
+
+// activeMQRows are what the name "activemq" stands for.
+var activeMQRows = []string{"jms-transient", "jms-persistent", "jms-producers", "jms-network"}
 
 func main() {
 	log.SetFlags(log.Ltime)
@@ -53,12 +69,14 @@ func main() {
 	flag.IntVar(&l.rounds, "rounds", 3, "alternate the brokers `N` times, and report the median")
 	flag.DurationVar(&l.workload.Warmup, "warmup", l.workload.Warmup, "run for this long before measuring")
 	flag.DurationVar(&l.workload.Duration, "duration", l.workload.Duration, "measure for this long")
+	flag.DurationVar(&l.jvmWarmup, "jvm-warmup", 20*time.Second, "load ActiveMQ for this long before the first round, and five of them for four times as long")
 	flag.Int64Var(&l.backlogMessages, "backlog", 1_000_000, "the backlog's size in `messages` of 1 KiB")
 	flag.IntVar(&l.idleConnections, "connections", 5000, "open `N` idle connections")
 	flag.BoolVar(&l.alone, "alone", false, "leave RabbitMQ out of the idle and backlog rows, whose targets do not depend on it")
 	parent := flag.String("dir", os.TempDir(), "keep the brokers' data under `directory`, which should be on a real disk")
 	flag.Usage = func() {
-		fmt.Fprintf(os.Stderr, "usage: go run ./test/compare [flags] [row...]\nrows: %s\n", strings.Join(rowNames(), " "))
+		fmt.Fprintf(os.Stderr, "usage: go run ./test/compare [flags] [row...]\nrows: %s\nactivemq stands for: %s\n",
+			strings.Join(rowNames(), " "), strings.Join(activeMQRows, " "))
 		flag.PrintDefaults()
 	}
 	flag.Parse()
@@ -84,6 +102,9 @@ func rowNames() (names []string) {
 
 // run measures the named rows, or all. A row that fails does not stop the others.
 func (l *lab) run(parent string, names []string) (lines []line, err error) {
+	if i := slices.Index(names, "activemq"); i >= 0 {
+		names = slices.Concat(names[:i], activeMQRows, names[i+1:])
+	}
 	for _, name := range names {
 		if !slices.Contains(rowNames(), name) {
 			return nil, fmt.Errorf("no row is called %q; the rows are: %s", name, strings.Join(rowNames(), " "))

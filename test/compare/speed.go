@@ -14,7 +14,7 @@ import (
 
 const latencyRate = 5000
 
-// speed holds the medians of one contender's rounds.
+// speed holds one round of a contender, or the medians of its rounds.
 type speed struct{ cpuMicros, rate, p99Millis float64 }
 
 // contender is one side of a comparison.
@@ -124,7 +124,7 @@ func (l *lab) besideRabbitMQ(ctx context.Context, o bench.Options) (weft, rabbit
 
 // alternate lets the contenders take turns, so that both see the machine's good and bad moments.
 func (l *lab) alternate(ctx context.Context, o bench.Options, first, second contender) (_, _ speed, _ error) {
-	var results [2][]bench.Result
+	var results [2][]speed
 	for round := 1; round <= l.rounds; round++ {
 		for i, c := range []contender{first, second} {
 			o.URL, o.ConsumerURL, o.BrokerCPU = c.url, c.consumerURL, c.cpu
@@ -136,16 +136,16 @@ func (l *lab) alternate(ctx context.Context, o bench.Options, first, second cont
 				return speed{}, speed{}, fmt.Errorf("%s: %w", c.name, err)
 			}
 			log.Printf("round %d, %s: %.0f msg/s, %.2f µs of CPU each, p50 %d µs, p99 %d µs", round, c.name, r.Rate, r.BrokerMicros, r.Latency.P50, r.Latency.P99)
-			results[i] = append(results[i], r)
+			results[i] = append(results[i], speed{r.BrokerMicros, r.Rate, float64(r.Latency.P99) / 1000})
 		}
 	}
 	return medians(results[0]), medians(results[1]), nil
 }
 
-func medians(results []bench.Result) speed {
+func medians(results []speed) speed {
 	var cpu, rate, p99 []float64
 	for _, r := range results {
-		cpu, rate, p99 = append(cpu, r.BrokerMicros), append(rate, r.Rate), append(p99, float64(r.Latency.P99)/1000)
+		cpu, rate, p99 = append(cpu, r.cpuMicros), append(rate, r.rate), append(p99, r.p99Millis)
 	}
 	return speed{cpuMicros: median(cpu), rate: median(rate), p99Millis: median(p99)}
 }

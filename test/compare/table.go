@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"strings"
@@ -12,7 +13,8 @@ import (
 type line struct {
 	work, figure, unit string
 	weft, other        float64 // other is 0 if it was not measured.
-	otherIs            string  // Empty: RabbitMQ.
+	peer               string  // Heads the table's column. Empty: RabbitMQ.
+	otherIs            string  // Empty: the peer.
 	target             target
 }
 
@@ -52,8 +54,13 @@ func (l line) missed() bool {
 
 func table(lines []line) string {
 	var b strings.Builder
-	b.WriteString("| Work | Figure | Weft | RabbitMQ | Ratio | Target | Met |\n|---|---|--:|--:|--:|---|---|\n")
-	for _, l := range lines {
+	for i, l := range lines {
+		if i == 0 || l.peer != lines[i-1].peer {
+			if i > 0 {
+				b.WriteString("\n")
+			}
+			fmt.Fprintf(&b, "| Work | Figure | Weft | %s | Ratio | Target | Met |\n|---|---|--:|--:|--:|---|---|\n", cmp.Or(l.peer, "RabbitMQ"))
+		}
 		var other, ratio, met string
 		if l.other != 0 {
 			other, ratio = number(l.other)+" "+l.unit, describeRatio(l.weft/l.other)
