@@ -31,7 +31,7 @@ func (c *Client) Browse(name string, sel *selector.Selector) (*Browser, error) {
 func (b *Browser) Next(limit int) (found []Delivery) {
 	q := b.queue
 	if b.beyond == nil {
-		if found = browsed(q.Browse(b.cursor, limit)); len(found) > 0 || limit <= 0 || !q.hasOtherParts() {
+		if found = q.browsed(q.Browse(b.cursor, limit)); len(found) > 0 || limit <= 0 || !q.hasOtherParts() {
 			return found
 		}
 		b.beyond = q.vhost.beyond().Browse(q.vhost.name, q.spec.Name, b.selector.String())
@@ -44,9 +44,9 @@ func (b *Browser) Next(limit int) (found []Delivery) {
 	return found
 }
 
-func browsed(entries []queue.Entry) (found []Delivery) {
+func (q *Queue) browsed(entries []queue.Entry) (found []Delivery) {
 	for _, e := range entries {
-		found = append(found, Delivery{Message: e.Message, Redelivered: e.Redelivered, Deliveries: e.Deliveries})
+		found = append(found, Delivery{Message: e.Message, Redelivered: e.Redelivered, Deliveries: e.Deliveries, Place: q.placeOf(&e)})
 	}
 	return found
 }
@@ -56,7 +56,7 @@ func browsed(entries []queue.Entry) (found []Delivery) {
 func (q *Queue) Page(sel *selector.Selector, bookmark []byte) (found []Delivery, next []byte) {
 	const pageMessages = 256
 	c := q.ResumeCursor(sel, bookmark)
-	return browsed(q.BrowseStep(c, pageMessages)), c.Bookmark()
+	return q.browsed(q.BrowseStep(c, pageMessages)), c.Bookmark()
 }
 
 func (q *Queue) hasOtherParts() bool {

@@ -55,6 +55,9 @@ type Consumer struct {
 // QueueName returns the name of the consumer's queue.
 func (c *Consumer) QueueName() string { return c.queue.spec.Name }
 
+// QueueSpec returns how the consumer's queue was declared.
+func (c *Consumer) QueueSpec() QueueSpec { return c.queue.spec }
+
 // Fetch brings a message from another broker's part, if one has any for this
 // consumer. It is for a pull that must be answered now, and may take a moment.
 func (c *Consumer) Fetch() {

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"math/rand/v2"
 	"sync"
 
 	"github.com/weftmq/weft/internal/broker/queue"
@@ -17,6 +18,22 @@ type Delivery struct {
 	// Deliveries is the same in any queue, but may start again after a restart.
 	Deliveries   uint32
 	FirstOfGroup bool // Its group is new to this consumer.
+	Place        Place
+}
+
+// Place tells an entry from every other, even from one with the same bytes. It
+// stays the same each time that the same part of a queue delivers the entry.
+type Place struct{ Series, Seq uint64 }
+
+// thisRun sets apart the entries that are not stored, whose numbers start again with the process.
+var thisRun = rand.Uint64()
+
+func (q *Queue) placeOf(e *queue.Entry) Place {
+	band, seq := e.Place()
+	if e.Stored() {
+		return Place{q.born + uint64(band), seq}
+	}
+	return Place{q.born ^ thisRun + uint64(band), e.Order()}
 }
 
 // Handler is a protocol's side of a session. Its methods run on any goroutine,

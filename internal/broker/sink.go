@@ -12,6 +12,7 @@ const (
 func (s *Session) record(c *Consumer, e *queue.Entry) Delivery {
 	s.lastTag++
 	d := Delivery{Message: e.Message, Tag: s.lastTag, Redelivered: e.Redelivered, Deliveries: e.Deliveries, FirstOfGroup: e.FirstOfGroup}
+	d.Place = c.queue.placeOf(e)
 	if c.queue.settings.CountsDeliveries {
 		d.Count = e.Deliveries
 	}

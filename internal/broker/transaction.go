@@ -59,6 +59,9 @@ func (t *Transaction) PublishInto(name string, m *message.Message) error {
 	return t.add(pendingPublish{message: m, into: q})
 }
 
+// ErrPartlyCommitted says that a transaction took effect, but a queue at its limit refused a message.
+var ErrPartlyCommitted = refuse(PreconditionFailed, "partial tx completion")
+
 var errPrepared = refuse(PreconditionFailed, "the transaction is prepared")
 
 func (t *Transaction) add(p pendingPublish) error {
@@ -177,7 +180,7 @@ func (t *Transaction) Commit(c *Client, done func(error)) {
 			return
 		}
 		if t.committed(w); batch.receipts[ticket].refused {
-			err = refuse(PreconditionFailed, "partial tx completion")
+			err = ErrPartlyCommitted
 		}
 		done(err)
 	})
@@ -214,7 +217,13 @@ func (t *Transaction) failed(w *work) {
 // Rollback drops the publishes. A delivery is unsettled again if its consumer
 // still runs, and is otherwise requeued. A prepared transaction's are all
 // requeued, once its end is on disk.
-func (t *Transaction) Rollback() {
+func (t *Transaction) Rollback() { t.rollback(false) }
+
+// Withdraw is Rollback at the request of the consumers' own client, which will
+// deliver their messages again by itself, even if the transaction was prepared.
+func (t *Transaction) Withdraw() { t.rollback(true) }
+
+func (t *Transaction) rollback(inPlace bool) {
 	w, b := t.end(), t.vhost.broker
 	if w.prepared == nil {
 		t.undo(w)
@@ -224,6 +233,10 @@ func (t *Transaction) Rollback() {
 	w.prepared.erase(t.vhost, &ops)
 	b.store.CommitLazy(&ops)
 	_ = b.sync() // The store goes on trying, and orders later commits after it.
+	if inPlace && !slices.ContainsFunc(w.acknowledged, func(h held) bool { return h.consumer.session == nil }) {
+		t.undo(w)
+		return
+	}
 	new(settler).settle(w.deliveries(), queue.Requeued)
 }
 

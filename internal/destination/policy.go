@@ -84,6 +84,10 @@ func addressOf(spec broker.QueueSpec) (a message.Address, ok bool) {
 	return a, !spec.Exclusive && !strings.Contains(spec.Name, scheme)
 }
 
+// AddressOf returns the queue or temporary destination that a broker's queue is.
+// It is false for one that only collects a subscription's messages.
+func AddressOf(spec broker.QueueSpec) (message.Address, bool) { return addressOf(spec) }
+
 func (all *policies) Queue(_ string, spec broker.QueueSpec) (q broker.QueuePolicy) {
 	a, ok := standsFor(spec)
 	if !ok {

@@ -38,6 +38,8 @@ type Opening [8]byte
 // prefix wins, so an empty one takes what no other protocol claims.
 type Protocol struct {
 	Prefix string
+	// Match, if not nil, takes the place of Prefix, and wins over every prefix.
+	Match func(Opening) bool
 	// Serve runs on the connection's own goroutine, and the connection is closed
 	// when it returns. ctx ends when the listener closes; ShutdownGrace later the
 	// connection is closed under it.
@@ -158,7 +160,10 @@ func (l *Listener) readOpening(conn net.Conn, abort func()) (opening Opening, er
 
 func (l *Listener) detect(opening Opening) (best *Protocol) {
 	for i, p := range l.opts.Protocols {
-		if strings.HasPrefix(string(opening[:]), p.Prefix) && (best == nil || len(p.Prefix) > len(best.Prefix)) {
+		if p.Match != nil && p.Match(opening) {
+			return &l.opts.Protocols[i]
+		}
+		if p.Match == nil && strings.HasPrefix(string(opening[:]), p.Prefix) && (best == nil || len(p.Prefix) > len(best.Prefix)) {
 			best = &l.opts.Protocols[i]
 		}
 	}

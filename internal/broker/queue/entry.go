@@ -36,6 +36,9 @@ func (e *Entry) Stored() bool { return e.seq != 0 }
 // Place returns what Reclaim needs to find a stored entry after a restart.
 func (e *Entry) Place() (band uint8, seq uint64) { return e.band, e.seq }
 
+// Order returns the entry's place in its band, which it keeps until the broker stops.
+func (e *Entry) Order() uint64 { return e.order }
+
 // Thin returns the entry as a Sink keeps it once it has been delivered.
 func (e *Entry) Thin() Entry {
 	thin := *e

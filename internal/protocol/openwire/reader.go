@@ -1,0 +1,140 @@
+package openwire
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"syscall"
+
+	"github.com/weftmq/weft/internal/protocol/openwire/wire"
+)
+
+// maxStrangerBytes bounds a frame from someone who has not logged in.
+const maxStrangerBytes = 256 << 10
+
+// errLater is what a command's handler returns when it will answer by itself.
+var errLater = errors.New("answered later")
+
+// reader is one connection's goroutine. A socket carries one login at a time.
+type reader struct {
+	server  *Server
+	conn    *Conn
+	serving context.Context // Ends when the broker stops.
+	client  *client
+	refused bool // A login failed, so the connection is to end.
+}
+
+func (r *reader) run() error {
+	defer func() { r.leave(nil) }() // Even after a panic, or its messages would stay unacknowledged.
+	for !r.refused {
+		command, err := r.conn.Next()
+		switch {
+		case err != nil:
+			r.conn.Send(&wire.ConnectionError{Exception: &wire.Throwable{Class: "java.io.IOException", Message: err.Error()}})
+		case command == nil:
+			err = r.fill()
+		default:
+			err = r.serve(command)
+		}
+		if err != nil {
+			return quietly(err)
+		}
+	}
+	return nil
+}
+
+// quietly turns a client's abrupt end into an ordinary one.
+func quietly(err error) error {
+	if errors.Is(err, syscall.ECONNRESET) {
+		return io.EOF
+	}
+	return err
+}
+
+func (r *reader) fill() error {
+	if c := r.client; c != nil {
+		c.broker.Flush()
+		c.now = 0
+	} else if len(r.conn.in.Bytes()) > maxStrangerBytes {
+		return fmt.Errorf("a frame of more than %d bytes before the login", maxStrangerBytes)
+	}
+	return r.conn.Fill()
+}
+
+// serve returns an error only if the connection is to end.
+func (r *reader) serve(command wire.Command) error {
+	head := *command.Head()
+	var err error
+	switch command := command.(type) {
+	case *wire.BrokerInfo:
+		if command.NetworkConnection {
+			return r.handOver(command)
+		}
+	case *wire.ConnectionInfo:
+		err = r.login(command)
+	case *wire.ShutdownInfo:
+		answer(r.conn, head, nil)
+		return io.EOF
+	case *wire.RemoveInfo:
+		if c := r.client; c != nil && command.ObjectID == c.id {
+			r.leave(command)
+		} else if c != nil {
+			c.remove(command)
+		}
+	case *wire.FlushCommand, *wire.ConnectionControl, *wire.ControlCommand, *wire.ConnectionError, *wire.Response, *wire.ExceptionResponse:
+	default:
+		if err = errNoLogin; r.client != nil {
+			err = r.client.serve(command)
+		}
+	}
+	if err != errLater { //nolint:errorlint // It is never wrapped, and this runs for each message.
+		if err != nil {
+			r.report(command, err)
+		}
+		answer(r.conn, head, err)
+	}
+	if c := r.client; c != nil && c.overrun != nil {
+		return c.awaitRoom()
+	}
+	return nil
+}
+
+var errNoLogin = refuse(stateException, "the connection has not logged in")
+
+func (r *reader) report(command wire.Command, err error) {
+	args := []any{"command", command.Type().String(), "client", r.conn.RemoteAddr().String(), "reason", Exception(err).Message}
+	if r.client != nil {
+		args = append(args, "user", r.client.user)
+	}
+	r.server.warn("OpenWire command refused", args...)
+}
+
+// answer tells of a command's outcome, if it failed or the client wants to know.
+func answer(conn *Conn, to wire.Header, err error) {
+	switch {
+	case to.ResponseRequired && err == nil:
+		conn.Send(&wire.Response{CorrelationID: to.CommandID})
+	case to.ResponseRequired:
+		conn.Send(&wire.ExceptionResponse{CorrelationID: to.CommandID, Exception: Exception(err)})
+	case err != nil:
+		conn.Send(&wire.ConnectionError{Exception: Exception(err)})
+	}
+}
+
+func (r *reader) handOver(peer *wire.BrokerInfo) error {
+	h := r.server.bridge.Load()
+	if h == nil || *h == nil || r.client != nil {
+		return fmt.Errorf("the broker %.100q asked for a network bridge, which this connection cannot be", peer.BrokerName)
+	}
+	(*h)(r.serving, r.conn, peer)
+	return io.EOF
+}
+
+// leave ends the login, if there is one. goodbye is nil if the client did not ask for that.
+func (r *reader) leave(goodbye *wire.RemoveInfo) {
+	if c := r.client; c != nil {
+		r.client = nil
+		c.close(goodbye, r.serving.Err() != nil)
+	}
+}
