@@ -21,7 +21,7 @@ const (
 	MaxPatternBytes = 1024
 )
 
-// ConvertStrings, at the start of a selector, makes it read a string as a number
+// ConvertStrings is a prefix that makes a selector read a string as a number
 // or a boolean when it is compared with one. STOMP has no other kind of header.
 const ConvertStrings = "convert_string_expressions:"
 

@@ -27,8 +27,9 @@ func (c *conn) connect(f *wire.Frame) error {
 	if f.Command != wire.Connect && f.Command != wire.Stomp {
 		return fmt.Errorf("expected CONNECT, got %s", f.Command)
 	}
-	version, ok := wire.V10, true
+	version := wire.V10
 	if accepted, given := f.Lookup("accept-version"); given {
+		var ok bool
 		if version, ok = wire.Negotiate(string(accepted)); !ok {
 			return errVersion
 		}

@@ -27,7 +27,7 @@ func TestHeadersOfAMessage(t *testing.T) {
 		).expect(frame{
 			"body": "a\x00b", "content-length": "3", "persistent": "true", "priority": "7", "expiration": "50", "expires": fmt.Sprint(now + 50),
 			"timestamp": "5", "reply-to": "/topic/t", "user-id": "ann", "JMSXGroupID": "g", "JMSXGroupFirstForConsumer": "true", "odd:": "\n\r\\",
-			"subscription": "s", "redelivered": "", "JMSXUserID": "", " user-id": "", "Content-Length": "",
+			"subscription": "s", "redelivered": "", "JMSXUserID": "", " " + userIDHeader: "", "Content-Length": "",
 		})
 	})
 }
