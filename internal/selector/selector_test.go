@@ -78,7 +78,7 @@ func TestEvaluation(t *testing.T) {
 			"i = 7", "i = 7.0", "i <> 8", "f > 2 AND f < i", "i >= 7 AND i <= 7", "price = 1.5", "when = 2000",
 			"i = 0x7 AND i = 007 AND 010 = 8 AND 0XfF = 255 AND i = 7L", "f = 25e-1 AND .5 = 5.E-1 AND f = 2.5f",
 			"big = 9223372036854775807 AND big <> 9223372036854775806", "-big - 1 = -9223372036854775808",
-			"1 + 2 * 3 = 7", "(1 + 2) * 3 = 9", "10 - 2 - 3 = 5", "i / 2 = 3.5", "i % 4 = 3", "--i = +7", "i-1 = 6", "1 / 0 > big",
+			"1 + 2 * 3 = 7", "(1 + 2) * 3 = 9", "10 - 2 - 3 = 5", "i / 2 = 3.5", "i % 4 = 3", "--i = +7", "i-1 = 6", "1 / 0 > big", "nan = nan AND nan > 1 / 0",
 			"s + '-' + i = 'red-7'", "s + 1.0 + yes = 'red1.0true'", "s < t", "quote = 'it''s'", `"odd-name" = 1`, "größe = 3",
 			"yes", "NOT no", "yes = TRUE", "true", "NOT s = 'blue'", "no = NOT yes", "no AND no OR yes", "i = 7 aNd not no",
 			"i BETWEEN 7 AND 8", "i NOT BETWEEN 1 AND 6", "i BETWEEN 1 AND 10 AND yes",
@@ -89,7 +89,7 @@ func TestEvaluation(t *testing.T) {
 			ConvertStrings + "digits > 5", ConvertStrings + "12 = digits", ConvertStrings + "word = TRUE", ConvertStrings + "word",
 		},
 		no: {
-			"i = 8", "s = 7", "s > 7", "digits = 12", "yes = 1", "bytes = 'red'", "nan = nan", "nan < 1", "s", "s = 'RED'",
+			"i = 8", "s = 7", "s > 7", "digits = 12", "yes = 1", "bytes = 'red'", "nan < 1", "s", "s = 'RED'",
 			"s BETWEEN 1 AND 2", "s NOT BETWEEN 1 AND 2", "i LIKE '7'", "s LIKE 'r.d'", "s LIKE 'red%d'", "s IS NULL",
 			"missing = 1 AND no", "s = missing", ConvertStrings + "s > 5",
 		},

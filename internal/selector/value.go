@@ -100,8 +100,7 @@ func compare(a, b value) (order int, ok bool) {
 	case a.kind == text && b.kind == text:
 		return strings.Compare(a.text, b.text), true
 	case a.isNumber() && b.isNumber():
-		x, y := a.asFloat(), b.asFloat()
-		return cmp.Compare(x, y), !math.IsNaN(x) && !math.IsNaN(y)
+		return cmp.Compare(-b.asFloat(), -a.asFloat()), true // Mirrored, so that NaN is greatest, as in Java.
 	}
 	return 0, false
 }
