@@ -69,12 +69,10 @@ func (r *reader) login(info *wire.ConnectionInfo) error {
 	}
 	user, err := s.opts.Users.Login(info.UserName, info.Password, r.conn.RemoteAddr())
 	if err != nil {
-		r.refused = true
 		return refuse(securityException, "User name [%.256s] or password is invalid: %v", info.UserName, err)
 	}
 	destinations, err := s.opts.Destinations.Connect(destination.DefaultVHost, user)
 	if err != nil {
-		r.refused = true
 		return refuse(securityException, "%v", err)
 	}
 	c := &client{

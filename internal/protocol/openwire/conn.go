@@ -215,6 +215,17 @@ func (c *Conn) Full() bool { return c.out.Full() }
 // Interrupt makes the reader's waits fail. Any goroutine may call it.
 func (c *Conn) Interrupt() { c.cancel() }
 
+// linger drops what the peer sends, until it closes or a moment has passed.
+// Closing with bytes unread would reset the connection, and it might never see
+// why. A failover client that was refused also does not come back at once.
+func (c *Conn) linger() {
+	c.out.Flush()
+	_ = c.socket.SetReadDeadline(time.Now().Add(closeTimeout))
+	for c.in.Consume(len(c.in.Bytes())); c.in.Fill(c.socket) == nil; {
+		c.in.Consume(len(c.in.Bytes()))
+	}
+}
+
 // Close gives the peer a moment to read what has been sent, and frees the
 // buffers. It is for the reading goroutine.
 func (c *Conn) Close() {

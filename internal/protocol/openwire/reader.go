@@ -32,6 +32,8 @@ func (r *reader) run() error {
 		switch {
 		case err != nil:
 			r.conn.Send(&wire.ConnectionError{Exception: &wire.Throwable{Class: "java.io.IOException", Message: err.Error()}})
+			r.leave(nil)
+			r.conn.linger()
 		case command == nil:
 			err = r.fill()
 		default:
@@ -41,6 +43,7 @@ func (r *reader) run() error {
 			return quietly(err)
 		}
 	}
+	r.conn.linger()
 	return nil
 }
 
@@ -73,6 +76,7 @@ func (r *reader) serve(command wire.Command) error {
 		}
 	case *wire.ConnectionInfo:
 		err = r.login(command)
+		r.refused = err != nil && r.client == nil
 	case *wire.ShutdownInfo:
 		answer(r.conn, head, nil)
 		return io.EOF

@@ -72,7 +72,8 @@ func unknownBranch(id wire.XATransactionID) error {
 	return refuseXA(xaUnknown, "Transaction '%s' has not been started", describe(id))
 }
 
-func (x *branches) recover() (ids []wire.Object) {
+func (x *branches) recover() []wire.Object {
+	ids := []wire.Object{} // A client cannot take a null.
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	for id, b := range x.all {

@@ -340,6 +340,7 @@ func readArray[T any](d *Decoder) (list []T) {
 	if !d.flag() {
 		return nil
 	}
+	list = []T{}
 	for n := d.short(); n > 0 && d.err == nil; n-- {
 		if o := d.nested(); o != nil {
 			list = append(list, as[T](d, o))

@@ -256,7 +256,7 @@ func (e *Encoder) remember(index int, o Object) {
 }
 
 func writeArray[T nullable](e *Encoder, list []T) {
-	if e.flag(len(list) > 0); len(list) == 0 {
+	if e.flag(list != nil); list == nil {
 		return
 	}
 	list = list[:min(len(list), math.MaxInt16)]
