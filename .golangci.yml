@@ -43,10 +43,12 @@ linters:
             - "**/internal/auth/**"
             - "**/internal/binenc/**"
             - "**/internal/message/**"
+            - "**/internal/selector/**"
             - "**/internal/transport/**"
             - "!$test"
           allow:
             - github.com/weftmq/weft/internal/binenc
+            - github.com/weftmq/weft/internal/message
           deny:
             - pkg: github.com/weftmq/weft
               desc: the foundations know nothing that is built on them
@@ -67,6 +69,7 @@ linters:
             - github.com/weftmq/weft/internal/binenc
             - github.com/weftmq/weft/internal/broker
             - github.com/weftmq/weft/internal/message
+            - github.com/weftmq/weft/internal/selector
             - github.com/weftmq/weft/internal/store
           deny:
             - pkg: github.com/weftmq/weft
@@ -84,6 +87,69 @@ linters:
           deny:
             - pkg: github.com/weftmq/weft
               desc: an adapter owns no file, no link and no other adapter
+        destination:
+          list-mode: lax
+          files: ["**/internal/destination/**", "!$test"]
+          allow:
+            - github.com/weftmq/weft/internal/auth
+            - github.com/weftmq/weft/internal/binenc
+            - github.com/weftmq/weft/internal/broker
+            - github.com/weftmq/weft/internal/message
+            - github.com/weftmq/weft/internal/selector
+            - github.com/weftmq/weft/internal/store
+          deny:
+            - pkg: github.com/weftmq/weft
+              desc: destinations are shared by the protocols and import none
+        openwire:
+          list-mode: lax
+          files: ["**/internal/protocol/openwire/**", "!$test"]
+          allow:
+            - github.com/weftmq/weft/internal/auth
+            - github.com/weftmq/weft/internal/binenc
+            - github.com/weftmq/weft/internal/broker
+            - github.com/weftmq/weft/internal/destination
+            - github.com/weftmq/weft/internal/message
+            - github.com/weftmq/weft/internal/protocol/openwire
+            - github.com/weftmq/weft/internal/selector
+            - github.com/weftmq/weft/internal/store
+            - github.com/weftmq/weft/internal/transport
+          deny:
+            - pkg: github.com/weftmq/weft
+              desc: an adapter owns no link and no other adapter
+        stomp:
+          list-mode: lax
+          files: ["**/internal/protocol/stomp/**", "!$test"]
+          allow:
+            - github.com/weftmq/weft/internal/auth
+            - github.com/weftmq/weft/internal/binenc
+            - github.com/weftmq/weft/internal/broker
+            - github.com/weftmq/weft/internal/destination
+            - github.com/weftmq/weft/internal/message
+            - github.com/weftmq/weft/internal/protocol/stomp
+            - github.com/weftmq/weft/internal/selector
+            - github.com/weftmq/weft/internal/store
+            - github.com/weftmq/weft/internal/transport
+          deny:
+            - pkg: github.com/weftmq/weft
+              desc: an adapter owns no link and no other adapter
+        bridge:
+          list-mode: lax
+          files: ["**/internal/bridge/**", "!$test"]
+          allow:
+            - github.com/weftmq/weft/internal/auth
+            - github.com/weftmq/weft/internal/binenc
+            - github.com/weftmq/weft/internal/bridge
+            - github.com/weftmq/weft/internal/broker
+            - github.com/weftmq/weft/internal/destination
+            - github.com/weftmq/weft/internal/message
+            - github.com/weftmq/weft/internal/network
+            - github.com/weftmq/weft/internal/protocol/openwire
+            - github.com/weftmq/weft/internal/selector
+            - github.com/weftmq/weft/internal/store
+            - github.com/weftmq/weft/internal/transport
+          deny:
+            - pkg: github.com/weftmq/weft
+              desc: the bridge joins OpenWire to the network, and knows no other protocol
         network:
           list-mode: lax
           files: ["**/internal/network/**", "!$test"]
@@ -93,6 +159,7 @@ linters:
             - github.com/weftmq/weft/internal/broker
             - github.com/weftmq/weft/internal/message
             - github.com/weftmq/weft/internal/network
+            - github.com/weftmq/weft/internal/selector
             - github.com/weftmq/weft/internal/store
             - github.com/weftmq/weft/internal/transport
           deny:
@@ -116,6 +183,8 @@ linters:
           allow:
             - github.com/weftmq/weft/internal/auth
             - github.com/weftmq/weft/internal/config
+            - github.com/weftmq/weft/internal/destination
+            - github.com/weftmq/weft/internal/message
           deny:
             - pkg: github.com/weftmq/weft
               desc: the configuration describes a broker and runs none of it

@@ -60,6 +60,16 @@ func TestMistakesOnTheCommandLineAreNamed(t *testing.T) {
 		{"serve --port-offset 60000", "outside 1 to 65535"},
 		{"serve --config free.toml --pprof 0.0.0.0:0", "not a loopback address"},
 		{"serve --config free.toml --data bad.toml", "the data directory"},
+		{"serve --http=", "--http is empty"},
+		{"serve --http 15672", "--http: "},
+		{"serve --http :5672", "port 5672 is already"},
+		{"serve -D a", "-D needs NAME=VALUE"},
+		{"serve -D a=b", "-D needs --config"},
+		{"serve -D a=b --config free.toml", "has no variables"},
+		{"config", "check or convert"},
+		{"config check", "name one FILE"},
+		{"config check bad.toml", "bad.toml:2: unknown key"},
+		{"config convert absent.xml", "absent.xml"},
 		{"network --format xml", "neither table nor json"},
 	} {
 		if _, err := executeRoot(t.Context(), strings.Fields(tc.args)...); err == nil || !strings.Contains(err.Error(), tc.want) {

@@ -75,7 +75,20 @@ func readListener(t *table) Listener {
 		t.note("announce", Inactive, "Weft has no discovery yet, so the listener is not announced")
 	}
 	t.table("tls", func(t *table) { l.TLS = new(readServerTLS(t)) })
+	if l.Protocol.SpeaksOpenWire() {
+		t.table("openwire", func(t *table) { l.OpenWire = readOpenWire(t) })
+	}
 	return l
+}
+
+func readOpenWire(t *table) OpenWireOptions {
+	return OpenWireOptions{
+		MaxFrameBytes: t.size("frame_size", leastMessageBytes, MaxMessageBytes),
+		MaxInactivity: t.timeout("inactivity", LeastDuration, MostDuration),
+		InitialDelay:  t.timeout("initial_delay", LeastDuration, MostDuration),
+		Loose:         !t.flag("tight_encoding", true),
+		NoCache:       !t.flag("cache", true),
+	}
 }
 
 func checkMulticast(uri string) error {

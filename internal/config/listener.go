@@ -6,6 +6,7 @@ import (
 	"net"
 	"slices"
 	"strconv"
+	"time"
 )
 
 // Protocol is what a listener serves to clients. All but HTTP also accept links.
@@ -25,6 +26,9 @@ const (
 // Served reports whether Weft speaks the protocol. A listener for any other is not opened.
 func (p Protocol) Served() bool { return p != AMQP10 && p != MQTT }
 
+// SpeaksOpenWire reports whether a listener for the protocol serves OpenWire clients.
+func (p Protocol) SpeaksOpenWire() bool { return p == OpenWire || p == Auto }
+
 // Listen holds the address of the usual listeners. An empty one does not listen.
 type Listen struct {
 	AMQP, AMQPS, OpenWire, STOMP, WebSocket, HTTP string
@@ -41,6 +45,16 @@ type Listener struct {
 	MaxConnections int    // Zero: Limits.Connections.
 	Announce       string // The multicast URI on which to announce the listener. Nothing announces it yet.
 	Optional       bool   // If the port is taken, the broker starts without it.
+	OpenWire       OpenWireOptions
+}
+
+// OpenWireOptions is what a listener offers to OpenWire clients. The zero value is ActiveMQ's defaults.
+type OpenWireOptions struct {
+	MaxFrameBytes int64 // Zero: a little more than Limits.MessageBytes.
+	// MaxInactivity is how long either side may be silent once InitialDelay has
+	// passed. Never means for ever, or no delay.
+	MaxInactivity, InitialDelay time.Duration
+	Loose, NoCache              bool
 }
 
 // AllListeners returns the messaging listeners of Listen, followed by Listeners.

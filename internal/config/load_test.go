@@ -305,6 +305,8 @@ func TestTheDocumentedExamplesAreValid(t *testing.T) {
 		t.Fatal(err)
 	}
 	write(t, dir, "branch.password", "p")
+	testcert.New(t).WriteStores(t, dir)
+	t.Setenv("WEFT_KEYSTORE_PASSWORD", testcert.StorePassword)
 	examples := regexp.MustCompile("(?s)```toml\n(.*?)```").FindAllSubmatch(page, -1)
 	if len(examples) == 0 {
 		t.Fatal("the page has no example")

@@ -177,6 +177,12 @@ func (w *writer) listeners(c Config) {
 		if l.TLS != nil {
 			w.tls("[listener.tls]", *l.TLS, "client_")
 		}
+		w.section("[listener.openwire]")
+		w.size("frame_size", l.OpenWire.MaxFrameBytes)
+		w.duration("inactivity", l.OpenWire.MaxInactivity)
+		w.duration("initial_delay", l.OpenWire.InitialDelay)
+		w.flag("tight_encoding", !l.OpenWire.Loose, true)
+		w.flag("cache", !l.OpenWire.NoCache, true)
 	}
 }
 

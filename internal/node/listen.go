@@ -51,7 +51,7 @@ func (n *Node) listenHTTP(address string, others []config.Listener) error {
 }
 
 func (n *Node) listenFor(l config.Listener) error {
-	options := transport.Options{Protocols: n.protocols(l.Protocol), Logger: n.logger, MaxConnections: l.MaxConnections}
+	options := transport.Options{Protocols: n.protocols(l), Logger: n.logger, MaxConnections: l.MaxConnections}
 	if options.MaxConnections == 0 {
 		options.MaxConnections = n.started.Limits.Connections
 	}
@@ -93,6 +93,3 @@ func (n *Node) Addresses() config.Listen {
 	}
 	return bound
 }
-
-// Listeners returns the open messaging listeners, with the addresses that they are bound to.
-func (n *Node) Listeners() []config.Listener { return n.bound }

@@ -18,6 +18,7 @@ import (
 	"github.com/weftmq/weft/internal/config"
 	"github.com/weftmq/weft/internal/network"
 	"github.com/weftmq/weft/internal/protocol/amqp091"
+	"github.com/weftmq/weft/internal/protocol/openwire"
 	"github.com/weftmq/weft/internal/protocol/stomp"
 	"github.com/weftmq/weft/internal/store"
 )
@@ -30,12 +31,13 @@ type Node struct {
 	bound   []config.Listener
 	http    string
 
-	users   *auth.Registry
-	store   *store.Store
-	broker  *broker.Broker
-	network *network.Network
-	amqp    *amqp091.Server
-	stomp   *stomp.Server
+	users    *auth.Registry
+	store    *store.Store
+	broker   *broker.Broker
+	network  *network.Network
+	amqp     *amqp091.Server
+	openWire *openwire.Server
+	stomp    *stomp.Server
 
 	ready     atomic.Bool
 	serverTLS atomic.Pointer[map[string]*tls.Config] // By listener.

@@ -6,6 +6,7 @@ import (
 	"github.com/weftmq/weft/internal/config"
 	"github.com/weftmq/weft/internal/destination"
 	"github.com/weftmq/weft/internal/protocol/amqp091"
+	"github.com/weftmq/weft/internal/protocol/openwire"
 	"github.com/weftmq/weft/internal/protocol/stomp"
 	"github.com/weftmq/weft/internal/transport"
 )
@@ -22,6 +23,10 @@ func (n *Node) openProtocols(cfg config.Config) error {
 		Broker: n.broker, Users: n.users, Logger: n.logger, ClusterName: n.name, Version: Version(),
 		MaxMessageBytes: cfg.Limits.MessageBytes, Heartbeat: cfg.Limits.Heartbeat,
 	})
+	n.openWire = openwire.NewServer(openwire.Options{
+		Broker: n.broker, Destinations: destinations, Users: n.users, Logger: n.logger, BrokerName: n.name, Version: Version(),
+		MaxMessageBytes: cfg.Limits.MessageBytes,
+	})
 	n.stomp = stomp.NewServer(stomp.Options{
 		Broker: n.broker, Destinations: destinations, Users: n.users, Logger: n.logger, BrokerName: n.name, Version: Version(),
 		MaxMessageBytes: cfg.Limits.MessageBytes,
@@ -30,9 +35,15 @@ func (n *Node) openProtocols(cfg config.Config) error {
 }
 
 // protocols returns what a listener serves. Each also accepts links.
-func (n *Node) protocols(kind config.Protocol) []transport.Protocol {
+func (n *Node) protocols(l config.Listener) []transport.Protocol {
 	protocols := []transport.Protocol{n.network.Protocol()}
-	switch kind {
+	if l.Protocol.SpeaksOpenWire() {
+		o := l.OpenWire
+		protocols = append(protocols, n.openWire.Protocol(openwire.ListenerOptions{
+			MaxFrameBytes: o.MaxFrameBytes, MaxInactivity: o.MaxInactivity, InitialDelay: o.InitialDelay, Loose: o.Loose, NoCache: o.NoCache,
+		}))
+	}
+	switch l.Protocol {
 	case config.AMQP:
 		protocols = append(protocols, n.amqp.Protocol())
 	case config.STOMP:
@@ -45,4 +56,6 @@ func (n *Node) protocols(kind config.Protocol) []transport.Protocol {
 	return protocols
 }
 
-func (n *Node) connections() int { return n.amqp.Connections() + n.stomp.Connections() }
+func (n *Node) connections() int {
+	return n.amqp.Connections() + n.openWire.Connections() + n.stomp.Connections()
+}

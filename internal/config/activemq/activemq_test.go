@@ -99,7 +99,10 @@ func fixtureConfig(base string) config.Config {
 		Name: "zürich", DataDir: filepath.Join(base, "data", "kahadb-weft"), VHosts: []string{"/"},
 		Listen: config.Listen{HTTP: "127.0.0.1:15672", OptionalHTTP: true},
 		Listeners: []config.Listener{
-			{Name: "jms", Protocol: config.OpenWire, Address: "127.0.0.1:61616", MaxConnections: 10},
+			{
+				Name: "jms", Protocol: config.OpenWire, Address: "127.0.0.1:61616", MaxConnections: 10,
+				OpenWire: config.OpenWireOptions{MaxFrameBytes: 1 << 20, MaxInactivity: config.Never, NoCache: true},
+			},
 			{Name: "mqtt-2", Protocol: config.MQTT, Address: "127.0.0.1:1883"},
 		},
 		Links: []config.Link{first, second, {Address: "c.example:1", Standby: []string{"d.example:1"}, OneWay: true}},
@@ -270,6 +273,15 @@ func TestWhereAVariableComesFrom(t *testing.T) {
 		if err := report.Err(); err == nil && report.Config.Name != tc.want || err != nil && (len(tc.want) < 10 || !strings.Contains(err.Error(), tc.want)) {
 			t.Errorf("%s: got %q, %v; want %q", tc.name, report.Config.Name, err, tc.want)
 		}
+	}
+}
+
+func TestQuotesInAPropertiesFileAreKeptAndNamed(t *testing.T) {
+	report := load(t, t.TempDir(), map[string]string{
+		"activemq.xml": `<beans><property-placeholder location="a.properties"/><broker brokerName="${name}"/></beans>`, "a.properties": `name="b"`,
+	}, nil, nil)
+	if report.Config.Name != `"b"` || !strings.Contains(fmt.Sprint(report.Findings), "the quotes around the value of ${name}") {
+		t.Errorf("got %s, %v", report.Config.Name, report.Findings)
 	}
 }
 

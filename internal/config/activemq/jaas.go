@@ -117,6 +117,9 @@ func readPropertiesUsers(module *element) []auth.UserSpec {
 			module.t.add(groupsFile, 0, "", config.Refused, fmt.Sprintf("%.40q cannot be a group's name", group))
 		}
 		for _, name := range splitList(members[group]) {
+			if _, known := passwords[name]; !known && passwords != nil {
+				module.t.add(groupsFile, 0, group, config.Meaningless, fmt.Sprintf("its member %.40q is not a user", name))
+			}
 			groups[name] = append(groups[name], group)
 		}
 	}
@@ -130,8 +133,8 @@ func readPropertiesUsers(module *element) []auth.UserSpec {
 			module.t.add(usersFile, 0, "", config.Refused, fmt.Sprintf("%.40q cannot be a user's name", name))
 		case encrypted(user.Password):
 			module.t.add(usersFile, 0, name, config.Refused, "passwords in ENC(...) cannot be decrypted")
-		case strings.TrimSpace(user.Password) != user.Password:
-			module.t.add(usersFile, 0, name, config.Translated, "the password ends in a space, which counts, as it does in ActiveMQ")
+		case strings.TrimSpace(user.Password) != user.Password || quoted(user.Password):
+			module.t.add(usersFile, 0, name, config.Translated, "the quotes or spaces around the password are part of it, as they are in ActiveMQ")
 		}
 		users = append(users, user)
 	}

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/weftmq/weft/internal/config"
 )
@@ -38,13 +39,16 @@ func (t *translator) readListeners(broker *element) {
 		} else if err := l.Clash(c.Listeners); err != nil {
 			connector.refuse("%v", err)
 		} else if c.Listeners = append(c.Listeners, l); l.Protocol.Served() {
-			frameLimits[connector] = frameLimit(options.attribute("wireFormat.maxFrameSize"))
-			c.Limits.MessageBytes = max(c.Limits.MessageBytes, frameLimits[connector])
+			limit := frameLimit(options.attribute("wireFormat.maxFrameSize"))
+			c.Limits.MessageBytes = max(c.Limits.MessageBytes, limit)
+			if l.Protocol != config.OpenWire {
+				frameLimits[connector] = limit
+			}
 		}
 	}
 	for connector, limit := range frameLimits {
 		if limit < c.Limits.MessageBytes {
-			connector.report(config.Translated, "Weft has one limit on a message's size, so wireFormat.maxFrameSize rises to %d, as on another listener", c.Limits.MessageBytes)
+			connector.report(config.Translated, "apart from OpenWire, all protocols share one limit on a message's size, so wireFormat.maxFrameSize rises to %d, as on another listener", c.Limits.MessageBytes)
 		}
 	}
 	if len(c.Listeners) == 0 && len(t.Refusals()) == 0 {
@@ -110,7 +114,37 @@ func (t *translator) readListener(connector *element) (l config.Listener, option
 	case config.WebSocket:
 		uri.report(config.Translated, "it serves STOMP over WebSocket; MQTT and AMQP 1.0 are not yet active")
 	}
+	if l.Protocol.SpeaksOpenWire() {
+		l.OpenWire = readOpenWire(at.options)
+	}
 	return l, at.options
+}
+
+func readOpenWire(options *element) config.OpenWireOptions {
+	offer := config.OpenWireOptions{
+		MaxInactivity: options.attribute("wireFormat.maxInactivityDuration").timeout(),
+		InitialDelay:  options.attribute("wireFormat.maxInactivityDurationInitalDelay").timeout(), // So ActiveMQ spells it.
+		Loose:         !options.attribute("wireFormat.tightEncodingEnabled").flag(true),
+		NoCache:       !options.attribute("wireFormat.cacheEnabled").flag(true),
+	}
+	if a := options.attribute("wireFormat.maxFrameSize"); a != nil {
+		offer.MaxFrameBytes = int64(frameLimit(a))
+	}
+	if !options.attribute("useInactivityMonitor").flag(true) {
+		offer.MaxInactivity = config.Never
+	}
+	return offer
+}
+
+// timeout reads milliseconds, of which none or fewer turn a timeout off.
+func (a *attribute) timeout() time.Duration {
+	if a == nil {
+		return 0
+	}
+	if millis := a.number(0); millis > 0 {
+		return max(time.Duration(min(millis, config.MostDuration.Milliseconds()))*time.Millisecond, config.LeastDuration)
+	}
+	return config.Never
 }
 
 // narrowAuto returns the protocol of an auto listener that may be limited to some.

@@ -183,6 +183,11 @@ func encrypted(text string) bool {
 	return strings.HasPrefix(text, "ENC(") && strings.HasSuffix(text, ")")
 }
 
+// quoted is true of a value that was written as if properties files had quotes.
+func quoted(text string) bool {
+	return len(text) > 1 && (text[0] == '"' || text[0] == '\'') && text[len(text)-1] == text[0]
+}
+
 func (x *expansion) replace(text string, depth int) (string, error) {
 	var out strings.Builder
 	for {
@@ -255,6 +260,9 @@ func (x *expansion) lookup(name string) (string, bool) {
 		case isOwn:
 			if _, given := x.opts.Variables[name]; given {
 				x.at.report(config.Translated, "${%s} comes from a properties file, which outranks -D unless systemPropertiesMode is 2", name)
+			}
+			if quoted(own) {
+				x.at.report(config.Translated, "the quotes around the value of ${%s} are part of it, as they are in ActiveMQ", name)
 			}
 			return own, true
 		}
