@@ -21,6 +21,7 @@ func (h *host) observe(e broker.Event) {
 	table := h.member.Demand
 	if h.vhosts[e.VHost] == nil {
 		h.vhosts[e.VHost] = h.broker.VHost(e.VHost)
+		h.installClasses(h.vhosts[e.VHost])
 		table.Reconsider()
 	}
 	switch e.Kind {
@@ -47,14 +48,18 @@ func (h *host) observeQueue(e broker.Event) {
 		h.queues[id] = localQueue{e.Queue, h.vhosts[e.VHost]}
 		table.PutQueue(demand.Queue{
 			Name: name, ID: id, Spec: encodeQueue(spec),
-			Durable: spec.Durable, Exclusive: spec.Exclusive, Single: e.Queue.SingleActive(),
+			Durable: spec.Durable, Exclusive: spec.Exclusive, Single: e.Queue.SingleActive(), OneHome: e.Queue.OneHome(),
 		})
 	case broker.QueueDeleted:
 		delete(h.queues, id)
 		table.RemoveQueue(name, id)
 	case broker.ConsumersChanged:
 		if _, exists := h.queues[id]; exists {
-			table.SetConsumers(name, e.Consumers.Count, e.Consumers.Exclusive)
+			table.SetConsumers(name, demand.Consumers(e.Consumers))
+		}
+	case broker.GroupsChanged:
+		if _, exists := h.queues[id]; exists {
+			table.SetGroups(name, demand.Buckets(e.Groups.Seen), demand.Buckets(e.Groups.Held))
 		}
 	}
 	h.member.Transfer.RoomChanged(transfer.Destination{VHost: e.VHost, Name: spec.Name})
@@ -62,25 +67,27 @@ func (h *host) observeQueue(e broker.Event) {
 
 func (h *host) observeOutbox(e broker.Event) {
 	key, _ := e.Queue.Outbox()
-	o := demand.Outbox{Name: demand.Name{VHost: e.VHost, Name: key.Queue}, ID: transfer.SourceID(e.Queue.Born())}
+	o := demand.Outbox{
+		Name: demand.Name{VHost: e.VHost, Name: key.Queue}, ID: transfer.SourceID(e.Queue.Born()),
+		Topic: key.Topic, Temporary: key.Temporary, Former: key.Former != 0,
+	}
 	if key.Home != "" {
 		o.Name.Name, o.Home = key.Exchange, parseID(key.Home)
 	}
 	if e.Kind == broker.OutboxOpened {
 		h.queues[o.ID] = localQueue{e.Queue, h.vhosts[e.VHost]}
 		h.member.Demand.PutOutbox(o)
+		if o.Topic != "" { // After a restart, its class must find it again.
+			h.classes.Prefer(o.Topic)
+		}
 	} else {
 		delete(h.queues, o.ID)
 		h.member.Demand.RemoveOutbox(o)
 	}
 }
 
-func (r remote) Browse(_, _, _ string) func() []broker.Delivery {
-	return func() []broker.Delivery { return nil }
-}
-
-func (r remote) Fetch(vhost, queue, _ string) {
-	r.loop.call(func(done func()) { r.member.Fetch(demand.Name{VHost: vhost, Name: queue}, done) })
+func (r remote) Fetch(vhost, queue, selector string) {
+	r.loop.call(func(done func()) { r.member.Fetch(demand.Name{VHost: vhost, Name: queue}, selector, done) })
 }
 
 func (r remote) Purge(vhost, queue string) int { return r.count(r.member.Purge, vhost, queue) }

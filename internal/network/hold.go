@@ -39,9 +39,19 @@ func (l *hold) Grant(c transfer.Credit) {
 		filled := func() { h.member.Transfer.Filled(l.lane.ID) }
 		l.outlet = q.OpenOutlet(func() { h.loop.post(filled) })
 	}
-	l.outlet.Grant(broker.Credit{
+	credit := broker.Credit{
 		Limit: c.Limit, Room: c.Room, LimitBytes: c.LimitBytes, Weight: c.Weight, Priority: c.Priority, Home: uint64(l.lane.Target),
-	})
+	}
+	for _, w := range c.Wants {
+		credit.Wants = append(credit.Wants, broker.Want(w))
+	}
+	l.outlet.Grant(credit)
+}
+
+func (l *hold) Groups(f func(string)) {
+	if l.outlet != nil {
+		l.outlet.Groups(f)
+	}
 }
 
 func (l *hold) Shut() {

@@ -44,9 +44,13 @@ func (h *host) Room(d transfer.Destination) (transfer.Room, bool) {
 	}
 	if q := h.part(d.VHost, d.Name); q != nil {
 		r := q.Room()
-		return transfer.Room{
+		room := transfer.Room{
 			Consumers: r.Consumers, Priority: r.Priority, Free: r.Free, Ready: r.Ready, Space: r.Space, Limited: r.Limited, Delivered: r.Delivered,
-		}, true
+		}
+		for _, w := range r.Wants {
+			room.Wants = append(room.Wants, transfer.Want(w))
+		}
+		return room, true
 	}
 	return transfer.Room{}, false
 }
@@ -101,16 +105,16 @@ func (in *inlet) stage(batch *broker.Batch, d transfer.Destination, parcels []tr
 			in.setAside(batch, v, d, p.Encoded, err)
 		case d.Way != transfer.Home:
 			batch.Arrive(in.queue, a)
-		case m.Exchange == d.Name:
+		case m.Exchange == d.Name && (!d.Temporary || broker.IsForTemporary(m)):
 			batch.ArriveHome(v, a)
-		default: // The hops checked the lane's exchange, so no other may be used.
-			in.setAside(batch, v, d, p.Encoded, errOtherExchange)
+		default: // The hops checked the lane's destination, so no other may be used.
+			in.setAside(batch, v, d, p.Encoded, errOtherDestination)
 		}
 	}
 	return nil
 }
 
-var errOtherExchange = errors.New("it names another exchange than its lane")
+var errOtherDestination = errors.New("it names another destination than its lane")
 
 // setAside keeps a message that cannot be delivered, so that its lane moves on.
 func (in *inlet) setAside(batch *broker.Batch, v *broker.VHost, d transfer.Destination, encoded []byte, cause error) {

@@ -1,6 +1,8 @@
 package network
 
 import (
+	"slices"
+
 	"github.com/weftmq/weft/internal/broker"
 	"github.com/weftmq/weft/internal/network/demand"
 	"github.com/weftmq/weft/internal/network/transfer"
@@ -24,14 +26,79 @@ func (h *host) SetRemoteQueue(n demand.Name, r *demand.RemoteQueue) {
 		if spec, err := decodeQueue(n.Name, r.Spec); h.readable(err, n.VHost, n.Name) {
 			known = &broker.RemoteQueue{
 				Spec: spec, Reachable: r.Reachable, Granted: r.Granted,
-				Consumers: broker.Consumers{Count: r.Consumers, Exclusive: r.Sole},
+				Consumers: broker.Consumers(r.Consumers), Groups: h.groupHomes(n, r.Groups),
+			}
+			if r.Subscriber != 0 {
+				known.Subscriber = formatID(r.Subscriber)
 			}
 			if known.Spec.Exclusive = r.Home != 0; known.Spec.Exclusive {
 				known.Home = formatID(r.Home)
 			}
 		}
 	}
+	if known == nil || known.Groups == nil {
+		delete(h.groups, n)
+	}
 	h.vhosts[n.VHost].SetRemoteQueue(n.Name, known)
+}
+
+// installedGroups is a queue's grants in the forms of both sides.
+type installedGroups struct {
+	from  *demand.Groups
+	homes *broker.GroupHomes
+}
+
+// groupHomes returns a new pointer only for a change, on which a queue looks
+// through its backlog again.
+func (h *host) groupHomes(n demand.Name, g *demand.Groups) *broker.GroupHomes {
+	if g == nil {
+		return nil
+	}
+	if h.groups[n].from != g {
+		homes := &broker.GroupHomes{Here: uint64(h.self), Moving: broker.BucketSet(g.Moving), Anywhere: g.Anywhere}
+		for bucket, home := range &g.Home {
+			homes.Home[bucket] = uint64(home)
+		}
+		h.groups[n] = installedGroups{g, homes}
+	}
+	return h.groups[n].homes
+}
+
+func (h *host) BucketOf(group string) int { return broker.BucketOf(group) }
+
+func (h *host) Strays(id transfer.SourceID, among demand.Buckets, served bool) (found demand.Buckets) {
+	if q, ok := h.queues[id]; ok {
+		found = demand.Buckets(q.Strays((*broker.BucketSet)(&among), served))
+	}
+	return found
+}
+
+func (h *host) Demote(id transfer.SourceID) bool {
+	q, ok := h.queues[id]
+	if ok = ok && q.vhost.Demote(q.Queue); ok {
+		h.logger.Info("a queue has followed its consumer to another broker", "vhost", q.vhost.Name(), "queue", q.Spec().Name)
+	}
+	return ok
+}
+
+func (h *host) RemoveIdle(id transfer.SourceID) bool {
+	q, ok := h.queues[id]
+	return !ok || q.vhost.RemoveIdle(q.Queue)
+}
+
+// installClasses has a virtual host ask the link filters about each topic, if there are any.
+func (h *host) installClasses(v *broker.VHost) {
+	if !h.filtered {
+		v.SetTopicClasses(nil)
+		return
+	}
+	v.SetTopicClasses(func(topic string) broker.TopicClass {
+		class := h.classes.Of(topic)
+		return broker.TopicClass{
+			Leader: class.Leader,
+			Hides:  func(home string) bool { return slices.Contains(class.Hidden, parseID(home)) },
+		}
+	})
 }
 
 func (h *host) SetRemoteExchange(n demand.Name, encoded string) {

@@ -25,6 +25,7 @@ import (
 
 	"github.com/weftmq/weft/internal/auth"
 	"github.com/weftmq/weft/internal/broker"
+	"github.com/weftmq/weft/internal/network/demand"
 	"github.com/weftmq/weft/internal/network/link"
 	"github.com/weftmq/weft/internal/network/member"
 	"github.com/weftmq/weft/internal/network/routing"
@@ -91,13 +92,16 @@ type host struct {
 	loop    *loop
 	ports   atomic.Pointer[map[routing.LinkID]*port] // Replaced, never changed.
 	relayed atomic.Uint64
+	classes routing.TopicClasses
 
-	member *member.Member
-	vhosts map[string]*broker.VHost
-	queues map[transfer.SourceID]localQueue
-	lazy   store.Batch // Scratch space, as are the next two.
-	taken  []broker.Taken
-	spent  []*[]byte // Buffers of received frames, to reuse after the next flush.
+	member   *member.Member
+	vhosts   map[string]*broker.VHost
+	queues   map[transfer.SourceID]localQueue
+	groups   map[demand.Name]installedGroups
+	filtered bool        // Some link in the network has a policy.
+	lazy     store.Batch // Scratch space, as are the next two.
+	taken    []broker.Taken
+	spent    []*[]byte // Buffers of received frames, to reuse after the next flush.
 }
 
 // Start attaches to the broker, and restores what is remembered of other brokers
@@ -108,6 +112,7 @@ func Start(opts Options) (*Network, error) {
 		self:   routing.BrokerID(max(1, binary.BigEndian.Uint64(identity[:]))),
 		broker: opts.Broker, store: opts.Store, logger: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)),
 		loop: newLoop(), vhosts: map[string]*broker.VHost{}, queues: map[transfer.SourceID]localQueue{},
+		groups: map[demand.Name]installedGroups{},
 	}
 	h.ports.Store(&map[routing.LinkID]*port{})
 	var err error

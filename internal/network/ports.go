@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/weftmq/weft/internal/auth"
+	"github.com/weftmq/weft/internal/message"
 	"github.com/weftmq/weft/internal/network/demand"
 	"github.com/weftmq/weft/internal/network/link"
 	"github.com/weftmq/weft/internal/network/relay"
@@ -80,15 +82,23 @@ func (h *host) SendRouting(id routing.LinkID, message []byte) {
 	}
 }
 
-func (h *host) TopologyChanged() {
+func (h *host) TopologyChanged(filtered bool) {
 	for _, p := range *h.ports.Load() {
 		p.readGate()
 	}
+	if !filtered && !h.filtered {
+		return
+	}
+	h.filtered = filtered
+	h.classes.Follow(h.member.Routing)
+	for _, v := range h.vhosts {
+		h.installClasses(v)
+	}
 }
 
-func (h *host) MayConfigure(neighbour demand.Peer, n demand.Name) bool {
+func (h *host) MayConfigure(neighbour demand.Peer, d transfer.Destination) bool {
 	for _, p := range *h.ports.Load() {
-		if p.conn.Peer == neighbour && p.Authorize(transfer.Destination{VHost: n.VHost, Name: n.Name}, relay.Configure) == nil {
+		if p.conn.Peer == neighbour && p.Authorize(d, relay.Configure) == nil {
 			return true
 		}
 	}
@@ -110,11 +120,31 @@ func (p *port) Authorize(d transfer.Destination, right relay.Right) error {
 		return nil
 	}
 	op := [...]auth.Op{relay.Read: auth.Read, relay.Write: auth.Write, relay.Configure: auth.Configure}[right]
-	name := cmp.Or(d.Name, "amq.default")
-	if access, ok := user.Access(d.VHost); !ok || !access.Allows(op, name) {
-		return fmt.Errorf("link user %q may not %v %q in vhost %q", user.Name(), op, name, d.VHost)
+	if access, ok := user.Access(d.VHost); !ok || !allows(access, op, d) {
+		return fmt.Errorf("link user %q may not %v %q in vhost %q", user.Name(), op, cmp.Or(d.Name, defaultExchange), d.VHost)
 	}
 	return nil
+}
+
+const defaultExchange = "amq.default"
+
+// allows reports whether a user has a right over all that a lane could carry. A
+// hop does not see the messages, so where rights go by key, it asks for every key.
+func allows(access *auth.Access, op auth.Op, d transfer.Destination) bool {
+	switch {
+	case d.Way == transfer.Home && !access.Allows(op, cmp.Or(d.Name, defaultExchange)):
+		return false
+	case d.Temporary:
+		return access.AllowsKey(op, "", message.Address{Kind: message.TempQueue}.String())
+	case d.Way == transfer.Home:
+		return access.AllowsEveryKey(op, d.Name)
+	case d.Topic != "" && access.ByKey() && strings.Contains(d.Name, "://"): // No rule can name such a queue.
+		if op == auth.Configure {
+			op = auth.Read // Whoever may subscribe may unsubscribe.
+		}
+		return access.AllowsEveryKey(op, message.TopicExchange)
+	}
+	return access.AllowsQueue(op, d.Name)
 }
 
 func (p *port) Send(head, rest []byte) {

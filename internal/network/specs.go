@@ -15,7 +15,7 @@ import (
 //
 //	queue    = flags arguments
 //	exchange = flags type arguments
-//	match    = key arguments
+//	match    = arguments
 
 func encodeQueue(s broker.QueueSpec) string {
 	return string(s.Args.AppendTo([]byte{binenc.Bits(s.Durable, s.Exclusive, s.AutoDelete)}))
@@ -43,7 +43,7 @@ func decodeExchange(name, encoded string) (broker.ExchangeSpec, error) {
 func encodeBinding(vhost string, b broker.Binding, exclusive bool) demand.Binding {
 	d := demand.Binding{
 		VHost: vhost, Source: b.Source, Target: demand.ToQueue, Name: b.Target.Name,
-		Match: string(b.Args.AppendTo(binenc.AppendString(nil, b.Key))),
+		Key: b.Key, Match: string(b.Args.AppendTo(nil)),
 	}
 	if exclusive {
 		d.Target, d.Name = demand.ToHome, ""
@@ -56,7 +56,7 @@ func encodeBinding(vhost string, b broker.Binding, exclusive bool) demand.Bindin
 func decodeBinding(d demand.Binding) (broker.Binding, error) {
 	r := binenc.NewReader([]byte(d.Match))
 	b := broker.Binding{
-		Source: d.Source, Target: broker.Target{Kind: broker.ToQueue, Name: d.Name}, Key: r.Text(), Args: message.ReadTable(&r),
+		Source: d.Source, Target: broker.Target{Kind: broker.ToQueue, Name: d.Name}, Key: d.Key, Args: message.ReadTable(&r),
 	}
 	switch d.Target {
 	case demand.ToExchange:

@@ -46,12 +46,21 @@ type Name struct{ VHost, Name string }
 
 // RemoteQueue sums up the parts of a queue that are on other brokers.
 type RemoteQueue struct {
-	Spec      string
-	Home      Peer // Set if the queue is exclusive.
-	Reachable bool
-	Consumers int
-	Sole      bool // One of the consumers is exclusive.
-	Granted   bool // This broker may run the queue's only consumer.
+	Spec       string
+	Home       Peer // Set if the queue is exclusive.
+	Subscriber Peer // Set, like Home, if the queue is a subscription to topics.
+	Reachable  bool
+	Consumers  Consumers
+	Granted    bool    // This broker may run the queue's only consumer.
+	Groups     *Groups // The same pointer until they change. Nil if no group has been granted.
+}
+
+func (r *RemoteQueue) equal(s *RemoteQueue) bool {
+	if r == nil || s == nil {
+		return r == s
+	}
+	return r.Spec == s.Spec && r.Home == s.Home && r.Subscriber == s.Subscriber && r.Reachable == s.Reachable &&
+		r.Consumers.equal(s.Consumers) && r.Granted == s.Granted && r.Groups == s.Groups
 }
 
 // Broker is the local broker. Its methods must not call the Table.
@@ -68,7 +77,18 @@ type Broker interface {
 	// Adopt declares a local part.
 	Adopt(n Name, spec string)
 	// MayConfigure reports whether a peer is a neighbour whose link may delete a name.
-	MayConfigure(neighbour Peer, n Name) bool
+	MayConfigure(neighbour Peer, d transfer.Destination) bool
+	// Depth counts the ready messages of a queue's local part.
+	Depth(Name) int
+	// Demote turns a part into a former part's outbox, unless it has a consumer or a
+	// message, and reports whether it did.
+	Demote(transfer.SourceID) bool
+	// RemoveIdle deletes an outbox unless it has a message, and reports whether it is gone.
+	RemoveIdle(transfer.SourceID) bool
+	BucketOf(group string) int
+	// Strays returns those of the buckets of which a part has a ready message that
+	// was pulled there. If served is set, only those that a consumer wants count.
+	Strays(id transfer.SourceID, among Buckets, served bool) Buckets
 	// KeepTombstone stores or removes a key for RestoreTombstone.
 	KeepTombstone(key string, keep bool)
 }
@@ -77,8 +97,9 @@ type Broker interface {
 type Routes interface {
 	Set(key string, value []byte, durable bool) error
 	Delete(key string)
-	Path(target Peer, name string) ([]routing.LinkID, bool)
-	Hidden(target Peer, name string) bool
+	Path(target Peer, s routing.Subject) ([]routing.LinkID, bool)
+	Joined(target Peer, s routing.Subject) bool
+	Hidden(target Peer, s routing.Subject) bool
 }
 
 // Lanes is the part of transfer.Engine that a Table uses.
@@ -86,6 +107,8 @@ type Lanes interface {
 	SetTargets(transfer.SourceID, transfer.Destination, []Peer)
 	RemoveSource(transfer.SourceID)
 	Takes(transfer.SourceID, Peer) bool
+	Quiet(transfer.SourceID) bool
+	Groups(transfer.SourceID, func(group string))
 }
 
 // Options configures a Table.
@@ -94,8 +117,10 @@ type Options struct {
 	Broker Broker
 	Routes Routes
 	Lanes  Lanes
-	Logger *slog.Logger
-	Now    time.Time
+	// AskSuccessor has done called later, outside Settle, with what Succeeds says on another broker.
+	AskSuccessor func(n Name, to Peer, done func(agrees bool))
+	Logger       *slog.Logger
+	Now          time.Time
 }
 
 // Table holds every broker's records, this one's included.
@@ -108,7 +133,10 @@ type Table struct {
 
 	queues     map[Name]*queueState
 	timed      ordered.Set[Name]           // Queues with a loan or a bequest.
-	divertible ordered.Set[Name]           // Outboxes with a second part to turn to.
+	leaving    ordered.Set[Name]           // Queues whose local part is to go.
+	moving     ordered.Set[Name]           // Queues whose local part holds up a move of groups.
+	divertible ordered.Set[*outboxState]   // Have a second part to turn to.
+	formers    ordered.Set[*outboxState]   // Were parts.
 	homes      ordered.Map[Name, []Outbox] // By exchange.
 	bindingsTo map[Name]*ordered.Set[key]  // By the name in their keys.
 	patterns   map[key]int                 // How many exclusive queues share each own pattern.
@@ -137,7 +165,7 @@ func New(opts Options) *Table {
 // Size counts what the table remembers, apart from the brokers themselves.
 func (t *Table) Size() int {
 	return len(t.facts) + len(t.queues) + len(t.bindingsTo) + len(t.patterns) +
-		t.timed.Len() + t.divertible.Len() + t.homes.Len() + t.tombstones.Len()
+		t.timed.Len() + t.leaving.Len() + t.moving.Len() + t.divertible.Len() + t.formers.Len() + t.homes.Len() + t.tombstones.Len()
 }
 
 // Apply takes in a change to another broker's record. A record that cannot be
@@ -254,8 +282,12 @@ func (t *Table) index(k key, present bool) {
 // touch marks what depends on a key.
 func (t *Table) touch(k key) {
 	switch k.kind {
-	case kindConsumers, kindGrant:
+	case kindConsumers, kindGrant, kindGroupUse, kindGroupPlan:
 		k.kind = kindPart
+	case kindBinding:
+		if t.oneHome(k.Name) {
+			t.dirty.Add(key{kind: kindPart, Name: k.Name})
+		}
 	case kindTombstone:
 		t.dirty.Add(k.victim().key)
 	}

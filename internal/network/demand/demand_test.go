@@ -20,8 +20,12 @@ type side struct {
 	all     *[]*side
 	absent  map[Peer]bool
 	hidden  bool
-	full    Peer // Takes no messages.
-	wary    bool // Its link to the broker numbered before it may delete nothing.
+	oneWay  bool // With hidden: the others are joined, but out of reach.
+	deaf    bool // Records do not reach it.
+	strays  Buckets
+	asked   []func() // Each has a question answered.
+	full    Peer     // Takes no messages.
+	wary    bool     // Its link to the broker numbered before it may delete nothing.
 	calls   int
 	records map[string]*routing.Record
 
@@ -39,7 +43,7 @@ func newSides(n int) []*side {
 			all: &sides, absent: map[Peer]bool{}, records: map[string]*routing.Record{},
 			remote: map[Name]*RemoteQueue{}, bindings: map[Binding]bool{}, targets: map[transfer.SourceID][]Peer{},
 		}
-		s.Table = New(Options{Self: self, Broker: s, Routes: s, Lanes: s, Logger: slog.New(slog.DiscardHandler)})
+		s.Table = New(Options{Self: self, Broker: s, Routes: s, Lanes: s, AskSuccessor: s.askSuccessor, Logger: slog.New(slog.DiscardHandler)})
 		sides = append(sides, s)
 	}
 	for _, s := range sides {
@@ -69,7 +73,7 @@ func (s *side) settle() {
 
 func (s *side) declare(n Name, durable bool, consumers int) transfer.SourceID {
 	s.PutQueue(Queue{Name: n, ID: transfer.SourceID(s.Self), Spec: "spec", Durable: durable, Single: n.Name == "single"})
-	s.SetConsumers(n, consumers, false)
+	s.SetConsumers(n, Consumers{Count: consumers})
 	s.settle()
 	return transfer.SourceID(s.Self)
 }
@@ -86,7 +90,7 @@ func (s *side) flood(key string, r *routing.Record) (err error) {
 		delete(s.records, key)
 	}
 	for _, other := range *s.all {
-		if other != s && err == nil {
+		if other != s && !other.deaf && err == nil {
 			err = other.Apply(routing.Change{Owner: s.Self, Key: key, New: r})
 		}
 	}
@@ -99,7 +103,7 @@ func (s *side) Set(key string, value []byte, durable bool) error {
 
 func (s *side) Delete(key string) { _ = s.flood(key, nil) } // Set has shown that the key is good.
 
-func (s *side) Path(to Peer, _ string) ([]routing.LinkID, bool) {
+func (s *side) Path(to Peer, _ routing.Subject) ([]routing.LinkID, bool) {
 	if s.calls++; to == s.Self {
 		return nil, true
 	}
@@ -121,16 +125,33 @@ func (s *side) SetRemoteBinding(b Binding, present bool) {
 func (s *side) SetTargets(id transfer.SourceID, _ transfer.Destination, to []Peer) {
 	s.targets[id] = to
 }
-func (s *side) MayConfigure(p Peer, _ Name) bool       { return p == s.Self-1 && !s.wary }
-func (s *side) Takes(_ transfer.SourceID, p Peer) bool { return p != s.full }
-func (s *side) Hidden(Peer, string) bool               { return s.hidden }
-func (s *side) HasVHost(name string) bool              { return name == "/" }
-func (s *side) SetRemoteExchange(Name, string)         {}
-func (s *side) RemoveQueue(id transfer.SourceID)       { s.removed = append(s.removed, id) }
-func (s *side) RemoveBinding(Binding, uint64)          {}
-func (s *side) Adopt(n Name, _ string)                 { s.adopted = append(s.adopted, n) }
-func (s *side) KeepTombstone(string, bool)             {}
-func (s *side) RemoveSource(id transfer.SourceID)      { delete(s.targets, id) }
+func (s *side) MayConfigure(p Peer, _ transfer.Destination) bool { return p == s.Self-1 && !s.wary }
+func (s *side) Takes(_ transfer.SourceID, p Peer) bool           { return p != s.full }
+func (s *side) Hidden(Peer, routing.Subject) bool                { return s.hidden }
+func (s *side) HasVHost(name string) bool                        { return name == "/" }
+func (s *side) SetRemoteExchange(Name, string)                   {}
+func (s *side) RemoveQueue(id transfer.SourceID)                 { s.removed = append(s.removed, id) }
+func (s *side) RemoveBinding(Binding, uint64)                    {}
+func (s *side) Adopt(n Name, _ string)                           { s.adopted = append(s.adopted, n) }
+func (s *side) KeepTombstone(string, bool)                       {}
+func (s *side) RemoveSource(id transfer.SourceID)                { delete(s.targets, id) }
+
+func (s *side) Joined(to Peer, _ routing.Subject) bool          { return !s.absent[to] && s.oneWay }
+func (s *side) Quiet(transfer.SourceID) bool                    { return true }
+func (s *side) Groups(transfer.SourceID, func(string))          {}
+func (s *side) Depth(Name) int                                  { return 0 }
+func (s *side) BucketOf(string) int                             { return 0 }
+func (s *side) RemoveIdle(transfer.SourceID) bool               { return true }
+func (s *side) Strays(transfer.SourceID, Buckets, bool) Buckets { return s.strays }
+
+func (s *side) Demote(id transfer.SourceID) bool {
+	s.removed = append(s.removed, id)
+	return true
+}
+
+func (s *side) askSuccessor(n Name, to Peer, done func(bool)) {
+	s.asked = append(s.asked, func() { done((*s.all)[to-1].Succeeds(n)) })
+}
 
 func wantTargets(t *testing.T, s *side, id transfer.SourceID, want ...Peer) {
 	t.Helper()
@@ -147,7 +168,7 @@ func TestAPartHasLanesToReachablePartsWithConsumers(t *testing.T) {
 	sides[3].declare(orders, true, 3)
 	wantTargets(t, s, id, 2, 4)
 	s.see(2)
-	if wantTargets(t, s, id, 4); s.remote[orders].Consumers != 3 {
+	if wantTargets(t, s, id, 4); s.remote[orders].Consumers.Count != 3 {
 		t.Errorf("installed %+v, want the 3 reachable consumers", s.remote[orders])
 	}
 	s.Lend(orders, 3)

@@ -26,14 +26,16 @@ func (t *Table) settleExchange(k key) {
 		t.prune(k, f)
 	}
 	for _, o := range slices.Clone(t.homes.Get(k.Name)) {
-		unroutable := k.Name.Name != "" && (t.facts[k] == nil || t.Routes.Hidden(o.Home, k.Name.Name))
+		d := k.to(transfer.Home)
+		d.Topic, d.Temporary = o.Topic, o.Temporary
+		unroutable := k.Name.Name != "" && (t.facts[k] == nil || t.Routes.Hidden(o.Home, d.Subject()))
 		switch p := t.peers.Get(o.Home); {
 		case p == nil || p.lapsed || unroutable:
 			t.dropOutbox(o)
 		case p.reachable:
-			t.Lanes.SetTargets(o.ID, k.to(transfer.Home), []Peer{o.Home})
+			t.Lanes.SetTargets(o.ID, d, []Peer{o.Home})
 		default:
-			t.Lanes.SetTargets(o.ID, k.to(transfer.Home), nil)
+			t.Lanes.SetTargets(o.ID, d, nil)
 		}
 	}
 }
@@ -74,8 +76,4 @@ func (t *Table) indexBinding(k key, present bool) {
 	} else if set.Delete(k); set.Len() == 0 {
 		delete(t.bindingsTo, k.Name)
 	}
-}
-
-func (n Name) to(way transfer.Way) transfer.Destination {
-	return transfer.Destination{Way: way, VHost: n.VHost, Name: n.Name}
 }

@@ -1,8 +1,6 @@
 package demand
 
 import (
-	"slices"
-
 	"github.com/weftmq/weft/internal/network/transfer"
 )
 
@@ -14,19 +12,17 @@ type Queue struct {
 	Durable   bool
 	Exclusive bool
 	Single    bool // It has a single active consumer.
-}
-
-// Outbox is a local queue of messages for other brokers.
-type Outbox struct {
-	Name Name // The queue; or, if Home is set, the exchange.
-	Home Peer // The broker whose exclusive queues it serves.
-	ID   transfer.SourceID
+	OneHome   bool // It goes once a consumer elsewhere has drained it.
 }
 
 // PutQueue reports a new local queue.
 func (t *Table) PutQueue(q Queue) {
+	if q.Name.private() && !q.Single {
+		return
+	}
 	t.publish(key{kind: kindPart, Name: q.Name}, record{
-		number: uint64(q.ID), body: q.Spec, durable: q.Durable && !q.Exclusive, exclusive: q.Exclusive, single: q.Single,
+		number: uint64(q.ID), body: q.Spec, durable: q.Durable && !q.Exclusive,
+		exclusive: q.Exclusive, single: q.Single, oneHome: q.OneHome && !q.Exclusive,
 	})
 }
 
@@ -36,17 +32,8 @@ func (t *Table) RemoveQueue(n Name, id transfer.SourceID) {
 	if r, _ := t.lookup(t.Self, key{kind: kindPart, Name: n}); r.number == uint64(id) {
 		t.retract(key{kind: kindPart, Name: n})
 		t.retract(key{kind: kindConsumers, Name: n})
-	}
-}
-
-// SetConsumers reports how many consumers a local queue has, and whether one is
-// exclusive.
-func (t *Table) SetConsumers(n Name, count int, sole bool) {
-	k := key{kind: kindConsumers, Name: n}
-	if part, ok := t.lookup(t.Self, key{kind: kindPart, Name: n}); ok && !part.exclusive && count > 0 {
-		t.publish(k, record{number: uint64(count), exclusive: sole})
-	} else {
-		t.retract(k)
+		t.dropGroups(n)
+		t.stay(n)
 	}
 }
 
@@ -70,6 +57,8 @@ func (t *Table) Bind(b Binding, born uint64) {
 	target := key{kind: kindPart, Name: Name{b.VHost, b.Name}}
 	if b.Target == ToExchange {
 		target.kind = kindExchange
+	} else if target.private() {
+		return
 	}
 	durable := !t.transient(target) && !t.transient(key{kind: kindExchange, Name: Name{b.VHost, b.Source}})
 	t.publish(b.key(), record{number: born, body: b.encode(), durable: durable})
@@ -90,36 +79,4 @@ func (t *Table) Unbind(b Binding) {
 		delete(t.patterns, b.key())
 	}
 	t.retract(b.key())
-}
-
-// PutOutbox reports a new outbox.
-func (t *Table) PutOutbox(o Outbox) {
-	if o.Home != 0 {
-		t.homes.Put(o.Name, append(t.homes.Get(o.Name), o))
-		t.touch(key{kind: kindExchange, Name: o.Name})
-		return
-	}
-	t.queue(o.Name).outbox = o.ID
-	t.touch(key{kind: kindPart, Name: o.Name})
-}
-
-// RemoveOutbox reports that an outbox is gone.
-func (t *Table) RemoveOutbox(o Outbox) {
-	t.Lanes.RemoveSource(o.ID)
-	if o.Home != 0 {
-		if rest := slices.DeleteFunc(t.homes.Get(o.Name), func(x Outbox) bool { return x == o }); len(rest) > 0 {
-			t.homes.Put(o.Name, rest)
-		} else {
-			t.homes.Delete(o.Name)
-		}
-	} else if q := t.queues[o.Name]; q != nil && q.outbox == o.ID {
-		q.outboxState = outboxState{}
-		t.divertible.Delete(o.Name)
-		t.touch(key{kind: kindPart, Name: o.Name})
-	}
-}
-
-func (t *Table) dropOutbox(o Outbox) {
-	t.RemoveOutbox(o)
-	t.Broker.RemoveQueue(o.ID)
 }

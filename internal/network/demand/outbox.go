@@ -7,74 +7,147 @@ import (
 	"github.com/weftmq/weft/internal/network/transfer"
 )
 
+// formerFor is how long a former part waits for publishes that were routed to it.
+const formerFor = 10 * time.Second
+
+// Outbox is a local queue of messages for other brokers.
+type Outbox struct {
+	Name Name // The queue; or, if Home is set, the exchange.
+	Home Peer // The broker whose exclusive queues it serves.
+	ID   transfer.SourceID
+
+	Topic     string // The leader of its class of topics, if it has one.
+	Temporary bool   // It is for temporary destinations at its Home.
+	Former    bool   // It was a part, and nothing new is routed to it.
+}
+
 // outboxState is where the outbox of a shared queue sends its messages.
 type outboxState struct {
-	outbox   transfer.SourceID
+	Outbox
+	openedAt time.Time
 	pushTo   Peer
 	takingAt time.Time // When pushTo was last seen to take messages.
 	hadLocal bool      // The local part has had its turn.
-	adopting bool      // A local part is on its way, so the outbox must stay.
 }
 
-// settleOutbox points an outbox at one part, and keeps to it while it can, so
-// that a publisher's order holds.
-func (t *Table) settleOutbox(n Name, q *queueState, standing []holder, parts []part) {
+// PutOutbox reports a new outbox.
+func (t *Table) PutOutbox(o Outbox) {
+	if o.Home != 0 {
+		t.homes.Put(o.Name, append(t.homes.Get(o.Name), o))
+		t.touch(key{kind: kindExchange, Name: o.Name})
+		return
+	}
+	q, state := t.queue(o.Name), &outboxState{Outbox: o, openedAt: t.Now}
+	if q.outboxes = append(q.outboxes, state); o.Former {
+		t.formers.Add(state)
+	}
+	t.touch(key{kind: kindPart, Name: o.Name})
+}
+
+// RemoveOutbox reports that an outbox is gone.
+func (t *Table) RemoveOutbox(o Outbox) {
+	t.Lanes.RemoveSource(o.ID)
+	if o.Home != 0 {
+		if rest := slices.DeleteFunc(t.homes.Get(o.Name), func(x Outbox) bool { return x == o }); len(rest) > 0 {
+			t.homes.Put(o.Name, rest)
+		} else {
+			t.homes.Delete(o.Name)
+		}
+		return
+	}
+	q := t.queues[o.Name]
+	if q == nil {
+		return
+	}
+	if i := slices.IndexFunc(q.outboxes, func(x *outboxState) bool { return x.ID == o.ID }); i >= 0 {
+		t.divertible.Delete(q.outboxes[i])
+		t.formers.Delete(q.outboxes[i])
+		q.outboxes = slices.Delete(q.outboxes, i, i+1)
+		q.adopting = q.adopting && len(q.outboxes) > 0
+		t.touch(key{kind: kindPart, Name: o.Name})
+	}
+}
+
+func (t *Table) dropOutbox(o Outbox) {
+	t.RemoveOutbox(o)
+	t.Broker.RemoveQueue(o.ID)
+}
+
+func (t *Table) settleOutboxes(n Name, q *queueState, standing []holder) {
 	exists := slices.ContainsFunc(standing, func(h holder) bool { return !h.exclusive })
 	if exists {
 		q.bequest, q.adopting = "", false
 	}
 	t.adopt(n, q)
-	if !exists && !q.adopting {
-		t.dropOutbox(Outbox{Name: n, ID: q.outbox})
-		return
+	for _, o := range slices.Clone(q.outboxes) {
+		if !exists && !q.adopting {
+			t.dropOutbox(o.Outbox)
+			continue
+		}
+		d := t.Destination(n, transfer.Push)
+		if d.Topic != "" && o.Topic != "" {
+			d.Topic = o.Topic
+		}
+		t.Lanes.SetTargets(o.ID, d, t.aim(o, reachable(t.joinedParts(n, d.Subject(), standing))))
 	}
+}
+
+// aim points an outbox at one part, and keeps to it while it can, so that a
+// publisher's order holds.
+func (t *Table) aim(o *outboxState, parts []part) []Peer {
 	if len(parts) == 0 {
-		t.divertible.Delete(n)
-		t.Lanes.SetTargets(q.outbox, n.to(transfer.Push), nil)
-		return
+		t.divertible.Delete(o)
+		return nil
 	}
-	at := slices.IndexFunc(parts, func(p part) bool { return p.owner == q.pushTo })
+	at := slices.IndexFunc(parts, func(p part) bool { return p.owner == o.pushTo })
 	local := parts[0].owner == t.Self
-	if at < 0 || local && !q.hadLocal {
+	if at < 0 || local && !o.hadLocal {
 		at = 0
-	} else if other := nextWithConsumers(parts, at); other >= 0 && t.divertible.Has(n) && t.Now.Sub(q.takingAt) >= divertAfter {
+	} else if other := nextWithConsumers(parts, at); other >= 0 && t.divertible.Has(o) && t.Now.Sub(o.takingAt) >= divertAfter {
 		at = other
 	}
-	if parts[at].owner != q.pushTo || !t.divertible.Has(n) {
-		q.takingAt = t.Now
+	if parts[at].owner != o.pushTo || !t.divertible.Has(o) {
+		o.takingAt = t.Now
 	}
-	q.pushTo, q.hadLocal = parts[at].owner, local
+	o.pushTo, o.hadLocal = parts[at].owner, local
 	if nextWithConsumers(parts, at) >= 0 {
-		t.divertible.Add(n)
+		t.divertible.Add(o)
 	} else {
-		t.divertible.Delete(n)
+		t.divertible.Delete(o)
 	}
-	t.Lanes.SetTargets(q.outbox, n.to(transfer.Push), []Peer{q.pushTo})
+	return []Peer{o.pushTo}
 }
 
 // nextWithConsumers goes round the other parts from one of them. It returns -1 if
 // none has a consumer.
 func nextWithConsumers(parts []part, from int) int {
 	for step := 1; step < len(parts); step++ {
-		if i := (from + step) % len(parts); parts[i].consumers > 0 {
+		if i := (from + step) % len(parts); parts[i].Count > 0 {
 			return i
 		}
 	}
 	return -1
 }
 
-// watchOutbox notices a part that takes nothing, because its broker is short of
-// memory or disk or a link's user may not write to it.
-func (t *Table) watchOutbox(n Name) {
-	if q := t.queues[n]; t.Lanes.Takes(q.outbox, q.pushTo) {
-		q.takingAt = t.Now
-	} else if t.Now.Sub(q.takingAt) >= divertAfter {
-		t.touch(key{kind: kindPart, Name: n})
+// watchOutboxes notices a part that takes nothing, because its broker is short of
+// memory or disk or a link's user may not write to it. It also ends former parts.
+func (t *Table) watchOutboxes() {
+	for _, o := range t.divertible.Keys() {
+		if t.Lanes.Takes(o.ID, o.pushTo) {
+			o.takingAt = t.Now
+		} else if t.Now.Sub(o.takingAt) >= divertAfter {
+			t.touch(key{kind: kindPart, Name: o.Name})
+		}
+	}
+	for _, o := range t.formers.Keys() {
+		if t.Now.Sub(o.openedAt) >= formerFor && t.Lanes.Quiet(o.ID) && t.Broker.RemoveIdle(o.ID) {
+			t.RemoveOutbox(o.Outbox)
+		}
 	}
 }
 
 func (t *Table) adopt(n Name, q *queueState) {
-	if q.bequest != "" && q.outbox != 0 {
+	if q.bequest != "" && len(q.outboxes) > 0 {
 		t.Broker.Adopt(n, q.bequest)
 		q.bequest, q.adopting = "", true
 	}

@@ -99,8 +99,14 @@ func (t *Table) Tick(now time.Time) {
 			t.reconsider(p)
 		}
 	}
-	for _, n := range t.divertible.Keys() {
-		t.watchOutbox(n)
+	t.watchOutboxes()
+	for _, n := range t.leaving.Keys() {
+		t.tryToLeave(n)
+	}
+	for _, n := range t.moving.Keys() {
+		if !now.Before(t.queues[n].groups.checkAt) {
+			t.touch(key{kind: kindPart, Name: n})
+		}
 	}
 	for _, n := range t.timed.Keys() {
 		t.expire(n)
@@ -116,10 +122,10 @@ func (t *Table) standing(k key) []holder {
 }
 
 // visible reports whether a holder is another broker that shares the name with
-// this one. Replies to exclusive queues pass every filter.
+// this one.
 func (t *Table) visible(k key, h holder) bool {
 	if h.owner == t.Self || !t.Broker.HasVHost(k.VHost) {
 		return false
 	}
-	return !t.filtered || k.kind == kindPart && h.exclusive || !t.Routes.Hidden(h.owner, k.Name.Name)
+	return !t.filtered || !t.Routes.Hidden(h.owner, t.recordSubject(k, h))
 }

@@ -5,17 +5,21 @@ import (
 	"slices"
 	"time"
 
+	"github.com/weftmq/weft/internal/network/routing"
 	"github.com/weftmq/weft/internal/network/transfer"
 )
 
-// maxConsumers bounds what one record may claim, so that sums cannot overflow.
-const maxConsumers = 1 << 24
+// outOfReach is the distance to a part that messages from here cannot get to.
+const outOfReach = routing.MaxBrokers + 1
 
 // queueState is what this broker has done about one queue name.
 type queueState struct {
 	installed *RemoteQueue
-	outboxState
-	loans []loan
+	outboxes  []*outboxState
+	adopting  bool        // A local part is on its way, so the outboxes must stay.
+	groups    *groupState // Nil unless there is a local part, and some part has seen a group.
+	departure *departure
+	loans     []loan
 
 	bequest      string // The spec of a last part whose broker was forgotten.
 	bequestUntil time.Time
@@ -27,13 +31,12 @@ type loan struct {
 	until time.Time
 }
 
-// part is a shared part of a queue that messages from here can reach.
+// part is a shared part of a queue.
 type part struct {
-	owner     Peer
-	hops      int
-	consumers int
-	sole      bool
-	single    bool
+	Consumers
+	owner           Peer
+	hops            int
+	single, durable bool
 }
 
 func (t *Table) queue(n Name) *queueState {
@@ -47,8 +50,9 @@ func (t *Table) queue(n Name) *queueState {
 
 // Parts returns the other brokers that have a part within reach, nearest first.
 func (t *Table) Parts(n Name) (owners []Peer) {
-	for _, p := range t.reachableParts(n, t.standing(key{kind: kindPart, Name: n})) {
-		if p.owner != t.Self {
+	standing := t.standing(key{kind: kindPart, Name: n})
+	for _, p := range reachable(t.joinedParts(n, t.Destination(n, transfer.Pull).Subject(), standing)) {
+		if p.owner != t.Self && !n.private() {
 			owners = append(owners, p.owner)
 		}
 	}
@@ -92,53 +96,101 @@ func (t *Table) expire(n Name) {
 	}
 }
 
-// reachableParts returns the parts within reach, the local one too, nearest first.
-func (t *Table) reachableParts(n Name, standing []holder) (parts []part) {
+func (t *Table) localPart(n Name) (r record, shared bool) {
+	r, ok := t.lookup(t.Self, key{kind: kindPart, Name: n})
+	return r, ok && !r.exclusive
+}
+
+// joinedParts returns the shared parts that take their decisions together, the
+// local one too, nearest first. Past a one-way link or a hop limit, some of them
+// cannot be sent messages from here.
+func (t *Table) joinedParts(n Name, s routing.Subject, standing []holder) (parts []part) {
 	for _, h := range standing {
-		path, ok := t.Routes.Path(h.owner, n.Name)
-		if !ok || h.exclusive {
+		if h.exclusive {
 			continue
 		}
-		c, _ := t.lookup(h.owner, key{kind: kindConsumers, Name: n})
-		parts = append(parts, part{h.owner, len(path), int(min(c.number, maxConsumers)), c.exclusive, h.single})
+		p := part{owner: h.owner, hops: outOfReach, single: h.single, durable: h.durable}
+		if path, ok := t.Routes.Path(h.owner, s); ok {
+			p.hops = len(path)
+		} else if !t.filtered || !t.Routes.Joined(h.owner, s) {
+			continue
+		}
+		p.Consumers = t.consumersOf(h.owner, n)
+		parts = append(parts, p)
 	}
 	// Among equally near parts, one with consumers saves a second hand-over.
 	slices.SortStableFunc(parts, func(a, b part) int {
-		return cmp.Or(cmp.Compare(a.hops, b.hops), cmp.Compare(min(b.consumers, 1), min(a.consumers, 1)))
+		return cmp.Or(cmp.Compare(a.hops, b.hops), cmp.Compare(min(b.Count, 1), min(a.Count, 1)))
 	})
 	return parts
 }
 
+// reachable returns the joined parts that messages from here can get to.
+func reachable(joined []part) []part {
+	if i := slices.IndexFunc(joined, func(p part) bool { return p.hops == outOfReach }); i >= 0 {
+		return joined[:i]
+	}
+	return joined
+}
+
+func includes(parts []part, owner Peer) bool {
+	return slices.ContainsFunc(parts, func(p part) bool { return p.owner == owner })
+}
+
 func (t *Table) settleQueue(n Name) {
-	k := key{kind: kindPart, Name: n}
+	k, pull := key{kind: kindPart, Name: n}, t.Destination(n, transfer.Pull)
 	q, standing := t.queue(n), t.standing(k)
-	parts := t.reachableParts(n, standing)
-	grantee, contested := t.settleGrant(n, parts)
-	t.install(n, q, t.sumUp(k, standing, parts, grantee))
+	joined := t.joinedParts(n, subjectOf(pull), standing)
+	parts := reachable(joined)
+	everywhere := t.settleGrant(n, joined)
+	here := everywhere.within(n, joined)
+	t.planGroups(n, q, joined, everywhere)
+	r := t.sumUp(k, standing, parts)
+	if r != nil {
+		r.Granted, r.Groups = here.grantee == t.Self, q.groups.view(n, joined, here)
+		if pull.Topic == "" {
+			r.Subscriber = 0
+		}
+	}
+	if !r.equal(q.installed) {
+		q.installed = r
+		t.Broker.SetRemoteQueue(n, r)
+	}
 
 	if local, ok := t.lookup(t.Self, k); ok && t.buried(k, holder{t.Self, local}) {
 		t.remove(k, local)
-	} else if ok && !local.exclusive {
-		var targets []Peer
-		for _, p := range parts {
-			consumes := p.consumers > 0 && (!contested || p.owner == grantee)
-			borrows := slices.ContainsFunc(q.loans, func(l loan) bool { return l.to == p.owner })
-			if p.owner != t.Self && (consumes || borrows) {
-				targets = append(targets, p.owner)
-			}
+	} else if ok && !local.exclusive && !n.private() {
+		id := transfer.SourceID(local.number)
+		t.Lanes.SetTargets(id, pull, t.pullers(q, parts, here))
+		t.reportGroups(n, q, id, parts)
+		t.settleHome(n, q, local, parts)
+	}
+	if t.filtered && t.oneHome(n) { // What filters see of them depends on the parts.
+		for _, binding := range t.bindingsOf(n) {
+			t.dirty.Add(binding)
 		}
-		t.Lanes.SetTargets(transfer.SourceID(local.number), n.to(transfer.Pull), targets)
 	}
-	if q.outbox != 0 {
-		t.settleOutbox(n, q, standing, parts)
+	if len(q.outboxes) > 0 {
+		t.settleOutboxes(n, q, standing)
 	}
-	if q.installed == nil && q.outbox == 0 && !t.timed.Has(n) {
+	if q.installed == nil && len(q.outboxes) == 0 && q.groups == nil && q.departure == nil && !t.timed.Has(n) {
 		delete(t.queues, n)
 	}
 }
 
+// pullers returns the brokers that the local part should have lanes to.
+func (t *Table) pullers(q *queueState, parts []part, g grant) (targets []Peer) {
+	for _, p := range parts {
+		borrows := slices.ContainsFunc(q.loans, func(l loan) bool { return l.to == p.owner })
+		if p.owner != t.Self && (g.serves(p) || borrows || q.groups.shipsTo(p.owner)) {
+			targets = append(targets, p.owner)
+		}
+	}
+	return targets
+}
+
 // sumUp describes the queue's other parts, or returns nil if it has none.
-func (t *Table) sumUp(k key, standing []holder, parts []part, grantee Peer) *RemoteQueue {
+func (t *Table) sumUp(k key, standing []holder, parts []part) *RemoteQueue {
 	var best *holder
 	for i, h := range standing {
 		if t.visible(k, h) && (best == nil || t.rank(h) > t.rank(*best)) {
@@ -148,13 +200,14 @@ func (t *Table) sumUp(k key, standing []holder, parts []part, grantee Peer) *Rem
 	if best == nil {
 		return nil
 	}
-	r := &RemoteQueue{Spec: best.body, Granted: grantee == t.Self}
+	r := &RemoteQueue{Spec: best.body, Subscriber: best.owner}
 	if best.exclusive {
 		r.Home, r.Reachable = best.owner, t.peer(best.owner).reachable
 	}
 	for _, p := range parts {
 		if p.owner != t.Self {
-			r.Reachable, r.Consumers, r.Sole = true, r.Consumers+p.consumers, r.Sole || p.sole
+			r.Reachable = true
+			r.Consumers.add(p.Consumers)
 		}
 	}
 	return r
@@ -171,11 +224,4 @@ func (t *Table) rank(h holder) int {
 		return 1
 	}
 	return 0
-}
-
-func (t *Table) install(n Name, q *queueState, r *RemoteQueue) {
-	if old := q.installed; old != r && (old == nil || r == nil || *old != *r) {
-		q.installed = r
-		t.Broker.SetRemoteQueue(n, r)
-	}
 }

@@ -13,7 +13,7 @@ import (
 //
 //	key     = kind vhost name detail...
 //	value   = flags number body...
-//	binding = target source name match home
+//	binding = target source name key match home
 //
 // The name is the one that link filters see.
 
@@ -22,8 +22,10 @@ type kind uint8
 const (
 	kindExchange  kind = iota + 1 // The body is its spec.
 	kindPart                      // The body is its spec, and the number its birth.
-	kindConsumers                 // The number counts those of the owner's part.
+	kindConsumers                 // The number counts those of the owner's part, and the body describes them.
 	kindGrant                     // The number is the broker that may run the only consumer.
+	kindGroupUse                  // The body is a report, and the number the epoch of the plan that it answers.
+	kindGroupPlan                 // The body is a plan, and the number its epoch.
 	kindBinding                   // The body is the binding, the detail its digest, the number its birth.
 	kindTombstone                 // The detail names a victim.
 )
@@ -40,6 +42,8 @@ type record struct {
 	durable   bool
 	exclusive bool // An exclusive queue, or an exclusive consumer.
 	single    bool // A queue with a single active consumer.
+	sole      bool // A sole consumer.
+	oneHome   bool // A queue whose part goes when its consumer has moved.
 }
 
 func (k key) encode() string {
@@ -64,13 +68,13 @@ func decodeKey(s string) (key, error) {
 }
 
 func (r record) encode() []byte {
-	return append(binary.AppendUvarint([]byte{binenc.Bits(r.exclusive, r.single)}, r.number), r.body...)
+	return append(binary.AppendUvarint([]byte{binenc.Bits(r.exclusive, r.single, r.sole, r.oneHome)}, r.number), r.body...)
 }
 
 func decodeRecord(k key, owner Peer, from *routing.Record) (record, error) {
 	in := binenc.NewReader(from.Value)
 	r := record{durable: from.Durable}
-	in.Bits(&r.exclusive, &r.single)
+	in.Bits(&r.exclusive, &r.single, &r.sole, &r.oneHome)
 	r.number, r.body = in.Uvarint(), string(in.Rest())
 	if k.kind == kindBinding {
 		b, err := decodeBinding(k.VHost, r.body)
@@ -78,10 +82,26 @@ func decodeRecord(k key, owner Peer, from *routing.Record) (record, error) {
 			in.Fail(binenc.ErrMalformed)
 		}
 	}
+	if !r.wellFormed(k.kind) {
+		in.Fail(binenc.ErrMalformed)
+	}
 	if err := in.Err(); err != nil {
 		return record{}, fmt.Errorf("record of %q in %q: %w", k.Name.Name, k.VHost, err)
 	}
 	return r, nil
+}
+
+func (r record) wellFormed(k kind) bool {
+	var err error
+	switch k {
+	case kindConsumers:
+		_, err = decodeConsumers(r)
+	case kindGroupUse:
+		_, err = decodeReport(r)
+	case kindGroupPlan:
+		_, err = decodePlan(r)
+	}
+	return err == nil
 }
 
 // Target says what a binding leads to.
@@ -101,14 +121,15 @@ type Binding struct {
 	Target Target
 	Name   string // The target's, unless it is ToHome.
 	Home   Peer   // Only for ToHome.
-	Match  string // The key and arguments, in the broker's own canonical form.
+	Key    string
+	Match  string // The arguments, in the broker's own canonical form.
 }
 
 const digestBytes = 16
 
 func (b Binding) encode() string {
 	body := []byte{byte(b.Target)}
-	for _, s := range [...]string{b.Source, b.Name, b.Match} {
+	for _, s := range [...]string{b.Source, b.Name, b.Key, b.Match} {
 		body = binenc.AppendString(body, s)
 	}
 	return string(binary.AppendUvarint(body, uint64(b.Home)))
@@ -116,7 +137,7 @@ func (b Binding) encode() string {
 
 func decodeBinding(vhost, body string) (Binding, error) {
 	r := binenc.NewReader([]byte(body))
-	b := Binding{VHost: vhost, Target: Target(r.Byte()), Source: r.Text(), Name: r.Text(), Match: r.Text(), Home: Peer(r.Uvarint())}
+	b := Binding{VHost: vhost, Target: Target(r.Byte()), Source: r.Text(), Name: r.Text(), Key: r.Text(), Match: r.Text(), Home: Peer(r.Uvarint())}
 	if b.Target < ToQueue || b.Target > ToHome {
 		r.Fail(binenc.ErrMalformed)
 	}

@@ -30,7 +30,7 @@ func (t *Table) BindingsToDelete(b Binding) []Victim { return t.victims(b.key())
 
 func (t *Table) victims(k key) (victims []Victim) {
 	for _, h := range t.holders(k) {
-		if t.visible(k, h) && !h.exclusive && !t.buried(k, h) {
+		if t.visible(k, h) && !h.exclusive && !t.buried(k, h) && !k.private() {
 			victims = append(victims, Victim{h.owner, h.number, k.Name, victim{k, h.owner, h.number}.tombstone().encode()})
 		}
 	}
@@ -125,7 +125,7 @@ func (t *Table) settleTombstone(k key) {
 	switch p := t.peers.Get(v.owner); {
 	case alive && !own:
 		for _, h := range t.holders(k) {
-			if t.Broker.MayConfigure(h.owner, k.Name) {
+			if t.Broker.MayConfigure(h.owner, t.Destination(k.Name, transfer.Pull)) {
 				t.raise(k)
 				return
 			}

@@ -11,6 +11,7 @@
 package member
 
 import (
+	"errors"
 	"log/slog"
 	"slices"
 	"time"
@@ -27,8 +28,12 @@ type Host interface {
 	demand.Broker
 	transfer.Broker
 
-	// Depth counts the ready messages of a queue's local part.
-	Depth(demand.Name) int
+	// Offers reports whether a queue's local part may have a message that a peer
+	// could pull with a selector.
+	Offers(n demand.Name, selector string, to demand.Peer) bool
+	// Page returns a bounded part of what is ready in a queue's local part, from a
+	// bookmark on. Only hosts read either.
+	Page(n demand.Name, selector, bookmark string) []byte
 	// Purge empties a queue's local part, and returns how much it held.
 	Purge(demand.Name) int
 	// Sync has done called later, once all that has been committed is on disk.
@@ -41,8 +46,9 @@ type Host interface {
 	// StoreRouting commits writes before anything that is committed later. It
 	// need not sync, but must not drop them.
 	StoreRouting([]routing.Write)
-	// TopologyChanged reports that the gates of links may have changed.
-	TopologyChanged()
+	// TopologyChanged reports that the gates of links may have changed, and whether
+	// any link in the network has a policy.
+	TopologyChanged(filtered bool)
 	// Withdraw reports that this broker must close all its links.
 	Withdraw(reason error)
 }
@@ -94,14 +100,22 @@ func New(opts Options) (*Member, error) {
 		Random: opts.Random, Now: opts.Now, InDoubtTimeout: opts.InDoubtTimeout,
 	})
 	m.Demand = demand.New(demand.Options{
-		Self: opts.Self, Broker: opts.Host, Routes: machine, Lanes: m.Transfer, Logger: opts.Logger, Now: opts.Now,
+		Self: opts.Self, Broker: opts.Host, Routes: machine, Lanes: m.Transfer, AskSuccessor: m.askSuccessor,
+		Logger: opts.Logger, Now: opts.Now,
 	})
 	return m, nil
 }
 
+var errNoSubscription = errors.New("the queue is not a subscription")
+
 // Receive takes a frame that has reached the end of its route. Its payload must
 // not change until Flush has returned. An error concerns only this frame.
 func (m *Member) Receive(f relay.Frame) error {
+	// The hops took the frame's word that its queue is a subscription.
+	if d := f.Destination; d.Topic != "" && d.Way != transfer.Home && !m.Demand.MayBeSubscription(demand.Name{VHost: d.VHost, Name: d.Name}) {
+		m.send(relay.Refusal, relay.Reverse(f.Route), transfer.Destination{}, relay.Refuse(m.self, f, errNoSubscription).Payload)
+		return nil
+	}
 	switch f.Kind {
 	case relay.Lane:
 		return m.Transfer.Receive(f.Origin, relay.Reverse(f.Route), f.Destination, f.Payload)
@@ -115,7 +129,7 @@ func (m *Member) Receive(f relay.Frame) error {
 	case err != nil:
 	case kind == relay.Lane:
 		m.Transfer.Blocked(start, reason)
-	default:
+	case kind != relay.Answer: // Its id is that of another broker's request.
 		m.requestRefused(start)
 	}
 	return err
@@ -183,8 +197,9 @@ func (m *Member) apply(out routing.Output) bool {
 	}
 	if out.TopologyChanged {
 		brokers := m.Routing.Brokers()
-		m.host.TopologyChanged()
-		m.Demand.SetTopology(brokers, slices.ContainsFunc(m.Routing.Links(), restricts))
+		filtered := slices.ContainsFunc(m.Routing.Links(), restricts)
+		m.host.TopologyChanged(filtered)
+		m.Demand.SetTopology(brokers, filtered)
 		m.Transfer.RoutesChanged()
 		m.noteNewcomers(brokers)
 	}

@@ -10,10 +10,7 @@ import (
 type paths struct{ *Member }
 
 func (p paths) Route(to transfer.Peer, d transfer.Destination) (transfer.Route, bool) {
-	if relay.PassesFilters(d) {
-		return p.RouteBack(to)
-	}
-	path, ok := p.Routing.Path(to, d.Name)
+	path, ok := p.Routing.Path(to, d.Subject())
 	return relay.RouteOf(path), ok
 }
 

@@ -11,19 +11,20 @@ import (
 	"github.com/weftmq/weft/internal/network/relay"
 	"github.com/weftmq/weft/internal/network/routing"
 	"github.com/weftmq/weft/internal/network/transfer"
+	"github.com/weftmq/weft/internal/selector"
 )
 
 const maxQuestions = 1 << 16
 
 // question is another broker's request, until this one has answered it.
 type question struct {
-	id       uint64
-	op       operation
-	queue    demand.Name
-	victim   string
-	news     transfer.News
-	back     transfer.Route
-	deadline time.Time
+	id               uint64
+	op               operation
+	queue            demand.Name
+	selector, detail string
+	news             transfer.News
+	back             transfer.Route
+	deadline         time.Time
 
 	begun, syncing bool
 	count          int
@@ -33,11 +34,12 @@ func (m *Member) receiveRequest(f relay.Frame) error {
 	r := binenc.NewReader(f.Payload)
 	q := &question{
 		id: r.Uvarint(), op: operation(r.Byte()), news: transfer.News{Peer: f.Origin, Version: r.Uvarint()},
-		victim: string(r.Rest()), queue: demand.Name{VHost: f.Destination.VHost, Name: f.Destination.Name},
+		selector: r.Text(), detail: string(r.Rest()), queue: demand.Name{VHost: f.Destination.VHost, Name: f.Destination.Name},
 		back: relay.Reverse(f.Route), deadline: m.now.Add(requestTimeout),
 	}
 	// The hops asked for the right to delete only if the frame was an order.
-	if q.op < opDepth || q.op > opDelete || (q.op == opDelete) != (f.Kind == relay.Order) || len(q.victim) > routing.MaxKeyBytes {
+	if q.op < opDepth || q.op > opSucceed || (q.op == opDelete) != (f.Kind == relay.Order) ||
+		len(q.detail) > routing.MaxKeyBytes || len(q.selector) > selector.MaxBytes {
 		r.Fail(binenc.ErrMalformed)
 	}
 	if len(m.questions) == maxQuestions {
@@ -58,26 +60,48 @@ func (m *Member) answerQuestions() {
 		if !q.begun && (paths{m}).Heard(q.news) {
 			m.begin(q)
 		}
-		if !q.begun || q.syncing || q.op == opDelete && !m.Demand.Obey(q.queue, q.victim) {
+		if !q.begun || q.syncing || q.op == opDelete && !m.Demand.Obey(q.queue, q.detail) {
 			return false
 		}
-		answer := binary.AppendUvarint(binary.AppendUvarint(nil, q.id), uint64(q.count))
-		m.send(relay.Answer, q.back, transfer.Destination{}, binary.AppendUvarint(answer, m.Routing.Version(m.self)))
+		m.answer(q)
 		return true
 	})
+}
+
+func (m *Member) answer(q *question) {
+	var page []byte
+	route, d := q.back, transfer.Destination{}
+	// A page holds messages, so it travels as a lane's would, and the hops check it.
+	if pull := m.pullOf(q.queue); q.op == opPage {
+		if permitted, ok := (paths{m}).Route(q.news.Peer, pull); ok {
+			route, d, page = permitted, pull, m.host.Page(q.queue, q.selector, q.detail)
+		}
+	}
+	head := binary.AppendUvarint(binary.AppendUvarint(nil, q.id), uint64(q.count))
+	head = binary.AppendUvarint(head, m.Routing.Version(m.self))
+	for more := true; more; {
+		n := min(len(page), pieceBytes)
+		more = n < len(page)
+		m.send(relay.Answer, route, d, slices.Concat(head, []byte{binenc.Bits(more)}, page[:n]))
+		page = page[n:]
+	}
 }
 
 func (m *Member) begin(q *question) {
 	q.begun, q.count = true, m.host.Depth(q.queue)
 	switch q.op {
 	case opLend:
-		if q.count > 0 {
+		q.count = 0
+		if _, ok := (paths{m}).Route(q.news.Peer, m.pullOf(q.queue)); ok && m.host.Offers(q.queue, q.selector, q.news.Peer) {
+			q.count = 1
 			m.Demand.Lend(q.queue, q.news.Peer)
 		}
+	case opSucceed:
+		q.count, q.syncing = int(binenc.Bits(m.Demand.Succeeds(q.queue))), true
 	case opPurge:
 		q.count, q.syncing = m.host.Purge(q.queue), true
 	case opDelete:
-		m.Demand.Obey(q.queue, q.victim)
+		m.Demand.Obey(q.queue, q.detail)
 		q.syncing = true
 	}
 	if q.syncing {

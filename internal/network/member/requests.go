@@ -17,29 +17,33 @@ import (
 // take effect only once those are in force. So when a client hears that a delete
 // is done, both brokers route accordingly.
 //
-//	request = id operation version victim...
-//	answer  = id count version
+//	request = id operation version selector detail...
+//	answer  = id count version more page...
 
 type operation uint8
 
 const (
 	opDepth operation = iota + 1
 	opPurge
-	opLend   // Depth; and if there is anything, open a lane to the sender.
-	opDelete // Depth, and delete the victim. It travels as a relay.Order.
+	opLend    // If the selector matches anything, open a lane to the sender.
+	opDelete  // Depth, and delete the victim in the detail. It travels as a relay.Order.
+	opPage    // Browse from the bookmark in the detail. A long answer comes in pieces.
+	opSucceed // Count 1 if the part has a consumer, once all that it has is on disk.
 )
 
 const (
 	requestTimeout = 2 * time.Second
 	maxCount       = 1 << 40
+	pieceBytes     = 512 << 10
+	maxPageBytes   = 257 << 20 // The largest message, and a page before it.
 )
 
 // request is what this broker asks of another.
 type request struct {
-	to     routing.BrokerID
-	op     operation
-	queue  demand.Name
-	victim string
+	to               routing.BrokerID
+	op               operation
+	queue            demand.Name
+	selector, detail string
 
 	sent     bool
 	route    transfer.Route
@@ -49,6 +53,7 @@ type request struct {
 	answered bool // Or refused.
 	count    int
 	version  uint64
+	page     []byte
 }
 
 // Depth counts the ready messages in the reachable parts on other brokers. Here
@@ -65,15 +70,35 @@ func (m *Member) Purge(queue demand.Name, done func(purged int)) {
 }
 
 // Fetch brings a message from the nearest part that has one into the local part.
-func (m *Member) Fetch(queue demand.Name, done func()) {
+// Here and in Page, an empty selector matches all.
+func (m *Member) Fetch(queue demand.Name, selector string, done func()) {
 	asks := m.toParts(opLend, queue)
+	for _, r := range asks {
+		r.selector = selector
+	}
 	m.ask(asks, func() {
 		if i := slices.IndexFunc(asks, func(r *request) bool { return r.count > 0 }); i >= 0 {
-			m.Transfer.Fetch(pullOf(queue), asks[i].to, done)
+			m.Transfer.Fetch(m.pullOf(queue), asks[i].to, selector, done)
 		} else {
 			done()
 		}
 	})
+}
+
+// Page returns what another broker's Host.Page does, or nil if it does not answer.
+func (m *Member) Page(queue demand.Name, from routing.BrokerID, selector, bookmark string, done func(page []byte)) {
+	r := &request{to: from, op: opPage, queue: queue, selector: selector, detail: bookmark}
+	m.ask([]*request{r}, func() {
+		if !r.answered {
+			r.page = nil
+		}
+		done(r.page)
+	})
+}
+
+func (m *Member) askSuccessor(queue demand.Name, to routing.BrokerID, done func(agrees bool)) {
+	r := &request{to: to, op: opSucceed, queue: queue}
+	m.ask([]*request{r}, func() { done(r.count > 0) })
 }
 
 // Delete deletes the parts on other brokers: now, or when they return.
@@ -89,7 +114,7 @@ func (m *Member) Unbind(b demand.Binding, done func()) {
 func (m *Member) delete(victims []demand.Victim, done func(int)) {
 	var asks []*request
 	for _, v := range victims {
-		asks = append(asks, &request{to: v.Owner, op: opDelete, queue: v.Name, victim: v.Key})
+		asks = append(asks, &request{to: v.Owner, op: opDelete, queue: v.Name, detail: v.Key})
 	}
 	m.ask(asks, func() {
 		for i, r := range asks {
@@ -101,8 +126,8 @@ func (m *Member) delete(victims []demand.Victim, done func(int)) {
 	})
 }
 
-func pullOf(queue demand.Name) transfer.Destination {
-	return transfer.Destination{Way: transfer.Pull, VHost: queue.VHost, Name: queue.Name}
+func (m *Member) pullOf(queue demand.Name) transfer.Destination {
+	return m.Demand.Destination(queue, transfer.Pull)
 }
 
 func total(asks []*request) (n int) {
@@ -154,32 +179,43 @@ func (m *Member) driveRequests() {
 }
 
 func (m *Member) sendRequest(id uint64, r *request) {
-	d, kind := pullOf(r.queue), relay.Request
+	d, kind := m.pullOf(r.queue), relay.Request
 	if r.op == opDelete {
 		kind = relay.Order
 	}
 	r.sent = true
 	if r.route, _ = (paths{m}).Route(r.to, d); r.route != "" {
 		payload := binary.AppendUvarint(append(binary.AppendUvarint(nil, id), byte(r.op)), m.Routing.Version(m.self))
-		m.send(kind, r.route, d, append(payload, r.victim...))
+		m.send(kind, r.route, d, append(binenc.AppendString(payload, r.selector), r.detail...))
 	}
 }
 
 func (m *Member) requestRefused(start []byte) {
 	id, _ := binary.Uvarint(start)
 	if r := m.requests.Get(id); r != nil {
-		r.answered = true
+		r.answered, r.page = true, nil
 	}
 }
 
 func (m *Member) receiveAnswer(f relay.Frame) error {
 	in := binenc.NewReader(f.Payload)
 	id, count, version := in.Uvarint(), in.Uvarint(), in.Uvarint()
-	if err := in.End(); err != nil {
+	var more bool
+	in.Bits(&more)
+	piece := in.Rest()
+	if err := in.Err(); err != nil {
 		return fmt.Errorf("answer: %w", err)
 	}
-	if r := m.requests.Get(id); r != nil && r.to == f.Origin {
-		r.answered, r.count, r.version = true, int(min(count, maxCount)), version
+	r := m.requests.Get(id)
+	if r == nil || r.to != f.Origin || r.answered {
+		return nil
+	}
+	if len(piece) > 0 && (r.op != opPage || len(r.page)+len(piece) > maxPageBytes) {
+		return fmt.Errorf("answer: a page that was not asked for, or is above %d bytes", maxPageBytes)
+	}
+	r.answered, r.count, r.version, r.page = !more, int(min(count, maxCount)), version, append(r.page, piece...)
+	if more {
+		r.deadline = m.now.Add(requestTimeout)
 	}
 	return nil
 }

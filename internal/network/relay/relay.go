@@ -20,7 +20,7 @@ import (
 
 // Numbers are varints, except for the links.
 //
-//	frame   = kind origin size link:8... way vhost name payload...
+//	frame   = kind origin size link:8... way vhost name topic temporary payload...
 //	refusal = kind reason start...      (the payload of a Refusal)
 
 // Kind says what a payload is.
@@ -37,6 +37,8 @@ const (
 
 const (
 	linkBytes = 8
+	// maxTopicBytes bounds the work of matching a pattern against a filter.
+	maxTopicBytes = 4096
 	// quotedBytes is how much of a refused payload goes back, to identify it.
 	quotedBytes = 32
 )
@@ -108,7 +110,8 @@ func linkAt(route transfer.Route, i int) routing.LinkID {
 func (f Frame) AppendHead(dst []byte) []byte {
 	dst = binary.AppendUvarint(append(dst, byte(f.Kind)), uint64(f.Origin))
 	dst = append(binenc.AppendString(dst, f.Route), byte(f.Destination.Way))
-	return binenc.AppendString(binenc.AppendString(dst, f.Destination.VHost), f.Destination.Name)
+	dst = binenc.AppendString(binenc.AppendString(dst, f.Destination.VHost), f.Destination.Name)
+	return append(binenc.AppendString(dst, f.Destination.Topic), binenc.Bits(f.Destination.Temporary))
 }
 
 // Decode reads a frame. Its payload aliases b.
@@ -116,14 +119,15 @@ func Decode(b []byte) (Frame, error) {
 	r := binenc.NewReader(b)
 	f := Frame{
 		Kind: Kind(r.Byte()), Origin: routing.BrokerID(r.Uvarint()), Route: transfer.Route(r.Bytes()),
-		Destination: transfer.Destination{Way: transfer.Way(r.Byte()), VHost: r.Text(), Name: r.Text()},
-		Payload:     r.Rest(),
+		Destination: transfer.Destination{Way: transfer.Way(r.Byte()), VHost: r.Text(), Name: r.Text(), Topic: r.Text()},
 	}
+	r.Bits(&f.Destination.Temporary)
+	f.Payload = r.Rest()
 	d := f.Destination
 	switch {
 	case f.Kind < Lane || f.Kind > Refusal, d.Way > transfer.Home,
 		len(f.Route)%linkBytes != 0, len(f.Route) > routing.MaxBrokers*linkBytes,
-		d.Way == 0 && d != transfer.Destination{},
+		d.Way == 0 && d != transfer.Destination{}, d.Temporary && d.Way != transfer.Home, len(d.Topic) > maxTopicBytes,
 		(f.Kind == Request || f.Kind == Order) && d.Way != transfer.Pull:
 		r.Fail(binenc.ErrMalformed)
 	}
@@ -193,10 +197,8 @@ func check(p Port, f Frame, arriving bool) error {
 	if d.Way == 0 {
 		return nil
 	}
-	if !PassesFilters(d) {
-		if g := p.Gate(); arriving && !g.PermitsReceiving(d.Name) || !arriving && !g.PermitsSending(d.Name) {
-			return errFiltered
-		}
+	if g, s := p.Gate(), d.Subject(); arriving && !g.PermitsReceiving(s) || !arriving && !g.PermitsSending(s) {
+		return errFiltered
 	}
 	asks := f.Kind == Request || f.Kind == Order
 	switch {
@@ -209,10 +211,6 @@ func check(p Port, f Frame, arriving bool) error {
 	}
 	return p.Authorize(d, Read)
 }
-
-// PassesFilters reports whether a destination is exempt from link filters, as
-// replies through the default exchange are.
-func PassesFilters(d transfer.Destination) bool { return d.Way == transfer.Home && d.Name == "" }
 
 // Refuse returns the Refusal of a frame, without a route.
 func Refuse(self routing.BrokerID, f Frame, reason error) Frame {

@@ -44,7 +44,10 @@ type search byte
 
 const (
 	withDownLinks search = 1 << iota
-	withPolicies
+	withFilters
+	withWays // Directions and hop limits.
+
+	withPolicies = withFilters | withWays
 )
 
 func (m *Machine) topology() *graph {
@@ -101,13 +104,14 @@ func (g *graph) addLink(dialler, acceptor int, a advert, usable bool) {
 	g.edges[acceptor] = append(g.edges[acceptor], e)
 }
 
-// tree returns the shortest paths of one kind. name matters only withPolicies.
-func (g *graph) tree(kind search, name string) *tree {
+// tree returns the shortest paths of one kind. The subject matters only withFilters.
+func (g *graph) tree(kind search, s Subject) *tree {
+	if s.Kind == Exempt {
+		kind &^= withPolicies
+	}
 	g.key = append(g.key[:0], byte(kind))
-	if kind&withPolicies != 0 {
-		for _, filter := range g.filters {
-			g.key = appendFlag(g.key, filter.permitsName(name))
-		}
+	if kind&withFilters != 0 {
+		g.key = g.appendPasses(g.key, s)
 	}
 	t := g.trees[string(g.key)]
 	if t == nil {
@@ -118,6 +122,13 @@ func (g *graph) tree(kind search, name string) *tree {
 		g.trees[string(g.key)] = t
 	}
 	return t
+}
+
+func (g *graph) appendPasses(dst []byte, s Subject) []byte {
+	for _, filter := range g.filters {
+		dst = appendFlag(dst, filter.permits(s))
+	}
+	return dst
 }
 
 // breadthFirst is exact in spite of hop limits: reaching a broker sooner never
@@ -134,7 +145,7 @@ func (g *graph) breadthFirst(kind search, passes []byte) *tree {
 			if t.hops[e.to] >= 0 || e.link == 0 && kind&withDownLinks == 0 {
 				continue
 			}
-			if kind&withPolicies != 0 && !e.permits(hop, passes) {
+			if kind&withWays != 0 && !e.leads(hop) || kind&withFilters != 0 && e.filter >= 0 && passes[e.filter] == 0 {
 				continue
 			}
 			t.hops[e.to], t.parent[e.to], t.via[e.to] = hop, from, e.link
@@ -144,25 +155,27 @@ func (g *graph) breadthFirst(kind search, passes []byte) *tree {
 	return t
 }
 
-func (e edge) permits(hop int, passes []byte) bool {
-	return e.open && (e.maxHops == 0 || hop <= e.maxHops) && (e.filter < 0 || passes[e.filter] == 1)
+func (e edge) leads(hop int) bool { return e.open && (e.maxHops == 0 || hop <= e.maxHops) }
+
+func (g *graph) hidden(target BrokerID, s Subject) bool {
+	return g.hops(target, withDownLinks|withPolicies, s) < 0 && g.hops(target, withDownLinks, s) >= 0
 }
 
 // hops returns the length of the shortest path of one kind, or -1.
-func (g *graph) hops(target BrokerID, kind search, name string) int {
+func (g *graph) hops(target BrokerID, kind search, s Subject) int {
 	i, known := g.index[target]
 	if !known {
 		return -1
 	}
-	return g.tree(kind, name).hops[i]
+	return g.tree(kind, s).hops[i]
 }
 
-func (g *graph) path(target BrokerID, kind search, name string) ([]LinkID, bool) {
+func (g *graph) path(target BrokerID, kind search, s Subject) ([]LinkID, bool) {
 	i, known := g.index[target]
 	if !known {
 		return nil, false
 	}
-	t := g.tree(kind, name)
+	t := g.tree(kind, s)
 	if t.hops[i] < 0 {
 		return nil, false
 	}

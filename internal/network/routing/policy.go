@@ -20,7 +20,7 @@ const (
 // Policy says which messages may cross a link. The zero value permits all.
 // It never restricts routing's own traffic, nor [Machine.UnfilteredPath].
 type Policy struct {
-	// A name may cross if it matches no Exclude pattern, and Include is empty or
+	// A [Subject] may cross if it matches no Exclude pattern, and Include is empty or
 	// has a pattern that it matches. See [ValidatePattern] for the syntax.
 	Include, Exclude []string
 	Direction        Direction
@@ -70,21 +70,6 @@ func ValidatePattern(pattern string) error {
 	return nil
 }
 
-// A pattern with one of these prefixes concerns only that kind of destination.
-const (
-	QueuePrefix = "queue:"
-	TopicPrefix = "topic:"
-)
-
-func splitPattern(pattern string) (prefix, words string) {
-	for _, prefix := range [...]string{QueuePrefix, TopicPrefix} {
-		if words, found := strings.CutPrefix(pattern, prefix); found {
-			return prefix, words
-		}
-	}
-	return "", pattern
-}
-
 func (p Policy) equal(q Policy) bool {
 	return p.Direction == q.Direction && p.MaxHops == q.MaxHops && p.sameFilter(q)
 }
@@ -95,21 +80,8 @@ func (p Policy) sameFilter(q Policy) bool {
 
 func (p Policy) filters() bool { return len(p.Include)+len(p.Exclude) > 0 }
 
-func (p Policy) permitsName(name string) bool {
-	return (len(p.Include) == 0 || matchesAny(p.Include, name)) && !matchesAny(p.Exclude, name)
-}
-
 func (p Policy) permitsTravel(fromDialler bool) bool {
 	return p.Direction == Both || (p.Direction == Outward) == fromDialler
-}
-
-func matchesAny(patterns []string, name string) bool {
-	for _, pattern := range patterns {
-		if matches(pattern, name) {
-			return true
-		}
-	}
-	return false
 }
 
 // matches backtracks only to the latest #, so its cost is at most the product
@@ -157,14 +129,14 @@ type Gate struct {
 	dialled bool
 }
 
-// PermitsSending reports whether messages for name may leave over the link.
-func (g Gate) PermitsSending(name string) bool {
-	return g.policy.permitsTravel(g.dialled) && g.policy.permitsName(name)
+// PermitsSending reports whether a subject's messages may leave over the link.
+func (g Gate) PermitsSending(s Subject) bool {
+	return s.Kind == Exempt || g.policy.permitsTravel(g.dialled) && g.policy.permits(s)
 }
 
-// PermitsReceiving reports whether messages for name may arrive over the link.
-func (g Gate) PermitsReceiving(name string) bool {
-	return g.policy.permitsTravel(!g.dialled) && g.policy.permitsName(name)
+// PermitsReceiving reports whether a subject's messages may arrive over the link.
+func (g Gate) PermitsReceiving(s Subject) bool {
+	return s.Kind == Exempt || g.policy.permitsTravel(!g.dialled) && g.policy.permits(s)
 }
 
 // Gate returns the policy of one of this broker's links. It can change whenever

@@ -96,13 +96,13 @@ func TestBothEndsOfALinkGateItAlike(t *testing.T) {
 	w.settle()
 	near, _ := a.m.Gate(c.dialler.id)
 	far, _ := b.m.Gate(c.dialler.id)
-	if !near.PermitsSending("orders.eu") || !far.PermitsReceiving("orders.eu") {
+	if !near.PermitsSending(Subject{Name: "orders.eu"}) || !far.PermitsReceiving(Subject{Name: "orders.eu"}) {
 		t.Error("an included name is stopped")
 	}
-	if near.PermitsSending("logs") || far.PermitsReceiving("logs") {
+	if near.PermitsSending(Subject{Name: "logs"}) || far.PermitsReceiving(Subject{Name: "logs"}) {
 		t.Error("a name that is not included passes")
 	}
-	if near.PermitsReceiving("orders.eu") || far.PermitsSending("orders.eu") {
+	if near.PermitsReceiving(Subject{Name: "orders.eu"}) || far.PermitsSending(Subject{Name: "orders.eu"}) {
 		t.Error("a name passes the wrong way")
 	}
 }

@@ -271,7 +271,7 @@ func (n *node) checkPaths(name *string) {
 	for _, target := range n.w.nodes {
 		path, found := n.m.UnfilteredPath(target.id)
 		if name != nil {
-			path, found = n.m.Path(target.id, *name)
+			path, found = n.m.Path(target.id, Subject{Name: *name})
 		}
 		if distance, exists := distances[target]; found != exists || len(path) != distance {
 			t.Fatalf("%s to %s: %d hops (%t), want %d (%t)", n.address, target.address, len(path), found, distance, exists)
@@ -291,7 +291,7 @@ func (n *node) checkPaths(name *string) {
 				at = c.from
 			}
 		}
-		if at != target || !n.m.Intact(path) || name != nil && n.m.Hidden(target.id, *name) {
+		if at != target || !n.m.Intact(path) || name != nil && n.m.Hidden(target.id, Subject{Name: *name}) {
 			t.Fatalf("%s to %s: the path ends at %s, is not intact, or its end is hidden", n.address, target.address, at.address)
 		}
 		if n.m.Version(target.id) != target.m.Version(target.id) {

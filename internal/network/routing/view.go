@@ -3,16 +3,23 @@ package routing
 import "time"
 
 // Path returns the shortest path to target on which every link's policy permits
-// name, starting with one of this broker's own links. Ties go to the lowest
+// s, starting with one of this broker's own links. Ties go to the lowest
 // broker id and then link id at each step. The path to this broker is empty.
 // The slice is shared, stays valid for ever and must not be modified.
-func (m *Machine) Path(target BrokerID, name string) ([]LinkID, bool) {
-	return m.topology().path(target, withPolicies, name)
+func (m *Machine) Path(target BrokerID, s Subject) ([]LinkID, bool) {
+	return m.topology().path(target, withPolicies, s)
+}
+
+// Joined reports whether links that are up and whose filters pass s connect this
+// broker to target, in whichever direction and at whatever distance. Unlike Path,
+// it splits the brokers into sets on which all their members agree.
+func (m *Machine) Joined(target BrokerID, s Subject) bool {
+	return m.topology().hops(target, withFilters, s) >= 0
 }
 
 // UnfilteredPath is Path with every policy ignored, for requests and replies.
 func (m *Machine) UnfilteredPath(target BrokerID) ([]LinkID, bool) {
-	return m.topology().path(target, 0, "")
+	return m.topology().path(target, 0, Subject{})
 }
 
 // Intact reports whether both ends of every link in path still advertise it. It
@@ -30,16 +37,13 @@ func (m *Machine) Intact(path []LinkID) bool {
 // Reachable reports whether there is an UnfilteredPath to broker. If there is,
 // its records here are a complete set, not only the durable ones.
 func (m *Machine) Reachable(broker BrokerID) bool {
-	return m.topology().hops(broker, 0, "") >= 0
+	return m.topology().hops(broker, 0, Subject{}) >= 0
 }
 
-// Hidden reports whether policies keep messages for name from ever going from
+// Hidden reports whether policies keep a subject's messages from ever going from
 // here to target: the known links, up or down, connect the two, but no path
 // over them permits it. A broker that is merely absent is not hidden.
-func (m *Machine) Hidden(target BrokerID, name string) bool {
-	g := m.topology()
-	return g.hops(target, withDownLinks|withPolicies, name) < 0 && g.hops(target, withDownLinks, "") >= 0
-}
+func (m *Machine) Hidden(target BrokerID, s Subject) bool { return m.topology().hidden(target, s) }
 
 // Name returns a broker's name, and whether the broker is known.
 func (m *Machine) Name(broker BrokerID) (string, bool) {
@@ -62,7 +66,7 @@ type BrokerView struct {
 // not forgotten ones.
 func (m *Machine) Brokers() []BrokerView {
 	g := m.topology()
-	t := g.tree(0, "")
+	t := g.tree(0, Subject{})
 	views := make([]BrokerView, len(g.states))
 	for i, s := range g.states {
 		views[i] = BrokerView{ID: s.id, Name: s.profile.name, Reachable: t.hops[i] >= 0, Hops: max(t.hops[i], 0)}
@@ -92,7 +96,7 @@ type LinkView struct {
 // the order of its configuration.
 func (m *Machine) Links() []LinkView {
 	g := m.topology()
-	t := g.tree(0, "")
+	t := g.tree(0, Subject{})
 	var views []LinkView
 	for i, s := range g.states {
 		for _, a := range s.profile.links {

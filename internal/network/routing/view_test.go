@@ -57,7 +57,7 @@ func TestPathDiesWithItsConnection(t *testing.T) {
 	w, n := chain(t, 3)
 	n[1].dial(n[2], Policy{})
 	w.settle()
-	path, _ := n[0].m.Path(n[2].id, "q")
+	path, _ := n[0].m.Path(n[2].id, Subject{Name: "q"})
 	used := n[1].dials[0]
 	if other := n[1].dials[1]; other.dialler.id < used.dialler.id {
 		used = other
@@ -67,7 +67,7 @@ func TestPathDiesWithItsConnection(t *testing.T) {
 	}
 	used.dialler.sever() // It comes straight back, as another connection.
 	w.settle()
-	if _, found := n[0].m.Path(n[2].id, "q"); n[0].m.Intact(path) || !found {
+	if _, found := n[0].m.Path(n[2].id, Subject{Name: "q"}); n[0].m.Intact(path) || !found {
 		t.Errorf("the old path is intact: %t; there is a new one: %t", n[0].m.Intact(path), found)
 	}
 }
@@ -116,7 +116,7 @@ func TestHidden(t *testing.T) {
 			w.settle()
 			tc.then(n)
 			w.settle()
-			if got := n[0].m.Hidden(n[2].id, "secret.plans"); got != tc.want {
+			if got := n[0].m.Hidden(n[2].id, Subject{Name: "secret.plans"}); got != tc.want {
 				t.Errorf("Hidden = %t", got)
 			}
 		})

@@ -117,7 +117,7 @@ func TestBrokersAreBounded(t *testing.T) {
 func exercise(t *testing.T, m *Machine, onward LinkID) {
 	out := m.Flush()
 	for _, b := range m.Brokers() {
-		if _, found := m.Path(b.ID, "a.b"); found && (!b.Reachable || m.Hidden(b.ID, "a.b")) {
+		if _, found := m.Path(b.ID, Subject{Name: "a.b"}); found && (!b.Reachable || m.Hidden(b.ID, Subject{Name: "a.b"})) {
 			t.Errorf("a path leads to %+v, which is unreachable or hidden", b)
 		}
 	}

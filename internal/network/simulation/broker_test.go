@@ -16,6 +16,7 @@ import (
 type queue struct {
 	process *process
 	id      transfer.SourceID
+	list    transfer.SourceID // Its first id, under which it is stored.
 	name    string
 	outbox  bool
 	home    routing.BrokerID // Set for an outbox of replies.
@@ -28,6 +29,9 @@ type queue struct {
 	outlets   []*hold
 	turn      int
 	delivered uint64
+
+	seen, held demand.Buckets
+	owners     map[int]*consumer
 }
 
 type entry struct {
@@ -42,25 +46,31 @@ type entry struct {
 type consumer struct {
 	prefetch int
 	pace     time.Duration // Zero if it is stalled.
+	selector string
+	sole     bool
 	working  []entry
 }
 
 func (q *queue) exclusive() bool { return strings.HasPrefix(q.name, replyPrefix) }
 func (q *queue) single() bool    { return q.name == singleQueue }
 
+func (q *queue) picky() bool { return q.name == pickyQueue || q.name == groupedQueue && !q.outbox }
+
 func (q *queue) binding() demand.Binding {
 	return demand.Binding{Source: "public.exchange", Target: demand.ToQueue, Name: q.name}
 }
 
 func (q *queue) asOutbox() demand.Outbox {
-	return demand.Outbox{Name: demand.Name{Name: q.name}, Home: q.home, ID: q.id}
+	return demand.Outbox{Name: demand.Name{Name: q.name}, Home: q.home, ID: q.id, Former: q.id != q.list}
 }
 
-func (q *queue) store(d *image) { d.queues[q.id] = storedQueue{q.name, q.outbox, q.bound} }
+func (q *queue) store(d *image) { d.queues[q.list] = storedQueue{q.id, q.name, q.outbox, q.bound} }
 
 func (p *process) addQueue(q *queue) *queue {
 	q.process, p.queues[q.id] = p, q
+	q.owners = map[int]*consumer{}
 	switch {
+	case q.id != q.list:
 	case q.home != 0:
 		p.homes[q.home] = q
 	case q.outbox:
@@ -79,6 +89,7 @@ func (q *queue) announce() {
 	}
 	table.PutQueue(demand.Queue{
 		Name: demand.Name{Name: q.name}, ID: q.id, Spec: "spec", Durable: true, Exclusive: q.exclusive(), Single: q.single(),
+		OneHome: q.name == subscription,
 	})
 	if q.bound {
 		table.Bind(q.binding(), uint64(q.id))
@@ -88,6 +99,7 @@ func (q *queue) announce() {
 // create adds a queue. As in the real broker, the network hears a moment later.
 func (p *process) create(q *queue) *queue {
 	q.id = transfer.SourceID(p.world.id())
+	q.list = q.id
 	p.addQueue(q)
 	if q.exclusive() || q.home != 0 {
 		p.later(0, q.announce)
@@ -98,6 +110,7 @@ func (p *process) create(q *queue) *queue {
 		if !q.gone {
 			q.announce()
 			q.tellConsumers()
+			q.tellGroups()
 		}
 	}})
 	return q
@@ -107,7 +120,7 @@ func (p *process) declare(name string, bound bool) *queue {
 	if q := p.parts[name]; q != nil {
 		return q
 	}
-	return p.create(&queue{name: name, bound: bound})
+	return p.create(&queue{name: name, bound: bound || name == subscription})
 }
 
 func (p *process) RemoveQueue(id transfer.SourceID) {
@@ -123,6 +136,7 @@ func (p *process) RemoveQueue(id transfer.SourceID) {
 	q.insert()
 	delete(p.queues, id)
 	switch {
+	case q.id != q.list:
 	case q.home != 0:
 		delete(p.homes, q.home)
 	case q.outbox:
@@ -139,12 +153,12 @@ func (p *process) RemoveQueue(id transfer.SourceID) {
 		}
 	}
 	p.lazily(func(d *image) {
-		delete(d.queues, id)
+		delete(d.queues, q.list)
 		d.remove(func(_ uint64, e storedEntry) bool {
-			if e.queue == id || e.lane != 0 && d.lanes[e.lane].Source == id {
+			if e.queue == q.list || e.lane != 0 && d.lanes[e.lane].Source == id {
 				p.world.discard(e.message)
 			}
-			return e.queue == id
+			return e.queue == q.list
 		})
 	})
 	p.later(0, func() {
@@ -181,6 +195,7 @@ func (p *process) publish(m *message) (routed bool) {
 	if q == nil {
 		return false
 	}
+	m.from = p.node
 	entries, store := p.admit(q, []entry{{message: m}})
 	p.commit(commit{apply: store, done: func(err error) {
 		if m.confirmed = err == nil; m.confirmed {
@@ -200,10 +215,10 @@ func (p *process) admit(q *queue, entries []entry) ([]entry, func(*image)) {
 	}
 	return entries, func(d *image) {
 		for _, e := range entries {
-			if _, exists := d.queues[q.id]; !exists && e.message.durable {
+			if _, exists := d.queues[q.list]; !exists && e.message.durable {
 				p.world.discard(e.message)
 			} else if e.message.durable {
-				d.entries[e.serial] = storedEntry{message: e.message, redelivered: e.redelivered, queue: q.id}
+				d.entries[e.serial] = storedEntry{message: e.message, redelivered: e.redelivered, queue: q.list}
 			}
 		}
 	}
@@ -232,30 +247,46 @@ func (q *queue) cancel(c *consumer) {
 	q.consumers = slices.DeleteFunc(q.consumers, func(other *consumer) bool { return other == c })
 	unfinished := c.working
 	c.working = nil
+	for _, e := range unfinished {
+		e.message.requeuedAtHome = e.message.requeuedAtHome || e.pulled && e.message.from == q.process.node
+	}
+	if len(q.consumers) == 0 {
+		q.held = demand.Buckets{}
+		q.tellGroups()
+	}
 	q.tellConsumers()
 	q.insert(unfinished...)
 }
 
 func (q *queue) tellConsumers() {
-	p, count := q.process, len(q.consumers)
+	p, consumers := q.process, q.demand()
 	p.later(0, func() {
-		p.Demand.SetConsumers(demand.Name{Name: q.name}, count, false)
+		p.Demand.SetConsumers(demand.Name{Name: q.name}, consumers)
 		p.Transfer.RoomChanged(transfer.Destination{Name: q.name})
 	})
 }
 
 func (q *queue) active() []*consumer {
-	if !q.single() || len(q.consumers) == 0 {
+	r, at := q.process.remote[q.name], slices.IndexFunc(q.consumers, func(c *consumer) bool { return c.sole })
+	switch {
+	case len(q.consumers) == 0, at < 0 && r != nil && r.Consumers.Sole:
+		return nil
+	case at < 0 && !q.single():
 		return q.consumers
-	}
-	if r := q.process.remote[q.name]; r != nil && !r.Granted {
+	case r != nil && !r.Granted:
 		return nil
 	}
-	return q.consumers[:1]
+	return q.consumers[max(at, 0):][:1]
 }
 
 func (q *queue) changed() {
-	for len(q.ready) > 0 && q.offer(q.ready[0]) {
+	switch {
+	case q.name == pickyQueue:
+		q.ready = slices.DeleteFunc(q.ready, q.offer)
+	case q.name == groupedQueue && !q.outbox:
+		q.ready = slices.DeleteFunc(q.ready, q.offerGrouped)
+	}
+	for !q.picky() && len(q.ready) > 0 && q.offer(q.ready[0]) {
 		q.ready = q.ready[1:]
 	}
 	if q.watched {
@@ -269,14 +300,14 @@ func (q *queue) changed() {
 func (q *queue) offer(e entry) bool {
 	var takers []func(entry)
 	for _, c := range q.active() {
-		if len(c.working) < c.prefetch {
+		if len(c.working) < c.prefetch && selects(c.selector, e.message) {
 			takers = append(takers, func(e entry) { q.deliver(c, e) })
 		}
 	}
 	settled := e.pulled && len(q.active()) > 0
 	if !settled || len(takers) == 0 {
 		for _, h := range q.outlets {
-			if h.hasCredit(settled) {
+			if h.hasCredit(settled) && h.wants(e.message) {
 				takers = append(takers, h.fill)
 			}
 		}
@@ -320,6 +351,12 @@ func (p *process) Room(d transfer.Destination) (transfer.Room, bool) {
 	room.Consumers, room.Ready, room.Delivered = len(q.active()), len(q.ready), q.delivered
 	for _, c := range q.active() {
 		room.Free += c.prefetch - len(c.working)
+	}
+	if q.picky() && room.Free > 0 {
+		room.Ready = 0
+	}
+	if q.name == pickyQueue {
+		room.Wants = q.wants(room.Free > 0)
 	}
 	if p.world.bug == roomExaggerated {
 		room.Free += 1 + room.Ready

@@ -21,6 +21,7 @@ type image struct {
 }
 
 type storedQueue struct {
+	id            transfer.SourceID
 	name          string
 	outbox, bound bool
 }

@@ -34,10 +34,13 @@ type message struct {
 	id      int
 	queue   string
 	replyTo string
+	group   string
+	from    *node
 	size    int
 	durable bool
 
 	confirmed             bool
+	requeuedAtHome        bool // It came back to its publisher's broker, and was requeued behind later ones there.
 	moves                 int
 	deliveries, unflagged int
 	copies                int  // Put back into queues by restoring a disk.
@@ -55,22 +58,26 @@ func (m *message) AppendTo(dst []byte) []byte {
 func (m *message) String() string { return fmt.Sprintf("%+v", *m) }
 
 type ledger struct {
-	failure     error
-	messages    []*message
-	doomed      map[transfer.SourceID]bool // Parts that the broker which deleted their queue knew.
-	buried      map[transfer.SourceID]bool // Those of them that must stay gone.
-	deletable   map[string]bool            // Queues that were deleted, or lost a part to a restore.
-	lastOrdered int
-	counts      counts
+	failure      error
+	messages     []*message
+	doomed       map[transfer.SourceID]bool // Parts that the broker which deleted their queue knew.
+	buried       map[transfer.SourceID]bool // Those of them that must stay gone.
+	deletable    map[string]bool            // Queues that were deleted, or lost a part to a restore.
+	lastOrdered  int
+	lastInStream map[stream]int
+	counts       counts
 }
 
 // counts shows that the faults had an effect.
 type counts struct {
-	delivered, moves, flaggedRepeats, takenBack, failedCommits, removals, adoptions, replies int
+	delivered, moves, flaggedRepeats, takenBack, failedCommits, removals, adoptions, replies, shipments, demotions int
 }
 
 func newLedger() ledger {
-	return ledger{doomed: map[transfer.SourceID]bool{}, buried: map[transfer.SourceID]bool{}, deletable: map[string]bool{}}
+	return ledger{
+		lastInStream: map[stream]int{},
+		doomed:       map[transfer.SourceID]bool{}, buried: map[transfer.SourceID]bool{}, deletable: map[string]bool{},
+	}
 }
 
 func (w *world) failf(promise error, format string, args ...any) {
@@ -87,6 +94,9 @@ func (w *world) newMessage(queue string, durable bool) *message {
 	m := &message{id: len(w.messages), queue: queue, durable: durable, size: 300}
 	if w.oneIn(20) {
 		m.size = w.rng.IntN(4 << 20) // Enough to fill a window.
+	}
+	if queue == groupedQueue {
+		m.group = w.newGroup()
 	}
 	w.messages = append(w.messages, m)
 	return m
@@ -126,6 +136,9 @@ func (w *world) noteDelivery(q *queue, e entry) {
 		}
 		w.lastOrdered = m.id
 	}
+	if m.group != "" {
+		w.noteGroupDelivery(m)
+	}
 	if m.replyTo != "" {
 		w.counts.replies++
 		if !q.process.publish(w.newMessage(m.replyTo, false)) && w.calm() {
@@ -158,13 +171,17 @@ func (w *world) checkNothingStuck() {
 			for _, h := range q.outlets {
 				waiting = append(waiting, h.outlet...)
 			}
-			if len(waiting) > 0 && w.wanted(p.node, waiting[0].message.queue) {
-				w.failf(errStuck, "%v waits on %s", waiting[0].message, p.node.name)
+			asked := map[string]bool{}
+			for _, e := range waiting {
+				if !asked[e.message.colour()] && w.wanted(p.node, e.message) {
+					w.failf(errStuck, "%v waits on %s", e.message, p.node.name)
+				}
+				asked[e.message.colour()] = true
 			}
 		}
 		for _, serial := range sortedKeys(p.node.disk.entries) {
 			e := p.node.disk.entries[serial]
-			if e.lane != 0 && w.wanted(p.node, e.message.queue) && !w.mayStayInDoubt(p, e) {
+			if e.lane != 0 && w.wanted(p.node, e.message) && !w.mayStayInDoubt(p, e) {
 				w.failf(errStuck, "%v waits in a lane on %s", e.message, p.node.name)
 			}
 		}
@@ -180,8 +197,9 @@ func (w *world) mayStayInDoubt(p *process, e storedEntry) bool {
 	return w.inDoubtTimeout < 0
 }
 
-func (w *world) wanted(from *node, name string) bool {
-	working := func(c *consumer) bool { return c.pace > 0 }
+func (w *world) wanted(from *node, m *message) bool {
+	name := m.queue
+	working := func(c *consumer) bool { return c.pace > 0 && selects(c.selector, m) }
 	for n := range w.reach(from, name) {
 		if q := n.process.parts[name]; q != nil && slices.ContainsFunc(q.consumers, working) {
 			return !q.exclusive() || !n.short // Replies wait for a broker that is short, as publishers do.
@@ -268,7 +286,7 @@ func (w *world) checkViewsWithin(group map[*node]bool, name string) {
 		}
 		// A wiped broker's records stay until someone notices its successor.
 		exact := w.wipes || (r.Spec != "") == exists && installed == bound
-		if !exact || r.Reachable != exists || r.Consumers != others || bound && !installed {
+		if !exact || r.Reachable != exists || r.Consumers.Count != others || bound && !installed {
 			w.failf(errWrongView, "%s has %+v and binding %t for %s; want %t, %t and %d consumers", n.name, r, installed, name, exists, bound, others)
 		}
 	}

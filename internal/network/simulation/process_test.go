@@ -118,14 +118,14 @@ func (p *process) load(disk *image) {
 	for _, key := range sortedKeys(disk.tombstones) {
 		w.check(p.Demand.RestoreTombstone(key))
 	}
-	for _, id := range sortedKeys(disk.queues) {
-		s := disk.queues[id]
-		p.addQueue(&queue{id: id, name: s.name, outbox: s.outbox, bound: s.bound}).announce()
+	for _, list := range sortedKeys(disk.queues) {
+		s := disk.queues[list]
+		p.addQueue(&queue{id: s.id, list: list, name: s.name, outbox: s.outbox, bound: s.bound}).announce()
 	}
 	held := map[transfer.LaneID][]transfer.Entry{}
 	for _, serial := range sortedKeys(disk.entries) {
 		e := disk.entries[serial]
-		if q := p.queues[e.queue]; q != nil {
+		if q := p.queues[disk.queues[e.queue].id]; q != nil {
 			q.ready = append(q.ready, entry{message: e.message, serial: serial, redelivered: e.redelivered})
 		} else {
 			held[e.lane] = append(held[e.lane], transfer.Entry{Message: e.message, Number: e.number, Place: serial, Stored: true})
@@ -195,7 +195,7 @@ func (p *process) StoreRouting(writes []routing.Write) {
 	})
 }
 
-func (p *process) TopologyChanged() {
+func (p *process) TopologyChanged(bool) {
 	for id, at := range p.ports {
 		at.gate, _ = p.Routing.Gate(id)
 	}
@@ -211,7 +211,7 @@ func (p *process) KeepTombstone(key string, keep bool) {
 	})
 }
 
-func (p *process) MayConfigure(neighbour demand.Peer, _ demand.Name) bool {
+func (p *process) MayConfigure(neighbour demand.Peer, _ transfer.Destination) bool {
 	for _, at := range p.ports {
 		if at.peer == neighbour {
 			return true

@@ -29,6 +29,8 @@ const (
 	filterIgnored
 	wakeUpLost
 	roomExaggerated
+	selectorIgnored
+	moveNotAwaited
 )
 
 type scenario struct {
@@ -52,7 +54,7 @@ func scenarioOf(seed uint64) scenario {
 		filters: chance(50), cuts: chance(75), crashes: chance(70), failedCommits: chance(40),
 		deletes: chance(50), restores: chance(30), wipes: chance(20),
 	}
-	if chance(10) {
+	if chance(20) {
 		s.cuts, s.crashes, s.restores, s.wipes = false, false, false, false
 	}
 	if chance(55) {
@@ -73,7 +75,7 @@ const (
 func run(s scenario) *world {
 	w := newWorld(s)
 	w.buildGraph()
-	w.names = []string{"public.a", "public.b", "private.a", "other.a", singleQueue, doomedQueue}
+	w.names = []string{"public.a", "public.b", "private.a", "other.a", singleQueue, doomedQueue, pickyQueue, groupedQueue, soleQueue, subscription}
 	for _, n := range w.nodes {
 		n.start()
 	}
@@ -85,7 +87,7 @@ func run(s scenario) *world {
 	w.runFor(time.Second)
 
 	w.faulty = true
-	for range 150 {
+	for range 250 {
 		w.after(w.upTo(stormFor), w.act)
 	}
 	for range w.faults {
@@ -102,6 +104,7 @@ func run(s scenario) *world {
 	w.runFor(settleFor)
 	w.checkNothingStuck()
 	w.checkViews()
+	w.checkGrants()
 	w.checkSilence()
 
 	w.cancelConsumers()
@@ -111,6 +114,9 @@ func run(s scenario) *world {
 	}
 	w.runFor(settleFor / 2)
 	w.checkNothingStuck()
+	if !w.wipes {
+		w.checkOneHome()
+	}
 	w.cancelConsumers()
 	w.runFor(settleFor / 2)
 	w.checkNothingLost()
@@ -173,7 +179,11 @@ func (w *world) act() {
 	if p == nil {
 		return
 	}
-	switch action := w.rng.IntN(20); {
+	switch action := w.rng.IntN(24); {
+	case action >= 22:
+		w.publishSome(p, groupedQueue)
+	case action >= 20:
+		w.move(pick(w, []string{groupedQueue, subscription}), p)
 	case action < 7:
 		w.publishSome(p, name)
 	case action < 8:
@@ -183,11 +193,7 @@ func (w *world) act() {
 	case action < 11:
 		w.useOrderedQueue()
 	case action < 14:
-		c := &consumer{prefetch: 1 + w.rng.IntN(20), pace: w.upTo(30 * time.Millisecond)}
-		if name != singleQueue && w.oneIn(3) {
-			c.pace = 0
-		}
-		p.declare(name, w.oneIn(2)).consume(c)
+		p.declare(name, w.oneIn(2)).consume(w.newConsumer(name))
 	case action < 17:
 		if q := p.parts[name]; q != nil && len(q.consumers) > 0 {
 			q.cancel(pick(w, q.consumers))
@@ -202,6 +208,9 @@ func (w *world) act() {
 }
 
 func (w *world) request(p *process, name string) {
+	if name == groupedQueue {
+		p.declare(name, false)
+	}
 	m := w.newMessage(name, w.oneIn(2))
 	m.replyTo = fmt.Sprint(replyPrefix, m.id)
 	p.declare(m.replyTo, false).consume(&consumer{prefetch: 1, pace: time.Millisecond})
@@ -209,6 +218,9 @@ func (w *world) request(p *process, name string) {
 }
 
 func (w *world) publishSome(p *process, name string) {
+	if name == groupedQueue { // As a JMS client does.
+		p.declare(name, false)
+	}
 	mixed, within := w.oneIn(3), w.upTo(500*time.Millisecond)
 	for range 1 + w.rng.IntN(40) {
 		p.later(w.upTo(within), func() { p.publish(w.newMessage(name, !mixed || w.oneIn(2))) })

@@ -35,10 +35,11 @@ func TestSeeds(t *testing.T) {
 		sum = counts{
 			sum.delivered + c.delivered, sum.moves + c.moves, sum.flaggedRepeats + c.flaggedRepeats, sum.takenBack + c.takenBack,
 			sum.failedCommits + c.failedCommits, sum.removals + c.removals, sum.adoptions + c.adoptions, sum.replies + c.replies,
+			sum.shipments + c.shipments, sum.demotions + c.demotions,
 		}
 	}
 	t.Logf("%+v", sum)
-	if *oneSeed == 0 && min(sum.moves, sum.flaggedRepeats, sum.takenBack, sum.failedCommits, sum.removals, sum.adoptions, sum.replies) == 0 {
+	if *oneSeed == 0 && min(sum.moves, sum.flaggedRepeats, sum.takenBack, sum.failedCommits, sum.removals, sum.adoptions, sum.replies, sum.shipments, sum.demotions) == 0 {
 		t.Errorf("some fault never had an effect: %+v", sum)
 	}
 }
@@ -84,12 +85,17 @@ func TestPlantedBugsAreCaught(t *testing.T) {
 		{"routing is not told of a filter", filterIgnored, -1, errCrossedFilter},
 		{"an outlet does not say that it has filled", wakeUpLost, -1, errStuck},
 		{"a part claims room that it lacks", roomExaggerated, -1, errLooped},
+		{"an outlet ignores its target's selectors", selectorIgnored, -1, errLooped},
+		{"a group's newer messages do not wait for its move", moveNotAwaited, -1, errReordered},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			var others []string
 			for seed := uint64(1); seed <= tries; seed++ {
 				s := scenarioOf(seed)
 				s.bug, s.inDoubtTimeout, s.crashes, s.restores, s.wipes = tc.bug, tc.timeout, true, false, false
+				if tc.bug == moveNotAwaited { // Order is promised only while nothing fails.
+					s.cuts, s.crashes, s.failedCommits = false, false, false
+				}
 				if err := run(s).failure; errors.Is(err, tc.want) {
 					t.Log(err)
 					return

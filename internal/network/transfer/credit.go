@@ -32,13 +32,16 @@ type sink struct {
 	// took since the earlier one is the read-ahead.
 	delivered [2]uint64
 	measuring bool
+
+	turn turn
 }
 
 // fetch is one message wanted from one peer, with no consumer behind it.
 type fetch struct {
-	from  Peer
-	until time.Time
-	done  func()
+	from     Peer
+	selector string
+	until    time.Time
+	done     func()
 }
 
 // supply is what a sink has to offer, before it is divided.
@@ -56,11 +59,11 @@ func (e *Engine) RoomChanged(d Destination) {
 	}
 }
 
-// Fetch gives a peer's lane credit for one message. It calls done when a message
-// from there is in the queue, or when none has come for a short while.
-func (e *Engine) Fetch(d Destination, from Peer, done func()) {
+// Fetch gives a peer's lane credit for one message that a selector matches. It
+// calls done when one from there is in the queue, or none has come for a short while.
+func (e *Engine) Fetch(d Destination, from Peer, selector string, done func()) {
 	s := e.sinkFor(d)
-	s.fetches = append(s.fetches, fetch{from, e.now.Add(fetchWait), done})
+	s.fetches = append(s.fetches, fetch{from, selector, e.now.Add(fetchWait), done})
 	e.dueSinks.Add(s)
 }
 
@@ -146,7 +149,8 @@ func (s *sink) step() {
 func (s *sink) divide(room Room) (warm bool) {
 	now := s.engine.now
 	sup := s.measure(room)
-	s.eager, warm = false, sup.readAhead > 0
+	wants := s.turn.take(room.Wants, now)
+	s.eager, warm = false, sup.readAhead > 0 || len(wants) < len(room.Wants)
 	for _, l := range s.lanes {
 		active := now.Before(l.activeUntil)
 		limit, backed := s.share(l, sup, active)
@@ -154,12 +158,15 @@ func (s *sink) divide(room Room) (warm bool) {
 			limit: l.accepted + uint64(limit), room: l.accepted + uint64(backed),
 			weight: min(room.Consumers, maxWeight), priority: room.Priority,
 		}
+		if l.destination.Way == Pull {
+			c.wants = s.withFetches(wants, room.Consumers, l.origin.Peer)
+		}
 		if l.mustAnswer {
 			l.tell(kindOpened, c)
 		} else if l.committed > l.told.acked || l.differs(c, active, s.ticked) {
 			l.tell(kindAck, c)
 		}
-		s.eager = s.eager || active || l.told.room <= l.accepted
+		s.eager = s.eager || active || l.told.room <= l.accepted || slices.ContainsFunc(l.told.wants, Want.closed)
 		warm = warm || active
 	}
 	return warm
@@ -242,6 +249,6 @@ func (l *inbound) differs(c control, active, mayShrink bool) bool {
 		}
 		return has > 2*had
 	}
-	return c.weight != l.told.weight || c.priority != l.told.priority ||
+	return c.weight != l.told.weight || c.priority != l.told.priority || wantsDiffer(l.told.wants, c.wants, active || mayShrink) ||
 		material(l.told.limit, c.limit) || material(l.told.room, c.room)
 }

@@ -212,7 +212,7 @@ func FuzzReceive(f *testing.F) {
 	f.Add(byte(kindData), appendData(nil, 2, 5, []News{{1, 1}}, entries))
 	f.Add(byte(kindPiece), appendData([]byte{1}, 2, 4, nil, entries))
 	for _, k := range []kind{kindOpen, kindClose, kindOpened, kindRefused, kindAck, kindProbe} {
-		f.Add(byte(k), control{life: 1, acked: 2, next: 2, limit: 9, weight: 1, reason: "why"}.appendTo(nil))
+		f.Add(byte(k), control{life: 1, acked: 2, next: 2, limit: 9, weight: 1, reason: "why", wants: []Want{{"a = 1", 2, true}}}.appendTo(nil))
 	}
 	f.Fuzz(func(t *testing.T, k byte, body []byte) {
 		r, source, target, _ := pair(toQueue, 0)

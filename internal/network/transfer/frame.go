@@ -11,7 +11,8 @@ import (
 // Every frame starts with a head of fixed size. Other numbers are varints.
 //
 //	head    = kind lane:8 token:8
-//	control = head life acked next limit room weight priority reason
+//	control = head life acked next limit room weight priority reason repeats count want...
+//	want    = selector consumers<<1|open
 //	data    = head from span flags count (peer version)... entry...
 //	entry   = gap deliveries<<1|redelivered size:4 message
 //	piece   = head last bytes...
@@ -64,6 +65,9 @@ type control struct {
 	weight   int
 	priority int
 	reason   string
+
+	wants   []Want
+	repeats bool // The selectors are those of the frame before, and are left out.
 }
 
 func (c control) appendTo(dst []byte) []byte {
@@ -71,7 +75,15 @@ func (c control) appendTo(dst []byte) []byte {
 		dst = binary.AppendUvarint(dst, n)
 	}
 	dst = binary.AppendVarint(dst, int64(c.priority))
-	return binenc.AppendString(dst, c.reason[:min(len(c.reason), maxReasonBytes)])
+	dst = binenc.AppendString(dst, c.reason[:min(len(c.reason), maxReasonBytes)])
+	dst = binary.AppendUvarint(append(dst, binenc.Bits(c.repeats)), uint64(len(c.wants)))
+	for _, w := range c.wants {
+		if !c.repeats {
+			dst = binenc.AppendString(dst, w.Selector)
+		}
+		dst = binary.AppendUvarint(dst, uint64(min(w.Count, maxWeight))<<1|uint64(binenc.Bits(w.Open)))
+	}
+	return dst
 }
 
 func decodeControl(body []byte) (control, error) {
@@ -80,8 +92,19 @@ func decodeControl(body []byte) (control, error) {
 		life: r.Uvarint(), acked: r.Uvarint(), next: r.Uvarint(), limit: r.Uvarint(), room: r.Uvarint(),
 		weight: int(min(r.Uvarint(), maxWeight)), priority: int(r.Varint()), reason: r.Text(),
 	}
-	if c.acked > MaxNumber || c.next > MaxNumber || len(c.reason) > maxReasonBytes {
+	r.Bits(&c.repeats)
+	count := r.Count()
+	if c.acked > MaxNumber || c.next > MaxNumber || len(c.reason) > maxReasonBytes || count > maxWants || len(body) > MaxFrameBytes {
 		r.Fail(binenc.ErrMalformed)
+	}
+	for ; count > 0 && r.Err() == nil; count-- {
+		var w Want
+		if !c.repeats {
+			w.Selector = r.Text()
+		}
+		state := r.Uvarint()
+		w.Count, w.Open = int(min(state>>1, maxWeight)), state&1 != 0
+		c.wants = append(c.wants, w)
 	}
 	return c, r.End()
 }

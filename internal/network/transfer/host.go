@@ -1,6 +1,11 @@
 package transfer
 
-import "github.com/weftmq/weft/internal/network/routing"
+import (
+	"cmp"
+
+	"github.com/weftmq/weft/internal/message"
+	"github.com/weftmq/weft/internal/network/routing"
+)
 
 // Peer is a broker's identity.
 type Peer = routing.BrokerID
@@ -31,6 +36,27 @@ type Destination struct {
 	Way   Way
 	VHost string
 	Name  string // The queue; for Home, the exchange.
+
+	// Topic is set for a durable subscription's queue, and may be for the exchange
+	// of topics. It is a pattern for the lane's topics, or the leader of their class.
+	Topic string
+	// Temporary is set if a lane to a Home is only for temporary destinations.
+	Temporary bool
+}
+
+// Subject returns what link filters see of a destination.
+func (d Destination) Subject() routing.Subject {
+	switch {
+	case d.Way != Home && d.Topic != "":
+		return routing.Subject{Kind: routing.Topics, Name: d.Topic}
+	case d.Way != Home:
+		return routing.Subject{Kind: routing.Queue, Name: d.Name}
+	case d.Name == "" || d.Temporary: // Replies.
+		return routing.Subject{Kind: routing.Exempt}
+	case d.Name == message.TopicExchange:
+		return routing.Subject{Kind: routing.Topics, Name: cmp.Or(d.Topic, routing.AllTopics)}
+	}
+	return routing.Subject{Kind: routing.Exchange, Name: d.Name}
 }
 
 // Message is a message that the source holds.
@@ -38,6 +64,7 @@ type Message interface {
 	Size() int
 	AppendTo(dst []byte) []byte
 	ReplyTo() string
+	Group() string
 }
 
 // Entry is a message in a lane, on the source.
@@ -84,6 +111,14 @@ type Credit struct {
 	LimitBytes uint64
 	Weight     int // The consumers that the lane stands for.
 	Priority   int
+	Wants      []Want // Empty if they take everything.
+}
+
+// Want is the consumers of a queue that have one selector, or none if it is empty.
+type Want struct {
+	Selector string
+	Count    int
+	Open     bool // They may be sent messages now.
 }
 
 // Room describes a local queue that lanes lead to.
@@ -95,6 +130,7 @@ type Room struct {
 	Space     int    // What fits below its length limit.
 	Limited   bool   // Publishers are refused at the limit.
 	Delivered uint64 // To its consumers, ever.
+	Wants     []Want // In order of selector. Empty if no consumer has one.
 }
 
 // Paths is the network, as the engine sees it.
@@ -139,6 +175,8 @@ type Hold interface {
 	Grant(Credit)
 	// Shut closes the outlet. What was not taken goes back to the queue.
 	Shut()
+	// Groups calls f with the group of each grouped message in the outlet.
+	Groups(f func(group string))
 	// Take empties the outlet into a new slice. HandOver follows at once.
 	Take() []Entry
 	// HandOver moves what was taken from the queue to the hold, and sets each

@@ -237,6 +237,7 @@ func (l *inbound) finish(end uint64, count int, err error) {
 
 func (l *inbound) tell(k kind, c control) {
 	c.life, c.acked, c.next = l.life, l.committed, l.accepted
+	c.repeats = k == kindAck && sameSelectors(c.wants, l.told.wants)
 	l.told, l.mustAnswer = c, false
 	l.engine.sendControl(l.route, Destination{}, head{k, l.origin.Lane, l.token}, c)
 }

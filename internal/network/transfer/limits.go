@@ -33,6 +33,11 @@ const (
 	unlimitedSpace = 1 << 30
 	maxInbound     = 1 << 20 // Lanes that lead to one broker.
 
+	// A queue with more selectors than these allow offers them in turns.
+	maxWants     = 4096
+	maxWantBytes = 256 << 10
+	wantsTurn    = time.Second
+
 	openTimeout = 10 * time.Second
 	minRetry    = 100 * time.Millisecond
 	maxRetry    = 3 * time.Second

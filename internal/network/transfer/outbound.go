@@ -44,7 +44,7 @@ type outbound struct {
 	sent    uint64  // Below this, sent under the current token.
 	doubt   uint64  // From here on, the target certainly has nothing.
 
-	commits     int       // Hand-overs in flight.
+	committing  [][]Entry // Hand-overs in flight.
 	storedUntil uint64    // The end of the last durable hand-over.
 	failing     bool      // One failed, and those behind it have yet to finish.
 	frozen      bool      // A TakeBack or Drop is in flight.
@@ -67,8 +67,8 @@ func (l *outbound) step() {
 	} else {
 		l.shutOutlet()
 	}
-	quiet := l.commits == 0 && mayCommit
-	finished := l.discarded || len(l.entries) == 0 && l.commits == 0 && (l.sealed || !l.wanted)
+	quiet := len(l.committing) == 0 && mayCommit
+	finished := l.discarded || len(l.entries) == 0 && len(l.committing) == 0 && (l.sealed || !l.wanted)
 	switch {
 	case finished:
 		if quiet {
@@ -150,7 +150,11 @@ func (l *outbound) receive(h head, c control) {
 	l.acknowledge(c.acked)
 	switch {
 	case h.kind == kindAck:
-		l.credit = c
+		if c.recall(l.credit.wants) {
+			l.credit = c
+		} else {
+			l.refuse("credit for selectors that it never named")
+		}
 	case h.kind == kindRefused:
 		l.learn(c)
 		l.refuse(c.reason)

@@ -17,6 +17,8 @@ type text string
 func (m text) Size() int                  { return len(m) }
 func (m text) AppendTo(dst []byte) []byte { return append(dst, m...) }
 
+func (m text) Group() string { return "" }
+
 func (m text) ReplyTo() string {
 	if strings.HasPrefix(string(m), "ask") {
 		return "replies"
@@ -168,6 +170,8 @@ func (h *fakeHold) TakeBack(entries []Entry, done func(error)) {
 		}
 	})
 }
+
+func (*fakeHold) Groups(func(string)) {}
 
 type fakeInlet struct{ *end }
 

@@ -49,15 +49,22 @@ func (l *outbound) grant() {
 		LimitBytes: max(l.takenBytes+shareBytes, l.heldBytes) - l.heldBytes,
 		Weight:     max(1, l.credit.weight),
 		Priority:   l.credit.priority,
+		Wants:      l.credit.wants,
 	}
-	if fresh || c != l.granted {
+	if fresh || !c.equal(l.granted) {
 		l.granted = c
 		l.hold.Grant(c)
 	}
 }
 
+func (c Credit) equal(d Credit) bool {
+	return c.Limit == d.Limit && c.Room == d.Room && c.LimitBytes == d.LimitBytes &&
+		c.Weight == d.Weight && c.Priority == d.Priority && slices.Equal(c.Wants, d.Wants)
+}
+
 // take numbers what the outlet holds and commits it to the hold.
 func (l *outbound) take() {
+	e := l.engine
 	l.countBusy()
 	l.grant()
 	entries := l.hold.Take()
@@ -81,14 +88,14 @@ func (l *outbound) take() {
 		l.storedUntil = end
 	}
 	l.sealed = end > MaxNumber/2
-	l.commits++
+	l.committing, l.source.takenAt = append(l.committing, entries), e.now
 	l.hold.HandOver(entries, durable, func(err error) { l.handedOver(entries, end, err) })
 }
 
 func (l *outbound) handedOver(entries []Entry, end uint64, err error) {
 	e := l.engine
 	e.dueOutbound.Add(l)
-	l.commits--
+	l.committing = slices.Delete(l.committing, 0, 1)
 	l.ready = end
 	switch {
 	case err != nil:
@@ -99,7 +106,7 @@ func (l *outbound) handedOver(entries []Entry, end uint64, err error) {
 	default:
 		l.entries = append(l.entries, entries...)
 	}
-	l.failing = l.failing && l.commits > 0
+	l.failing = l.failing && len(l.committing) > 0
 }
 
 // settle takes entries out of the window and lets go of their messages.

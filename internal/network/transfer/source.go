@@ -2,6 +2,7 @@ package transfer
 
 import (
 	"slices"
+	"time"
 
 	"github.com/weftmq/weft/internal/network/ordered"
 )
@@ -12,6 +13,7 @@ type source struct {
 	id          SourceID
 	destination Destination
 	targets     []Peer
+	takenAt     time.Time
 	lanes       ordered.Map[Peer, *outbound]
 }
 
@@ -19,8 +21,12 @@ type source struct {
 // longer wanted takes nothing more, delivers what it holds, and closes.
 func (e *Engine) SetTargets(id SourceID, d Destination, targets []Peer) {
 	s := e.source(id, d)
-	s.targets = slices.Clone(targets)
+	s.destination, s.targets = d, slices.Clone(targets)
 	for _, l := range s.lanes.Values() {
+		if l.Destination != d { // The topics of a subscription have changed, or were not stored.
+			l.Destination = d
+			l.interrupt(0)
+		}
 		if wanted := slices.Contains(targets, l.Target); wanted != l.wanted {
 			l.wanted = wanted
 			e.dueOutbound.Add(l)
@@ -42,7 +48,7 @@ func (e *Engine) RemoveSource(id SourceID) {
 	}
 	s.targets = nil
 	for _, l := range s.lanes.Values() {
-		l.wanted, l.discarded = false, true
+		l.wanted, l.sealed, l.discarded = false, true, true
 		e.dueOutbound.Add(l)
 	}
 }
@@ -67,6 +73,35 @@ func (e *Engine) Takes(id SourceID, target Peer) bool {
 	}
 	// A lane that was refused reopens, but has proved nothing until it is acknowledged.
 	return l != nil && l.state == open && (len(l.entries) > 0 && l.retry == 0 || len(l.entries) == 0 && l.credit.limit > l.next)
+}
+
+// Quiet reports whether a source's lanes hold nothing, and have taken nothing lately.
+func (e *Engine) Quiet(id SourceID) bool {
+	s := e.sources[id]
+	holds := func(l *outbound) bool { return len(l.entries)+len(l.committing) > 0 }
+	return s == nil || e.now.Sub(s.takenAt) >= activeFor && !slices.ContainsFunc(s.lanes.Values(), holds)
+}
+
+// Groups calls f with the group of each grouped message that has left a source and
+// not yet arrived. It passes over lanes whose target is absent or keeps refusing.
+func (e *Engine) Groups(id SourceID, f func(group string)) {
+	s := e.sources[id]
+	if s == nil {
+		return
+	}
+	for _, l := range s.lanes.Values() {
+		if _, routed := e.paths.Route(l.Target, l.Destination); !routed || l.refusal != "" {
+			continue
+		}
+		l.hold.Groups(f)
+		for _, entries := range append([][]Entry{l.entries}, l.committing...) {
+			for i := range entries {
+				if group := entries[i].Message.Group(); group != "" {
+					f(group)
+				}
+			}
+		}
+	}
 }
 
 // Filled reports that a lane's outlet has messages to take.
