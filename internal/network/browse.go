@@ -74,6 +74,9 @@ func (h *host) Offers(n demand.Name, text string, to demand.Peer) bool {
 		return false
 	}
 	groups := h.groups[n].from
+	if sel == nil && groups == nil {
+		return q.Ready() > 0
+	}
 	var found []broker.Delivery
 	var bookmark []byte
 	for range maxOfferPages {

@@ -35,6 +35,7 @@ type site struct {
 	vhosts []string
 	users  []auth.UserSpec
 	links  []Link
+	policy broker.Policy
 
 	*Network
 	broker  *broker.Broker
@@ -86,7 +87,7 @@ func (s *site) start() *site {
 	must(t, err)
 	st, err := store.Open(store.Options{Dir: s.dir, Logger: logger})
 	must(t, err)
-	s.broker, err = broker.Open(broker.Options{Store: st, SpillDir: filepath.Join(s.dir, "spill"), VHosts: s.vhosts, Logger: logger})
+	s.broker, err = broker.Open(broker.Options{Store: st, SpillDir: filepath.Join(s.dir, "spill"), VHosts: s.vhosts, Policy: s.policy, Logger: logger})
 	must(t, err)
 	s.Network, err = Start(Options{Name: s.name, Broker: s.broker, Store: st, Users: users, Logger: logger})
 	must(t, err)

@@ -16,6 +16,7 @@ func FuzzDecoders(f *testing.F) {
 	f.Add(encodeExchange(broker.ExchangeSpec{Type: "topic", Internal: true, Args: args}))
 	f.Add(encodeBinding("/", broker.Binding{Key: "a.*", Args: args}, false).Match)
 	f.Add(string(encodeLane(transfer.Lane{Source: 1, Target: 2, Destination: transfer.Destination{Way: transfer.Pull, Name: "q"}}, 3)))
+	f.Add(string(encodePage([]broker.Delivery{{Message: letter{to: "q", group: "g"}.with("body"), Deliveries: 2}}, []byte{0, 1, 2})))
 	recoders := map[string]func(string) (string, error){
 		"queue": func(in string) (string, error) {
 			spec, err := decodeQueue("q", in)
@@ -28,6 +29,10 @@ func FuzzDecoders(f *testing.F) {
 		"binding": func(in string) (string, error) {
 			b, err := decodeBinding(demand.Binding{Source: "x", Match: in})
 			return encodeBinding("/", b, false).Match, err
+		},
+		"page": func(in string) (string, error) {
+			found, bookmark, err := decodePage([]byte(in))
+			return string(encodePage(found, []byte(bookmark))), err
 		},
 		"lane": func(in string) (string, error) {
 			lane, list, err := decodeLane(laneKey(1), []byte(in))

@@ -20,9 +20,7 @@ type side struct {
 	all     *[]*side
 	absent  map[Peer]bool
 	hidden  bool
-	oneWay  bool // With hidden: the others are joined, but out of reach.
-	deaf    bool // Records do not reach it.
-	strays  Buckets
+	deaf    bool     // Records do not reach it.
 	asked   []func() // Each has a question answered.
 	full    Peer     // Takes no messages.
 	wary    bool     // Its link to the broker numbered before it may delete nothing.
@@ -136,13 +134,13 @@ func (s *side) Adopt(n Name, _ string)                           { s.adopted = a
 func (s *side) KeepTombstone(string, bool)                       {}
 func (s *side) RemoveSource(id transfer.SourceID)                { delete(s.targets, id) }
 
-func (s *side) Joined(to Peer, _ routing.Subject) bool          { return !s.absent[to] && s.oneWay }
+func (s *side) Joined(to Peer, _ routing.Subject) bool          { return !s.absent[to] && !s.hidden }
 func (s *side) Quiet(transfer.SourceID) bool                    { return true }
 func (s *side) Groups(transfer.SourceID, func(string))          {}
 func (s *side) Depth(Name) int                                  { return 0 }
 func (s *side) BucketOf(string) int                             { return 0 }
 func (s *side) RemoveIdle(transfer.SourceID) bool               { return true }
-func (s *side) Strays(transfer.SourceID, Buckets, bool) Buckets { return s.strays }
+func (s *side) Strays(transfer.SourceID, Buckets, bool) Buckets { return Buckets{} }
 
 func (s *side) Demote(id transfer.SourceID) bool {
 	s.removed = append(s.removed, id)
