@@ -1,11 +1,14 @@
 package weft_test
 
 import (
+	"io"
+	"net"
 	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 	"go.uber.org/goleak"
@@ -102,5 +105,28 @@ func TestABadConfigFileIsNamed(t *testing.T) {
 	_, err := weft.Start(weft.Options{ConfigFile: configFile(t, "\nnmae = 'x'")})
 	if err == nil || !strings.Contains(err.Error(), "weft.toml:2:") {
 		t.Errorf("Start() = %v", err)
+	}
+}
+
+func TestAnActiveMQFileServesOpenWireAndSTOMP(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "activemq.xml")
+	must(t, os.WriteFile(path, []byte(`<broker><transportConnectors><transportConnector uri="auto://${host}:0"/></transportConnectors></broker>`), 0o600))
+	imported := start(t, weft.Options{ConfigFile: path, Variables: map[string]string{"host": "127.0.0.1"}})
+	for _, broker := range []*weft.Broker{imported, start(t, weft.Options{})} {
+		for _, tc := range []struct{ address, opening, want string }{
+			{strings.TrimPrefix(broker.OpenWireURL(), "tcp://"), "\x00\x00\x00\x0e\x01ActiveMQ\x00\x00\x00\x0c\x00", "\x01ActiveMQ"},
+			{broker.STOMPAddress(), "CONNECT\n\n\x00", "CONNECTED"},
+		} {
+			conn, err := net.Dial("tcp", tc.address)
+			must(t, err)
+			must(t, conn.SetDeadline(time.Now().Add(20*time.Second)))
+			_, err = io.WriteString(conn, tc.opening)
+			must(t, err)
+			answer := make([]byte, 13)
+			if _, err := io.ReadFull(conn, answer); err != nil || !strings.Contains(string(answer), tc.want) {
+				t.Errorf("%q got %q, %v", tc.opening, answer, err)
+			}
+			must(t, conn.Close())
+		}
 	}
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/weftmq/weft/internal/admin"
 	"github.com/weftmq/weft/internal/auth"
+	"github.com/weftmq/weft/internal/bridge"
 	"github.com/weftmq/weft/internal/broker"
 	"github.com/weftmq/weft/internal/config"
 	"github.com/weftmq/weft/internal/network"
@@ -35,6 +36,7 @@ type Node struct {
 	store    *store.Store
 	broker   *broker.Broker
 	network  *network.Network
+	bridge   *bridge.Bridge
 	amqp     *amqp091.Server
 	openWire *openwire.Server
 	stomp    *stomp.Server

@@ -3,6 +3,7 @@ package node
 import (
 	"fmt"
 
+	"github.com/weftmq/weft/internal/bridge"
 	"github.com/weftmq/weft/internal/config"
 	"github.com/weftmq/weft/internal/destination"
 	"github.com/weftmq/weft/internal/protocol/amqp091"
@@ -27,6 +28,10 @@ func (n *Node) openProtocols(cfg config.Config) error {
 		Broker: n.broker, Destinations: destinations, Users: n.users, Logger: n.logger, BrokerName: n.name, Version: Version(),
 		MaxMessageBytes: cfg.Limits.MessageBytes,
 	})
+	n.bridge = bridge.Start(bridge.Options{
+		Broker: n.broker, Destinations: destinations, OpenWire: n.openWire, Network: n.network, Users: n.users, Logger: n.logger, BrokerName: n.name,
+	})
+	n.stops = append(n.stops, func() error { n.bridge.Close(); return nil })
 	n.stomp = stomp.NewServer(stomp.Options{
 		Broker: n.broker, Destinations: destinations, Users: n.users, Logger: n.logger, BrokerName: n.name, Version: Version(),
 		MaxMessageBytes: cfg.Limits.MessageBytes,

@@ -90,7 +90,7 @@ func (n *Node) prepare(cfg config.Config) (live liveSettings, err error) {
 
 func (n *Node) setLinks(live liveSettings) {
 	n.linkTLS = live.linkTLS
-	n.network.SetLinks(live.links)
+	n.bridge.SetLinks(live.links)
 }
 
 // needRestart returns the keys in which cfg differs from what is running, and

@@ -133,7 +133,7 @@ func (e *element) patterns() []message.Address {
 		return topic.addresses(message.Topic)
 	case e.attribute("tempQueue") != nil || e.attribute("tempTopic") != nil:
 		e.settled = true
-		e.report(config.Meaningless, "an entry for temporary destinations is not applied")
+		e.report(config.Unsupported, "an entry for temporary destinations is not applied")
 	default:
 		var patterns []message.Address
 		for _, destination := range slices.Concat(e.path("destination", "queue"), e.path("destination", "topic")) {
