@@ -49,7 +49,7 @@ func samples(s Stats) []sample {
 		gauge("weft_messages_ready", "Messages waiting in queues.", s.Broker.Ready),
 		gauge("weft_messages_unacknowledged", "Messages delivered and not yet acknowledged.", s.Broker.Unacknowledged),
 		gauge("weft_messages_outboxed", "Messages waiting here for a queue on another broker.", s.Broker.Outboxed),
-		gauge("weft_connections", "Open client connections.", s.Connections),
+		gauge("weft_connections", "Open client connections, of every protocol.", s.Connections),
 		gauge("weft_queues", "Queues on this broker.", s.Broker.Queues),
 		gauge("weft_consumers", "Consumers on this broker.", s.Broker.Consumers),
 		gauge("weft_memory_bytes", "Bytes of messages in memory, as counted against the memory limit.", s.Broker.MemoryBytes),
