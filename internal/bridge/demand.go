@@ -29,7 +29,14 @@ type demand struct {
 	unacked       int32 // Advisories.
 }
 
-func subscriptionKey(clientID, name string) string { return digest(clientID, name) }
+// subscriptionKey identifies a durable subscription. ActiveMQ announces those of
+// STOMP clients with no client id, and then the advisory's topic has to serve.
+func subscriptionKey(clientID, name, advisory string) string {
+	if clientID == "" {
+		return digest("", name, advisory)
+	}
+	return digest(clientID, name)
+}
 
 func (s *session) advisoryConsumer() wire.ConsumerID {
 	return wire.ConsumerID{ConnectionID: s.connectionID, SessionID: 1, Value: 1}
@@ -42,13 +49,13 @@ func (s *session) onAdvisory(m *wire.Message) (err error) {
 	}
 	switch data := m.DataStructure.(type) {
 	case *wire.ConsumerInfo:
-		err = s.onPeerConsumer(data)
+		err = s.onPeerConsumer(data, m.Destination.Name)
 	case *wire.RemoveInfo:
 		if id, ok := data.ObjectID.(wire.ConsumerID); ok {
 			s.removePeerConsumer(id)
 		}
 	case *wire.RemoveSubscriptionInfo:
-		err = s.unsubscribe(subscriptionKey(data.ClientID, data.SubscriptionName))
+		err = s.unsubscribe(subscriptionKey(data.ClientID, data.SubscriptionName, m.Destination.Name), subscriptionKey("", data.SubscriptionName, m.Destination.Name))
 	case *wire.DestinationInfo:
 		err = s.onPeerTemporary(data)
 	}
@@ -67,7 +74,7 @@ func (s *session) heeds(path []wire.BrokerID) bool {
 	return within(s.terms.consumerTTL, path) && !slices.ContainsFunc(path, s.bridge.inNetwork)
 }
 
-func (s *session) onPeerConsumer(info *wire.ConsumerInfo) error {
+func (s *session) onPeerConsumer(info *wire.ConsumerInfo, advisory string) error {
 	s.removePeerConsumer(info.ConsumerID)
 	if info.Browser || !s.heeds(info.BrokerPath) {
 		return nil
@@ -79,7 +86,7 @@ func (s *session) onPeerConsumer(info *wire.ConsumerInfo) error {
 	}
 	c := &peerConsumer{addresses: addresses, selector: info.Selector}
 	if info.SubscriptionName != "" {
-		c.subscription = subscriptionKey(info.ClientID, info.SubscriptionName)
+		c.subscription = subscriptionKey(info.ClientID, info.SubscriptionName, advisory)
 	}
 	return s.addPeerConsumer(info.ConsumerID, c)
 }

@@ -103,8 +103,14 @@ func (s *session) keepDurable(c *peerConsumer) error {
 	})
 }
 
-func (s *session) unsubscribe(subscription string) error {
-	return s.bridge.unbind(s.topicQueue, func(b broker.Binding) bool { return b.Args[subscriptionArgument] == subscription })
+func (s *session) unsubscribe(keys ...string) error {
+	for _, c := range s.consumers { // A namesake that is in use stays.
+		keys = slices.DeleteFunc(keys, func(key string) bool { return key == c.subscription })
+	}
+	return s.bridge.unbind(s.topicQueue, func(b broker.Binding) bool {
+		key, _ := b.Args[subscriptionArgument].(string)
+		return slices.Contains(keys, key)
+	})
 }
 
 // bindTopics is the carrier's. It makes the bindings that are not durable, on
