@@ -5,7 +5,8 @@
 //
 // With the build tag interop, each test of AMQP behaviour also runs against a
 // real RabbitMQ, which shows that it expects the right thing. That tag adds
-// pika, Celery and a really full disk, and a missing peer is then a failure:
+// pika, Celery, a really full disk, and the packages jms and bridge, which use
+// ActiveMQ and its Java client. A missing peer is then a failure:
 //
 //	export WEFT_RABBITMQ_HOME=$(test/install-peers.sh)
 //	go test -tags interop ./test/...

@@ -4,7 +4,9 @@
 #
 #   export WEFT_RABBITMQ_HOME=$(test/install-peers.sh)
 #
-# RabbitMQ comes from conda-forge, by micromamba; pika and Celery from Debian.
+# RabbitMQ comes from conda-forge, by micromamba. The rest is Debian's: ActiveMQ
+# with its Java client, Spring, a JDK, pika, Celery and python3-stomp. Nothing is
+# started, as Debian's activemq package comes with no instance enabled.
 set -euo pipefail
 
 home=${WEFT_RABBITMQ_HOME:-${XDG_CACHE_HOME:-$HOME/.cache}/weft-peers/rabbitmq}
@@ -22,11 +24,21 @@ if [[ ! -x $home/lib/rabbitmq/sbin/rabbitmq-server && ! -x $home/sbin/rabbitmq-s
 fi
 
 packages=()
-for module in pika celery; do
+for module in pika celery stomp; do
 	/usr/bin/python3 -c "import $module" 2>/dev/null || packages+=("python3-$module")
 done
+command -v javac >/dev/null || packages+=(default-jdk-headless)
+[[ -e /usr/share/activemq/bin/activemq.jar ]] || packages+=(activemq)
+while read -r jar package; do
+	[[ -e /usr/share/java/$jar.jar ]] || packages+=("$package")
+done <<-'JARS'
+	activemq-client libactivemq-java
+	commons-logging libcommons-logging-java
+	spring3-jms libspring-jms-java
+	spring3-messaging libspring-messaging-java
+JARS
 if ((${#packages[@]} > 0)); then
-	command -v apt-get >/dev/null || fail "no apt-get; install ${packages[*]} for /usr/bin/python3"
+	command -v apt-get >/dev/null || fail "no apt-get; install what Debian calls ${packages[*]}"
 	apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq)
 	((EUID == 0)) || apt=(sudo "${apt[@]}")
 	"${apt[@]}" update >&2
