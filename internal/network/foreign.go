@@ -60,7 +60,7 @@ func (n *Network) bridgeStatus() []LinkStatus {
 func (s *Status) addBridges(bridges []LinkStatus) {
 	for _, b := range bridges {
 		i := slices.IndexFunc(s.Links, func(l LinkStatus) bool {
-			return l.From == s.Self && l.From == b.From && l.Address == b.Address && !l.Up && !l.Bridge
+			return b.From == s.Self && l.From == b.From && l.Address == b.Address && !l.Up && !l.Bridge
 		})
 		replaced := slices.ContainsFunc(s.Brokers, func(other BrokerStatus) bool { return other.Reachable && other.Name == b.From })
 		if i >= 0 {

@@ -387,3 +387,33 @@ func TestABrokersOwnQueuesStayApartButCanElect(t *testing.T) {
 	first.Close()
 	eventually(t, "the second is elected", func() bool { return running.Load() == 2 })
 }
+
+func TestAStalledGroupDoesNotFillAQueuePastItsLimit(t *testing.T) {
+	t.Parallel()
+	far := newSite(t, "far")
+	far.policy = smallQueues{}
+	near := newSite(t, "near", far.start()).start()
+	workers, sender := []*app{far.app().listen("q", ""), far.app().listen("q", "")}, near.app().use("q").use("other")
+	other := far.app().listen("other", "")
+	near.awaitReach("far", true)
+	agree(near, far)
+	const total = 1000
+	sender.send(letter{to: "q", group: "g"}, slices.Repeat([]string{strings.Repeat("x", 1000)}, total)...)
+	eventually(t, "the queue is full", func() bool { return far.ready("q") >= 100 })
+	for _, n := range numbers(0, 30) { // Each gives the full queue time to pull again.
+		sender.send(letter{to: "other"}, n)
+		other.expect(n)
+	}
+	if got := far.ready("q"); got > 120 {
+		t.Errorf("the idle consumer's room drew %d messages into a queue for 100", got)
+	}
+	left := total
+	eventually(t, "all have come", func() bool {
+		for _, w := range workers {
+			for w.poll() != nil {
+				left--
+			}
+		}
+		return left == 0
+	})
+}

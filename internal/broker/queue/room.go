@@ -27,7 +27,8 @@ func (q *Queue) Room() Room {
 	r := Room{Consumers: q.consumers.active, Ready: q.ready, Space: q.space(), Delivered: q.delivered}
 	r.Limited = q.cfg.Overflow != DropHead && (q.cfg.MaxLength != None || q.cfg.MaxBytes != None)
 	r.Free, r.Priority = q.consumers.localRoom(plenty)
-	if q.picky() && r.Free > 0 {
+	// Groups that wait for a busy consumer would come on the others' credit, so they stop at the limit.
+	if q.picky() && r.Free > 0 && (r.Space > 0 || !q.groups.inUse) {
 		r.Ready = 0 // Whoever has room has refused all that is here.
 	}
 	r.Wants = q.wants(r.Free > 0)
