@@ -14,10 +14,9 @@ const (
 	tempQueueAdvisory = advisoryPrefix + "TempQueue"
 	tempTopicAdvisory = advisoryPrefix + "TempTopic"
 
-	queuePrefix = "weft://bridge/"
-	// The queues that all bridges to one peer share: one holds its topics'
-	// messages, and the other stays empty and only elects.
-	toPeer, fromPeer = "to", "from"
+	// All bridges to one peer share two queues. One holds the topics' messages for
+	// it. The other stays empty, and elects the bridge that brings those from it.
+	toPeer, fromPeer = "bridge://", "weft://bridge/"
 )
 
 func isTemporary(a message.Address) bool {
@@ -31,8 +30,8 @@ func nameable(a message.Address) bool {
 }
 
 // sharedQueue names a queue of the bridges to one peer that pass the same topics.
-func sharedQueue(peer, direction string, scope []string) string {
-	name := queuePrefix + url.PathEscape(peer) + "/" + direction
+func sharedQueue(prefix, peer string, scope []string) string {
+	name := prefix + url.PathEscape(peer)
 	if len(scope) > 0 {
 		name += "/" + digest(scope...)
 	}
@@ -41,8 +40,8 @@ func sharedQueue(peer, direction string, scope []string) string {
 
 // peerOfTopicQueue returns the peer whose topics' messages a queue holds.
 func peerOfTopicQueue(queue string) (peer string, ok bool) {
-	rest, ours := strings.CutPrefix(queue, queuePrefix)
-	parts := strings.Split(rest, "/")
-	peer, err := url.PathUnescape(parts[0])
-	return peer, ours && err == nil && len(parts) > 1 && parts[1] == toPeer
+	rest, ours := strings.CutPrefix(queue, toPeer)
+	peer, _, _ = strings.Cut(rest, "/")
+	peer, err := url.PathUnescape(peer)
+	return peer, ours && err == nil
 }

@@ -41,7 +41,7 @@ func topicQueueSpec(name string) broker.QueueSpec {
 
 // standToSend offers this bridge as the carrier of topics to the peer.
 func (s *session) standToSend() error {
-	s.topicQueue = sharedQueue(s.peerName, toPeer, s.topicScope(auth.Read))
+	s.topicQueue = sharedQueue(toPeer, s.peerName, s.topicScope(auth.Read))
 	s.bridge.tend(s.topicQueue)
 	return s.stand(topicQueueSpec(s.topicQueue), s.inbox.elects(&s.inbox.carriesOut))
 }
@@ -49,7 +49,7 @@ func (s *session) standToSend() error {
 // standToReceive offers this bridge as the carrier of topics from the peer.
 func (s *session) standToReceive() error {
 	return s.stand(broker.QueueSpec{
-		Name: sharedQueue(s.peerName, fromPeer, s.topicScope(auth.Write)), AutoDelete: true, Args: message.Table{singleActiveArgument: true},
+		Name: sharedQueue(fromPeer, s.peerName, s.topicScope(auth.Write)), AutoDelete: true, Args: message.Table{singleActiveArgument: true},
 	}, s.inbox.elects(&s.inbox.carriesIn))
 }
 

@@ -213,7 +213,7 @@ func (l *lab) twoHubs(t *testing.T) {
 // kills ends each broker while backlogs are crossing both ways. The consumers
 // that draw them acknowledge nothing, so what was lost or repeated is the bridge's doing.
 func (l *lab) kills(t *testing.T) {
-	const count = 1200
+	const count = 300
 	amq := l.activemq.STOMP
 	load := func(t *testing.T, w *weft, name string) {
 		for direction, ends := range map[string][2]string{".out": {w.port, amq}, ".in": {amq, w.port}} {

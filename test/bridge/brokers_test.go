@@ -65,14 +65,3 @@ func (w *weft) awaitBridges(t *testing.T, want int) {
 		return len(slices.DeleteFunc(w.links(t), func(l network.LinkStatus) bool { return !l.Up || !l.Bridge })) == want
 	})
 }
-
-func (w *weft) awaitMetric(t *testing.T, name string, ok func(int) bool) {
-	t.Helper()
-	client, err := admin.NewClient(w.HTTP)
-	must(t, err)
-	harness.Eventually(t, name+" on "+w.name, func() bool {
-		value, err := client.Metric(t.Context(), name)
-		must(t, err)
-		return ok(int(value))
-	})
-}
