@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/weftmq/weft/internal/broker"
 	"github.com/weftmq/weft/internal/message"
@@ -24,6 +25,7 @@ type catalog struct {
 	posted sync.Cond
 	tasks  []func()
 	closed bool
+	undone atomic.Int64 // Tasks posted and not finished.
 
 	// The goroutine's own.
 	destinations map[message.Address]*record
@@ -118,6 +120,7 @@ func (c *catalog) post(task func()) (accepted bool) {
 	defer c.mu.Unlock()
 	if !c.closed {
 		c.tasks = append(c.tasks, task)
+		c.undone.Add(1)
 		c.posted.Signal()
 	}
 	return !c.closed
@@ -143,6 +146,7 @@ func (c *catalog) run() {
 		c.mu.Unlock()
 		for _, task := range tasks {
 			task()
+			c.undone.Add(-1)
 		}
 	}
 }

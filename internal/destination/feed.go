@@ -53,6 +53,10 @@ func (c *Conn) Watch(f func(Event)) (stop func()) {
 	return func() { cat.do(func() { delete(cat.watchers, &f) }) }
 }
 
+// Behind reports whether there may be something that watchers have not heard yet.
+// It takes no lock, so a session's handler may ask.
+func (c *Conn) Behind() bool { return c.space.catalog.undone.Load() > 0 }
+
 // Sync waits until watchers have heard, and wildcards have followed, all that has
 // happened on this broker so far. It is safe from any goroutine.
 func (c *Conn) Sync() { c.space.catalog.do(func() {}) }

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/weftmq/weft/internal/destination"
 	"github.com/weftmq/weft/internal/protocol/openwire/wire"
 )
 
@@ -93,8 +94,32 @@ func TestATemporaryDestinationIsAnnouncedBeforeAMessageThatNamesIt(t *testing.T)
 			m.ReplyTo = temporary(name)
 			r.must(p.call(m))
 		}
-		d := server.told("+fills the window", "+waiting", "TextMessage", "TextMessage", "+gone", "TextMessage")
-		server.post(ack(wire.AckStandard, d[0], d[4]))
+		server.told("+fills the window", "+waiting", "TextMessage", "TextMessage", "TextMessage")
+	})
+}
+
+func TestAMessageVouchesForItsReplyAddressWhileTheFeedIsBehind(t *testing.T) {
+	run(t, func(r *rig) {
+		p, server, gate := r.connect(), r.connect(), make(chan struct{})
+		server.consume(temporaries, 10)
+		server.consume(q, 10)
+		other, err := r.server.opts.Destinations.Connect(destination.DefaultVHost, nil)
+		r.must(err)
+		defer other.Close()
+		other.Watch(func(e destination.Event) {
+			if e.Address.Name == "stall" {
+				<-gate
+			}
+		})
+		r.must(other.Create(AddressOf(queue("stall"))))
+		r.must(other.Create(AddressOf(temporary("new"))))
+		for _, name := range []string{"new", "gone"} {
+			m := p.text(q, "")
+			m.ReplyTo = temporary(name)
+			r.must(p.call(m))
+		}
+		server.told("+new", "TextMessage", "+gone", "TextMessage")
+		close(gate)
 		time.Sleep(hearsayPeriod)
 		server.told("-gone")
 	})

@@ -1,6 +1,7 @@
 package openwire
 
 import (
+	"strings"
 	"sync"
 
 	"github.com/weftmq/weft/internal/broker"
@@ -93,7 +94,8 @@ func (b *browser) run() {
 
 // sourceOf names the queue that a message is in, if the browser has several and the message says.
 func (b *browser) sourceOf(d *broker.Delivery) wire.Destination {
-	if a, ok := d.Message.Address(); ok && !isTopic(DestinationOf(a)) && destination.IsWildcard(AddressOf(b.destination)) {
+	several := strings.Contains(b.destination.Name, ",") || destination.IsWildcard(AddressOf(b.destination))
+	if a, ok := d.Message.Address(); ok && several && !isTopic(DestinationOf(a)) {
 		return DestinationOf(a)
 	}
 	return b.destination

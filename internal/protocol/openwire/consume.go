@@ -237,6 +237,9 @@ func (c *client) deliver(to wire.ConsumerID, w *wire.Message) {
 	if o := w.DataStructure; o != nil && !o.Type().In(c.conn.Agreed.Version) {
 		c.message.DataStructure = nil
 	}
+	if hasField := c.conn.Agreed.Version >= 10; w.FirstOfGroup && !hasField {
+		c.message.Properties = wire.Map(w.Properties).Edit(message.Table{"JMSXGroupFirstForConsumer": true}, nil)
+	}
 	d := &c.dispatch
 	d.ConsumerID, d.Destination, d.Message, d.RedeliveryCounter = to, w.Destination, &c.message, w.RedeliveryCounter
 	c.conn.Send(d)

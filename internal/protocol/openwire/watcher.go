@@ -165,10 +165,11 @@ func (w *watcher) tell(n news) {
 func (a *advisories) introduce(c *client, d wire.Destination) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	unsure := a.facts[d] == nil && a.feed.Behind() // If the feed is not behind, it has gone.
 	for _, w := range c.watching {
 		if e := w.untold[d]; e != nil {
 			w.tellAhead(e, d)
-		} else if _, told := w.hearsay[d]; !told && a.facts[d] == nil && w.wants(&fact{topic: destinationTopics[d.Kind]}) {
+		} else if _, told := w.hearsay[d]; !told && unsure && w.wants(&fact{topic: destinationTopics[d.Kind]}) {
 			w.vouch(wire.Destination{Kind: d.Kind, Name: strings.Clone(d.Name)})
 		}
 	}
@@ -190,7 +191,7 @@ func (w *watcher) dropEnd(d wire.Destination) {
 	}
 }
 
-// vouch announces a destination that the feed has not reached, or that has gone already.
+// vouch announces a destination that the feed may not have reached yet.
 func (w *watcher) vouch(d wire.Destination) {
 	w.dropEnd(d)
 	w.hearsay[d] = struct{}{}

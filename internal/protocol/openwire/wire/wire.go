@@ -87,7 +87,7 @@ type Command interface {
 }
 
 // Throwable is a Java exception. Its stack trace is neither kept nor sent.
-type Throwable struct {
+type Throwable struct { //nolint:errname // The protocol's own name.
 	Class, Message string
 	Cause          *Throwable
 }
