@@ -25,6 +25,7 @@ import (
 
 	"github.com/weftmq/weft/internal/auth"
 	"github.com/weftmq/weft/internal/broker"
+	"github.com/weftmq/weft/internal/network/demand"
 	"github.com/weftmq/weft/internal/network/link"
 	"github.com/weftmq/weft/internal/network/member"
 	"github.com/weftmq/weft/internal/network/routing"
@@ -77,6 +78,8 @@ func (l Link) policy() routing.Policy {
 type Network struct {
 	host     *host
 	endpoint *link.Endpoint
+	links    atomic.Pointer[map[string]Link] // By key.
+	bridges  atomic.Pointer[Bridges]
 }
 
 // host is the world as a member.Member sees it. Only the loop may touch it, apart
@@ -89,13 +92,16 @@ type host struct {
 	loop    *loop
 	ports   atomic.Pointer[map[routing.LinkID]*port] // Replaced, never changed.
 	relayed atomic.Uint64
+	classes routing.TopicClasses
 
-	member *member.Member
-	vhosts map[string]*broker.VHost
-	queues map[transfer.SourceID]localQueue
-	lazy   store.Batch // Scratch space, as are the next two.
-	taken  []broker.Taken
-	spent  []*[]byte // Buffers of received frames, to reuse after the next flush.
+	member   *member.Member
+	vhosts   map[string]*broker.VHost
+	queues   map[transfer.SourceID]localQueue
+	groups   map[demand.Name]installedGroups
+	filtered bool        // Some link in the network has a policy.
+	lazy     store.Batch // Scratch space, as are the next two.
+	taken    []broker.Taken
+	spent    []*[]byte // Buffers of received frames, to reuse after the next flush.
 }
 
 // Start attaches to the broker, and restores what is remembered of other brokers
@@ -106,6 +112,7 @@ func Start(opts Options) (*Network, error) {
 		self:   routing.BrokerID(max(1, binary.BigEndian.Uint64(identity[:]))),
 		broker: opts.Broker, store: opts.Store, logger: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)),
 		loop: newLoop(), vhosts: map[string]*broker.VHost{}, queues: map[transfer.SourceID]localQueue{},
+		groups: map[demand.Name]installedGroups{},
 	}
 	h.ports.Store(&map[routing.LinkID]*port{})
 	var err error
@@ -125,12 +132,12 @@ func Start(opts Options) (*Network, error) {
 	h.flush()
 	go h.loop.run(transfer.TickInterval, h.member.Tick, h.flush)
 
-	return &Network{host: h, endpoint: link.NewEndpoint(link.Options{
+	n := &Network{host: h}
+	n.endpoint = link.NewEndpoint(link.Options{
 		ID: h.self, Name: opts.Name, Users: opts.Users, Logger: h.logger, Open: h.openPort,
-		DialFailed: func(key, reason string) {
-			h.loop.post(func() { h.member.Routing.DialFailed(key, reason, time.Now()) })
-		},
-	})}, nil
+		DialFailed: h.dialFailed, Foreign: n.dialForeign,
+	})
+	return n, nil
 }
 
 func (h *host) flush() {
@@ -150,10 +157,11 @@ func (n *Network) Protocol() transport.Protocol { return n.endpoint.Protocol() }
 func (n *Network) SetLinks(links []Link) {
 	var configured []routing.ConfiguredLink
 	var targets []link.Target
-	parallel := map[string]int{}
+	parallel, byKey := map[string]int{}, map[string]Link{}
 	for _, l := range links {
 		key := fmt.Sprint(l.Address, "#", parallel[l.Address])
 		parallel[l.Address]++
+		byKey[key] = l
 		configured = append(configured, routing.ConfiguredLink{Key: key, Address: l.Address, Policy: l.policy()})
 		targets = append(targets, link.Target{Key: key, Address: l.Address, Standby: l.Standby, User: l.User, Password: l.Password, TLS: l.TLS})
 	}
@@ -164,6 +172,7 @@ func (n *Network) SetLinks(links []Link) {
 			h.logger.Error("the links are invalid, and stay as they were", "error", err)
 			return
 		}
+		n.links.Store(&byKey)
 		n.endpoint.SetTargets(targets)
 	})
 }

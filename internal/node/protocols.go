@@ -3,9 +3,12 @@ package node
 import (
 	"fmt"
 
+	"github.com/weftmq/weft/internal/bridge"
 	"github.com/weftmq/weft/internal/config"
 	"github.com/weftmq/weft/internal/destination"
 	"github.com/weftmq/weft/internal/protocol/amqp091"
+	"github.com/weftmq/weft/internal/protocol/openwire"
+	"github.com/weftmq/weft/internal/protocol/stomp"
 	"github.com/weftmq/weft/internal/transport"
 )
 
@@ -21,17 +24,43 @@ func (n *Node) openProtocols(cfg config.Config) error {
 		Broker: n.broker, Users: n.users, Logger: n.logger, ClusterName: n.name, Version: Version(),
 		MaxMessageBytes: cfg.Limits.MessageBytes, Heartbeat: cfg.Limits.Heartbeat,
 	})
+	n.openWire = openwire.NewServer(openwire.Options{
+		Broker: n.broker, Destinations: destinations, Users: n.users, Logger: n.logger, BrokerName: n.name, Version: Version(),
+		MaxMessageBytes: cfg.Limits.MessageBytes,
+	})
+	n.bridge = bridge.Start(bridge.Options{
+		Broker: n.broker, Destinations: destinations, OpenWire: n.openWire, Network: n.network, Users: n.users, Logger: n.logger, BrokerName: n.name,
+	})
+	n.stops = append(n.stops, func() error { n.bridge.Close(); return nil })
+	n.stomp = stomp.NewServer(stomp.Options{
+		Broker: n.broker, Destinations: destinations, Users: n.users, Logger: n.logger, BrokerName: n.name, Version: Version(),
+		MaxMessageBytes: cfg.Limits.MessageBytes,
+	})
 	return nil
 }
 
 // protocols returns what a listener serves. Each also accepts links.
-func (n *Node) protocols(kind config.Protocol) []transport.Protocol {
+func (n *Node) protocols(l config.Listener) []transport.Protocol {
 	protocols := []transport.Protocol{n.network.Protocol()}
-	switch kind {
-	case config.AMQP, config.Auto:
+	if l.Protocol.SpeaksOpenWire() {
+		o := l.OpenWire
+		protocols = append(protocols, n.openWire.Protocol(openwire.ListenerOptions{
+			MaxFrameBytes: o.MaxFrameBytes, MaxInactivity: o.MaxInactivity, InitialDelay: o.InitialDelay, Loose: o.Loose, NoCache: o.NoCache,
+		}))
+	}
+	switch l.Protocol {
+	case config.AMQP:
 		protocols = append(protocols, n.amqp.Protocol())
+	case config.STOMP:
+		protocols = append(protocols, n.stomp.Protocol())
+	case config.WebSocket:
+		protocols = append(protocols, n.stomp.WebSocket())
+	case config.Auto:
+		protocols = append(append(protocols, n.amqp.Protocol()), n.stomp.Detected()...)
 	}
 	return protocols
 }
 
-func (n *Node) connections() int { return n.amqp.Connections() }
+func (n *Node) connections() int {
+	return n.amqp.Connections() + n.openWire.Connections() + n.stomp.Connections()
+}
