@@ -216,12 +216,13 @@ func (t *Batch) abandon() {
 
 func (t *Batch) push() (err error) {
 	for _, g := range t.groups {
-		// A message for a queue that was deleted meanwhile went with that queue.
+		// A message for a queue that was deleted meanwhile went with that queue, unless
+		// no client asked for that.
 		lost := !g.queue.Push(&t.ops, g.staged)
 		if lost && g.named {
 			err = ErrQueueGone
 		}
-		lost = lost && g.queue.unsaved.Load()
+		lost = lost && (g.queue.unsaved.Load() || g.queue.settings.expiresIfEmpty)
 		for i := range g.staged {
 			if s := &g.staged[i]; (lost || s.Refused) && s.Ticket != noReceipt {
 				t.receipts[s.Ticket].refused = true

@@ -71,7 +71,7 @@ func (q *Queue) reap(r *round, b *band, e *Entry) (gone, stuck bool) {
 	if !q.mortal(e.Message) {
 		return false, false
 	}
-	if b.isFresh(e) && q.consumers.hungry > 0 { // A TTL of zero means "if someone is waiting".
+	if b.isFresh(e) && q.consumers.hungry > 0 && e.Message.TTL >= 0 { // A TTL of zero means "if someone is waiting".
 		return false, false
 	}
 	if !q.expire(b, e, r.time()) {
