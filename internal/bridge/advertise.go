@@ -101,8 +101,8 @@ func (s *session) demandFor(a message.Address) (wanted, durable bool) {
 	case !s.carryingIn:
 		return false, false
 	case isTemporary(a):
-		owner, _ := s.mirrorOf(a)
-		return p.exists && owner != s.mark && s.mirrors[a] == nil, false
+		owner, exists := s.mirrorOf(a) // Not the feed's word, by which a mirror that has just gone would pass for Weft's own.
+		return exists && owner != s.mark && s.mirrors[a] == nil, false
 	case p.Consumers > p.Bridged:
 		return true, p.Durable > p.Bridged
 	}

@@ -92,6 +92,21 @@ func TestDemandFromTooFarIsIgnored(t *testing.T) {
 	p.expect(topic("near"), 2)
 }
 
+func TestThePeersTemporaryQueuesAreNeverAnnouncedToIt(t *testing.T) {
+	w := alone(t, "")
+	p := dialIn(t, w, "")
+	for n := range 20 {
+		replies := wire.Destination{Kind: wire.TempQueue, Name: fmt.Sprint("ID:app:", n)}
+		for _, operation := range []byte{wire.AddDestination, wire.RemoveDestination} {
+			p.advise(&wire.DestinationInfo{Destination: replies, Operation: operation})
+			p.send(&wire.FlushCommand{Header: wire.Header{ResponseRequired: true}})
+			if m, ok := next(p, func(c wire.Command) bool { return c.Type() == wire.TypeResponse || c.Type().IsMessage() }).(*wire.Message); ok {
+				t.Fatalf("advertised %+v", m.DataStructure)
+			}
+		}
+	}
+}
+
 func TestAdvisoriesAreAcknowledged(t *testing.T) {
 	p := dialIn(t, alone(t, ""), "")
 	listener := next[*wire.ConsumerInfo](p, nil)
@@ -138,7 +153,7 @@ func TestDurableDemandThatEndedWhileTheBridgeWasDownIsWithdrawn(t *testing.T) {
 
 func TestAPeerThatDialsIsBoundByItsUser(t *testing.T) {
 	const user = "[[user]]\nname = %q\npassword = %[1]q\ntags = [%s]\npermissions.\"/\" = { configure = %[3]q, write = %[3]q, read = %[3]q }\n"
-	w := alone(t, fmt.Sprintf(user, "guest", "", ".*")+fmt.Sprintf(user, "partner", `"link"`, `^(public|amq\.default)`))
+	w := alone(t, fmt.Sprintf(user, "guest", "", ".*")+fmt.Sprintf(user, "partner", `"link"`, "^public"))
 	for password, reason := range map[string]string{"guest": `lacks the tag "link"`, "wrong": ""} {
 		refusal := next[*wire.ConnectionError](dialIn(t, w, "", "guest", password), nil).Exception.Message
 		if !strings.Contains(refusal, reason) {
