@@ -3,6 +3,8 @@
 package bridge_test
 
 import (
+	"bufio"
+	_ "embed"
 	"fmt"
 	"strconv"
 	"strings"
@@ -150,6 +152,7 @@ func TestWithActiveMQ(t *testing.T) {
 		stalled.leave()
 		connect(t, l.activemq.STOMP).subscribe(queue, "ack:client-individual").expectOnce(0, 30)
 	})
+	t.Run("the Java client gets its replies", l.javaRequests)
 	t.Run("two hubs", l.twoHubs)
 	t.Run("a wrong password is reported", func(t *testing.T) {
 		wrong := strings.Replace(linkTo(l.activemq.OpenWire), `password = "guest"`, `password = "wrong"`, 1)
@@ -166,6 +169,26 @@ func TestWithActiveMQ(t *testing.T) {
 		connect(t, hub.port).send("/queue/moved", 0, 10)
 		connect(t, successor.port).subscribe("/queue/moved").expectOnce(0, 10)
 	})
+}
+
+//go:embed testdata/Requests.java
+var requestsSource string
+
+func (l *lab) javaRequests(t *testing.T) {
+	java, err := harness.StartJava(t.TempDir(), "Requests", requestsSource, "-XX:TieredStopAtLevel=1")
+	must(t, err)
+	defer java.Kill()
+	results := bufio.NewScanner(java.Out)
+	for _, w := range l.wefts {
+		w.awaitBridges(t, l.bridges[w])
+		for direction, ends := range map[string][2]string{"out": {w.port, l.activemq.OpenWire}, "in": {l.activemq.OpenWire, w.port}} {
+			_, err := fmt.Fprintln(java.In, ends[0], ends[1], "java."+w.name+"."+direction)
+			must(t, err)
+			if results.Scan(); results.Text() != "ok" {
+				t.Fatalf("%s, %s: %s", w.name, direction, results.Text())
+			}
+		}
+	}
 }
 
 func subscribeDurably(t *testing.T, address, name string) *client {
