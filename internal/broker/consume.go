@@ -58,11 +58,13 @@ func (c *Consumer) QueueName() string { return c.queue.spec.Name }
 // QueueSpec returns how the consumer's queue was declared.
 func (c *Consumer) QueueSpec() QueueSpec { return c.queue.spec }
 
-// Fetch brings a message from another broker's part, if one has any for this
-// consumer. It is for a pull that must be answered now, and may take a moment.
-func (c *Consumer) Fetch() {
-	if c.queue.Serves(c.handle) {
-		c.queue.fetch(c.selector)
+// Fetch lets a delivery that waits for the disk go ahead. Unless satisfied then
+// returns true, it brings a message from another broker's part, if one has any for
+// this consumer. It is for a pull that must be answered now, and may take a moment.
+func (c *Consumer) Fetch(satisfied func() bool) {
+	c.queue.AwaitMark()
+	if !satisfied() && c.queue.Serves(c.handle) && c.queue.fetch(c.selector) {
+		c.queue.AwaitMark()
 	}
 }
 

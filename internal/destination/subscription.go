@@ -245,7 +245,7 @@ func (sub *Subscription) Fetch(satisfied func() bool) {
 		if satisfied() {
 			return
 		}
-		consumer.Fetch()
+		consumer.Fetch(satisfied)
 	}
 }
 

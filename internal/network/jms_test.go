@@ -72,7 +72,7 @@ func TestFetchBringsOnlyWhatThePullerSelects(t *testing.T) {
 	flow := puller.session.NewFlow(0)
 	c := puller.subscribe(broker.Subscription{Queue: "q", Selector: parsed(t, "red"), Flow: flow})
 	agree(a, hub, b)
-	c.Fetch()
+	c.Fetch(func() bool { return false })
 	if got := []int{a.ready("q"), hub.ready("q"), b.ready("q")}; !slices.Equal(got, []int{5, 5, 1}) {
 		t.Fatalf("after a fetch the parts hold %v", got)
 	}

@@ -130,9 +130,8 @@ func TestEveryKindOfConsumerReachesAnotherSpoke(t *testing.T) {
 	t.Parallel()
 	a, _, b := chain(t)
 	s := a.connect(autoAck)
-	s.send("pulled,browsed,wild.early,poisoned", "waiting")
+	s.send("browsed,wild.early,poisoned", "waiting")
 	spread(a, b)
-	b.connect(autoAck, "jms.prefetchPolicy.all=0").consume("pulled").get("receiveNoWait").is("waiting", "getText")
 	reader := b.connect(autoAck)
 	same(t, "what a browser sees", reader.browse("browsed", ""), []string{"waiting"})
 
@@ -168,4 +167,32 @@ func TestOneExclusiveConsumerIsActiveAcrossSpokes(t *testing.T) {
 	first.disconnect()
 	s.send("work", bodies...)
 	standby.expectOnly(bodies...)
+}
+
+func TestAPullThatDoesNotWaitFindsWhatAnyBrokerHolds(t *testing.T) {
+	t.Parallel()
+	a, _, b := chain(t)
+	for name, tc := range map[string]struct {
+		mode int
+		at   broker
+	}{
+		"persistent, here": {persistent, a}, "persistent, on another spoke": {persistent, b}, "transient, on another spoke": {transient, b},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s, queue, bodies := connect(t, a.url, transacted), unique("q"), numbered("m", 100)
+			s.producer.call("setDeliveryMode", tc.mode)
+			s.send(queue, bodies...)
+			s.call("commit")
+			spread(a, b)
+			c := connect(t, tc.at.url, autoAck, "jms.prefetchPolicy.all=0").consume(queue)
+			for i, body := range bodies {
+				m, ok := c.call("receiveNoWait").(object)
+				if !ok {
+					t.Fatalf("pull %d of %d found nothing", i+1, len(bodies))
+				}
+				m.is(body, "getText")
+			}
+			c.is(nil, "receiveNoWait")
+		})
+	}
 }

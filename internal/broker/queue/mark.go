@@ -74,6 +74,29 @@ func (q *Queue) moveMark(b *band, from uint64) {
 	})
 }
 
+// AwaitMark waits for the disk, if dispatch does. It waits for two marks at most:
+// the one in flight may fall short of the head, and the next cannot.
+func (q *Queue) AwaitMark() {
+	for range 2 {
+		wait := q.nextMark()
+		if wait == nil {
+			return
+		}
+		<-wait
+	}
+	q.nextMark() // Its lock follows the dispatch that the last mark began.
+}
+
+func (q *Queue) nextMark() <-chan struct{} {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	asking := false
+	for i := range q.bands {
+		asking = asking || q.bands[i].mark.asking
+	}
+	return q.progress(asking && q.stalled && !q.closed)
+}
+
 // saveExactMark spares a clean restart the flags that a crash needs.
 func (q *Queue) saveExactMark(b *band) {
 	if m := &b.mark; m.safe > 0 || m.asking {
