@@ -73,16 +73,6 @@ func (s *Session) Release(tags []uint64, how Release, cause string) error {
 	return nil
 }
 
-// CountRedelivery records that the client has delivered a message again by itself.
-func (s *Session) CountRedelivery(tag uint64) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if i, found := s.unsettled.find(tag); found {
-		e := &s.unsettled.items[i].entry
-		e.Deliveries, e.Redelivered = e.Deliveries+1, true
-	}
-}
-
 // Recover requeues every unacknowledged delivery.
 func (s *Session) Recover() {
 	s.client.Flush()

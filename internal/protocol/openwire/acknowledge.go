@@ -48,6 +48,11 @@ func (r *consumer) acknowledge(ack *wire.MessageAck) (err error) {
 	if ack.AckType > wire.AckExpired {
 		return refuse(jmsException, "unknown type %d of acknowledgement", ack.AckType)
 	}
+	// The client redelivers by itself. Counting that would count twice the delivery
+	// that its close also reports, and so poison a message before its time.
+	if ack.AckType == wire.AckRedelivered {
+		return nil
+	}
 	var t *transaction
 	if ack.TransactionID != nil && consumes(ack) {
 		if t, err = c.transaction(ack.TransactionID); t == nil {
@@ -74,11 +79,10 @@ func (r *consumer) acknowledge(ack *wire.MessageAck) (err error) {
 		return c.session.Release(tagsOf(taken), broker.Expire, "")
 	}
 	for _, u := range taken {
-		if ack.AckType == wire.AckRedelivered {
-			c.session.CountRedelivery(u.tag)
-		} else {
-			_ = c.session.Ack(u.tag, false) // It fails only if the queue has gone.
-		}
+		_ = c.session.Ack(u.tag, false) // It fails only if the queue has gone.
+	}
+	if !whole && ack.AckType == wire.AckStandard { // Its first has been seen as surely as its last.
+		return r.acknowledge(&wire.MessageAck{AckType: wire.AckIndividual, LastMessageID: ack.FirstMessageID})
 	}
 	return nil
 }
@@ -113,13 +117,10 @@ func (r *consumer) take(ack *wire.MessageAck) (taken []unacked, whole, resized b
 	} else if ack.FirstMessageID != (wire.MessageID{}) {
 		first = r.find(&ack.FirstMessageID)
 	}
-	if whole = first >= 0 && first <= last; !whole { // Only the last is sure to have been seen.
+	if whole = first >= 0 && first <= last && !r.skipped(ack, last+1-first); !whole { // Only its ends are sure to have been seen.
 		first = last
 	}
 	c.taken = append(c.taken[:0], r.unacked[first:last+1]...)
-	if ack.AckType == wire.AckRedelivered {
-		return c.taken, whole, false
-	}
 	if resized = first < r.seen; resized {
 		r.seen -= min(r.seen, last+1) - first
 	}
@@ -130,6 +131,13 @@ func (r *consumer) take(ack *wire.MessageAck) (taken []unacked, whole, resized b
 		r.unacked = r.unacked[last+1:]
 	}
 	return c.taken, whole, resized
+}
+
+// skipped reports whether an acknowledgement counts fewer messages than its range
+// spans, as it does when the client has reordered its buffer by priority. Like
+// ActiveMQ, it trusts a transaction and a subscriber that is not durable.
+func (r *consumer) skipped(ack *wire.MessageAck, span int) bool {
+	return r.lasting && ack.AckType == wire.AckStandard && ack.TransactionID == nil && ack.MessageCount > 0 && int(ack.MessageCount) < span
 }
 
 // find goes by the sequence that the client was given. After a failover that is

@@ -32,6 +32,7 @@ type consumer struct {
 	id           wire.ConsumerID
 	destination  wire.Destination
 	topic        wire.Destination // Its first, for a message that names none.
+	lasting      bool             // What it leaves unacknowledged outlives it.
 	subscription *destination.Subscription
 	follows      atomic.Bool
 
@@ -90,6 +91,7 @@ func (c *client) consume(info *wire.ConsumerInfo, sel *selector.Selector) (_ *co
 	if i := slices.IndexFunc(list, func(a message.Address) bool { return isTopic(DestinationOf(a)) }); i >= 0 {
 		r.topic = DestinationOf(list[i])
 	}
+	r.lasting = r.topic.Kind == 0 || info.SubscriptionName != ""
 	if info.NoLocal {
 		request.NoLocal = c.id.Value + ":"
 	}

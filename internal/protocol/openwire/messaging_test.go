@@ -74,7 +74,7 @@ func TestEachKindOfAcknowledgement(t *testing.T) {
 		p.expect("g")
 		p.post(ack(wire.AckRedelivered, d[5], d[5]))
 		p.cut()
-		same(r, "counters", counters(r.holds(q, "f", "g", "h")), []int32{2, 1, 0})
+		same(r, "counters", counters(r.holds(q, "f", "g", "h")), []int32{1, 1, 0})
 		dead := r.holds(deadLetters, "c", "d")
 		same(r, "the dead letter", []any{dead[0].Message.Destination, dead[0].Message.OriginalDestination, property(dead[0], causeProperty)},
 			[]any{deadLetters, q, "a.Failure: why"})
