@@ -90,12 +90,10 @@ func (c *conn) appendMessageID(dst, id []byte, d *broker.Delivery) []byte {
 
 // awaitAck runs under the connection's lock.
 func (c *conn) awaitAck(buf []byte, sub *subscription, tag uint64, id []byte) []byte {
-	d := delivered{tag: tag}
+	d := delivered{tag: tag, id: hashID(id)}
 	if c.version == wire.V12 {
 		buf = strconv.AppendUint(append(buf, ackHeader+":"...), sub.serial, 10)
 		buf = append(strconv.AppendUint(append(buf, '-'), tag, 10), '\n')
-	} else {
-		d.id = string(id)
 	}
 	if sub.browser == nil {
 		sub.unsettled = append(sub.unsettled, d)

@@ -237,3 +237,13 @@ func TestADuplicateIsDropped(t *testing.T) {
 		r.holds("q", "once")
 	})
 }
+
+// RabbitMQ gives ack and message-id one value, so its clients send either.
+func TestVersion12AlsoTakesAMessageIDAsTheIDOfAnAck(t *testing.T) {
+	run(t, func(r *rig) {
+		c := r.connect().send("q", "1", "2").subscribe("q", "ack:client-individual")
+		c.write("ACK", "id:"+c.gets("1", "2")[1]["message-id"], "receipt:r").expect(receiptFor("r"))
+		c.drop()
+		r.holds("q", "1")
+	})
+}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"hash/maphash"
 	"slices"
 	"strconv"
 
@@ -16,8 +17,12 @@ const nackCause = "NACK with requeue:false"
 // delivered is a message that awaits an ACK or a NACK.
 type delivered struct {
 	tag uint64
-	id  string // Its message-id, kept only before 1.2, where that names it.
+	id  uint64 // The hash of its message-id.
 }
+
+var idSeed = maphash.MakeSeed()
+
+func hashID(id []byte) uint64 { return maphash.Bytes(idSeed, id) }
 
 func byTag(d delivered, tag uint64) int { return cmp.Compare(d.tag, tag) }
 
@@ -108,12 +113,15 @@ func (c *conn) find(f *wire.Frame, id []byte) (sub *subscription, i int) {
 		if sub = c.bySerial[serial]; sub != nil {
 			if i, found := slices.BinarySearchFunc(sub.unsettled, tag, byTag); found {
 				return sub, i
+			} else if sub.browser != nil {
+				return sub, -1
 			}
 		}
-		return sub, -1
+		// It may be a message-id, which in RabbitMQ is the same as the ack header.
 	}
+	hash := hashID(id)
 	place := func(s *subscription) int {
-		return slices.IndexFunc(s.unsettled, func(d delivered) bool { return d.id == string(id) })
+		return slices.IndexFunc(s.unsettled, func(d delivered) bool { return d.id == hash })
 	}
 	wanted, named := f.Lookup(subscriptionHeader)
 	if named {
