@@ -140,7 +140,8 @@ func (v *VHost) loadPrepared(id string, r *binenc.Reader) error {
 			if err != nil {
 				return err
 			}
-			t.published, t.bytes, from = append(t.published, pendingPublish{message: m}), t.bytes+int64(m.Size()), f.Seq+1
+			t.published = append(t.published, pendingPublish{message: m, ensured: true})
+			t.bytes, from = t.bytes+int64(m.Size()), f.Seq+1
 		}
 	}
 }

@@ -40,6 +40,7 @@ type pendingPublish struct {
 	message  *message.Message
 	returnTo Handler // If it is mandatory.
 	into     *Queue  // If it is not routed.
+	ensured  bool    // Its queue existed when it was added.
 }
 
 func (w *work) deliveries() []held { return slices.Concat(w.acknowledged, w.requeued, w.rejected) }
@@ -49,6 +50,12 @@ func (c *Client) Begin() *Transaction { return &Transaction{vhost: c.vhost} }
 
 // Publish adds a message, which is routed at the commit. It checks no permission.
 func (t *Transaction) Publish(m *message.Message) error { return t.add(pendingPublish{message: m}) }
+
+// PublishEnsured is Publish after EnsureQueue. If the policy deletes the queue as
+// unused before the commit, the commit makes it again.
+func (t *Transaction) PublishEnsured(m *message.Message) error {
+	return t.add(pendingPublish{message: m, ensured: true})
+}
 
 // PublishInto adds a message for a local queue, whatever its exchange and key.
 func (t *Transaction) PublishInto(name string, m *message.Message) error {
@@ -160,6 +167,9 @@ func (t *Transaction) Commit(c *Client, done func(error)) {
 		queues := []*Queue{p.into}
 		if p.into == nil {
 			queues = c.router.route(c.vhost, p.message)
+		}
+		if len(queues) == 0 && p.ensured {
+			queues = t.vhost.revive(p.message)
 		}
 		c.add(batch, queues, p.message, p.returnTo, ticket)
 	}

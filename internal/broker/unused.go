@@ -1,10 +1,11 @@
 package broker
 
 import (
-	"errors"
+	"strings"
 	"time"
 
 	"github.com/weftmq/weft/internal/broker/queue"
+	"github.com/weftmq/weft/internal/message"
 )
 
 // This file deletes queues that are no longer used. Consumers on other brokers count.
@@ -25,12 +26,28 @@ func (q *Queue) consumerLeft() {
 func (q *Queue) deleteIfUnused(ifEmpty bool) {
 	v := q.vhost
 	v.apply(func(ch *change) {
-		if r := v.remoteQueues[q.spec.Name]; !v.closed && (r == nil || r.Consumers.Count == 0) {
-			if _, err := v.removeQueueIf(ch, q, queue.Only{IfUnused: true, IfEmpty: ifEmpty}); errors.Is(err, queue.ErrNotEmpty) {
+		if !v.closed && !v.remoteQueues[q.spec.Name].used() {
+			// A message that a transaction holds may yet come back, so it counts.
+			if _, err := v.removeQueueIf(ch, q, queue.Only{IfUnused: true, IfIdle: ifEmpty}); err != nil && ifEmpty {
 				q.touch()
 			}
 		}
 	})
+}
+
+// revive makes the queue that m is for, if the policy may have deleted it as unused
+// while a transaction held m. It returns nil if m is for no such queue.
+func (v *VHost) revive(m *message.Message) []*Queue {
+	spec, policy := QueueSpec{Name: m.Key, Durable: true}, v.broker.opts.Policy
+	if m.Exchange != "" || policy == nil || strings.HasPrefix(m.Key, reservedPrefix) || policy.Queue(v.name, spec).ExpiresMillis == 0 {
+		return nil
+	}
+	q, err := v.Adopt(spec)
+	if err != nil {
+		v.broker.log.Error("cannot create a queue again for a transaction's message", "queue", m.Key, "error", err)
+		return nil
+	}
+	return []*Queue{q}
 }
 
 // touch restarts the time after which a queue with x-expires is deleted. While

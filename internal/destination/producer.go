@@ -179,7 +179,7 @@ func (p *Producer) Send(s *broker.Session, m *message.Message) error {
 func (p *Producer) SendIn(t *broker.Transaction, m *message.Message) error {
 	copies, err := p.expand(m)
 	for i := 0; i < len(copies) && err == nil; i++ {
-		err = t.Publish(copies[i])
+		err = t.PublishEnsured(copies[i])
 	}
 	clear(copies)
 	return err
