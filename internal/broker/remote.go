@@ -36,9 +36,13 @@ type RemoteQueue struct {
 	Subscriber string // Set, like Home, if the queue is a durable subscription to topics.
 	Reachable  bool
 	Consumers  Consumers   // Of those parts together.
+	Awaited    bool        // There were consumers on a broker that has just gone out of reach.
 	Granted    bool        // This broker may run the single active or exclusive or sole consumer.
 	Groups     *GroupHomes // Must not change once it has been handed over.
 }
+
+// used reports whether consumers elsewhere keep the queue from deleting itself. r may be nil.
+func (r *RemoteQueue) used() bool { return r != nil && (r.Consumers.Count > 0 || r.Awaited) }
 
 // What a Remote uses to take messages from a queue and put them in.
 type (
@@ -116,7 +120,7 @@ func (v *VHost) SetRemoteQueue(name string, r *RemoteQueue) {
 		return
 	}
 	q.learn(r)
-	if before != nil && before.Consumers.Count > 0 && (r == nil || r.Consumers.Count == 0) {
+	if before.used() && !r.used() {
 		q.consumerLeft()
 	}
 }

@@ -25,7 +25,7 @@ func (h *host) SetRemoteQueue(n demand.Name, r *demand.RemoteQueue) {
 	if r != nil {
 		if spec, err := decodeQueue(n.Name, r.Spec); h.readable(err, n.VHost, n.Name) {
 			known = &broker.RemoteQueue{
-				Spec: spec, Reachable: r.Reachable, Granted: r.Granted,
+				Spec: spec, Reachable: r.Reachable, Awaited: r.Awaited, Granted: r.Granted,
 				Consumers: broker.Consumers(r.Consumers), Groups: h.groupHomes(n, r.Groups),
 			}
 			if r.Subscriber != 0 {

@@ -51,6 +51,7 @@ type RemoteQueue struct {
 	Subscriber Peer // Set, like Home, if the queue is a subscription to topics.
 	Reachable  bool
 	Consumers  Consumers
+	Awaited    bool    // A broker that has just gone out of reach had consumers.
 	Granted    bool    // This broker may run the queue's only consumer.
 	Groups     *Groups // The same pointer until they change. Nil if no group has been granted.
 }
@@ -60,7 +61,7 @@ func (r *RemoteQueue) equal(s *RemoteQueue) bool {
 		return r == s
 	}
 	return r.Spec == s.Spec && r.Home == s.Home && r.Subscriber == s.Subscriber && r.Reachable == s.Reachable &&
-		r.Consumers.equal(s.Consumers) && r.Granted == s.Granted && r.Groups == s.Groups
+		r.Consumers.equal(s.Consumers) && r.Awaited == s.Awaited && r.Granted == s.Granted && r.Groups == s.Groups
 }
 
 // Broker is the local broker. Its methods must not call the Table.

@@ -210,6 +210,13 @@ func (t *Table) sumUp(k key, standing []holder, parts []part) *RemoteQueue {
 			r.Consumers.add(p.Consumers)
 		}
 	}
+	r.Awaited = slices.ContainsFunc(standing, func(h holder) bool {
+		if h.exclusive || !t.visible(k, h) {
+			return false
+		}
+		p := t.peer(h.owner)
+		return !p.reachable && !p.lapsed && t.consumersOf(h.owner, k.Name).Count > 0
+	})
 	return r
 }
 
