@@ -47,6 +47,8 @@ func (c *Client) DeclareQueue(spec QueueSpec) (QueueInfo, error) {
 		}
 		if r := v.remoteQueues[spec.Name]; r != nil && (r.Spec.Exclusive && r.Reachable || !r.Spec.Exclusive && spec.Exclusive) {
 			return v.locked(spec.Name)
+		} else if r != nil && r.Reachable && r.Spec.Durable && !spec.Durable { // This part would pull messages off the others' disks.
+			return same(v.queueNamed(spec.Name), "durable", spec.Durable, r.Spec.Durable)
 		}
 		if mayCreate != nil {
 			return mayCreate
