@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 	"os"
@@ -94,6 +95,9 @@ func reload(broker *node.Node, flags serveFlags, logger *slog.Logger, level *slo
 	report, err := flags.load()
 	if err != nil {
 		return err
+	}
+	if report.Blank { // Most likely it is being written, or the disk was full when it was.
+		return fmt.Errorf("%s has no settings; to go back to the defaults, restart the broker", flags.file)
 	}
 	if err := broker.Reload(report.Config); err != nil {
 		return err

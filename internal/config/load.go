@@ -47,7 +47,7 @@ func Parse(path string, text []byte, base Config) *Report {
 	if err := toml.Unmarshal(text, &values); err != nil {
 		return &Report{Findings: []Finding{syntaxError(path, text, err)}}
 	}
-	doc := &document{path: path, Report: Report{Config: base}}
+	doc := &document{path: path, Report: Report{Config: base, Blank: len(values) == 0}}
 	readRoot(&table{doc: doc, values: values, place: locate(text)}, &doc.Config)
 	doc.Sort()
 	return &doc.Report

@@ -46,13 +46,14 @@ type Node struct {
 
 	mu      sync.Mutex // Orders Reload and Close.
 	linkTLS map[config.TLS]*tls.Config
+	applied config.Config // Its links and users are in force.
 	vhosts  []string
 	stops   []func() error // In the order of starting.
 }
 
 // Start opens the data directory and returns once every listener accepts.
 func Start(cfg config.Config, logger *slog.Logger) (*Node, error) {
-	n := &Node{started: cfg, logger: logger, vhosts: slices.Clone(cfg.VHosts)}
+	n := &Node{started: cfg, applied: cfg, logger: logger, vhosts: slices.Clone(cfg.VHosts)}
 	if err := n.start(cfg); err != nil {
 		return nil, errors.Join(err, n.Close())
 	}

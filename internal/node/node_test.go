@@ -155,6 +155,21 @@ func TestReloadNamesWhatNeedsARestart(t *testing.T) {
 	}
 }
 
+func TestReloadNamesTheLinksAndUsersThatItRemoves(t *testing.T) {
+	spoke, _ := start(t, testConfig(t))
+	cfg := testConfig(t)
+	cfg.Users = []auth.UserSpec{{Name: "ann", Password: "pw"}, {Name: "bob", Password: "pw"}}
+	cfg.Links = []config.Link{{Address: spoke.Addresses().AMQP}}
+	n, log := start(t, cfg)
+	cfg.Users, cfg.Links = cfg.Users[:1], nil
+	must(t, n.Reload(cfg))
+	must(t, n.Reload(cfg))
+	want := `removes links or users" links=[` + spoke.Addresses().AMQP + `] users=[bob]`
+	if strings.Count(log.String(), want) != 1 {
+		t.Errorf("the log should say %s once:\n%s", want, log)
+	}
+}
+
 func TestReloadReplacesCertificates(t *testing.T) {
 	old, renewed, client := certificate(t), certificate(t), certificate(t)
 	cfg := testConfig(t)

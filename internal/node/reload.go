@@ -9,6 +9,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/weftmq/weft/internal/auth"
 	"github.com/weftmq/weft/internal/config"
 	"github.com/weftmq/weft/internal/network"
 )
@@ -44,12 +45,38 @@ func (n *Node) Reload(cfg config.Config) error {
 	}
 	n.serverTLS.Store(&live.serverTLS)
 	n.setLinks(live)
+	n.warnOfRemovals(cfg)
+	n.applied = cfg
 	for _, key := range n.needRestart(cfg) {
 		n.logger.Warn("a changed setting needs a restart", "key", key)
 	}
 	n.warn(cfg)
 	n.logger.Info("configuration reloaded", "links", len(cfg.Links), "users", len(cfg.Users))
 	return nil
+}
+
+// warnOfRemovals names what a reload takes away, since a file that was cut short
+// between two settings is as valid as one that was edited.
+func (n *Node) warnOfRemovals(cfg config.Config) {
+	links := missing(n.applied.Links, cfg.Links, func(l config.Link) string { return l.Address })
+	users := missing(n.applied.Users, cfg.Users, func(u auth.UserSpec) string { return u.Name })
+	if len(links)+len(users) > 0 {
+		n.logger.Warn("the reload removes links or users", "links", links, "users", users)
+	}
+}
+
+// missing returns the names that are in before and not in after, but for the empty one.
+func missing[T any](before, after []T, nameOf func(T) string) (names []string) {
+	seen := map[string]bool{"": true}
+	for _, item := range after {
+		seen[nameOf(item)] = true
+	}
+	for _, item := range before {
+		if name := nameOf(item); !seen[name] {
+			names, seen[name] = append(names, name), true
+		}
+	}
+	return names
 }
 
 func (n *Node) prepare(cfg config.Config) (live liveSettings, err error) {
