@@ -69,6 +69,7 @@ func (c *Consumer) Fetch(satisfied func() bool) {
 }
 
 func (q *Queue) fetch(sel *selector.Selector) (asked bool) {
+	q.Poll()
 	if asked = q.hasOtherParts(); asked {
 		q.vhost.beyond().Fetch(q.vhost.name, q.spec.Name, sel.String())
 	}

@@ -43,6 +43,8 @@ type Queue struct {
 	consumed atomic.Bool // It has had a consumer, here or elsewhere.
 	unsaved  atomic.Bool // If it is gone, publishes that were on their way to it are refused.
 
+	polledAt atomic.Int64 // See Poll.
+
 	expiry struct {
 		sync.Mutex
 		timer *time.Timer

@@ -73,6 +73,7 @@ func (h *host) Offers(n demand.Name, text string, to demand.Peer) bool {
 	if q == nil {
 		return false
 	}
+	q.Poll()
 	groups := h.groups[n].from
 	if sel == nil && groups == nil {
 		return q.Ready() > 0

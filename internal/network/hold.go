@@ -26,7 +26,7 @@ func (h *host) NewHold(lane transfer.Lane) transfer.Hold {
 
 func (h *host) HasConsumers(id transfer.SourceID) bool {
 	q, ok := h.queues[id]
-	return ok && q.Room().Consumers > 0
+	return ok && (q.Room().Consumers > 0 || q.Polled())
 }
 
 func (l *hold) Grant(c transfer.Credit) {

@@ -36,6 +36,7 @@ type site struct {
 	users  []auth.UserSpec
 	links  []Link
 	policy broker.Policy
+	doubt  time.Duration
 
 	*Network
 	broker  *broker.Broker
@@ -89,7 +90,7 @@ func (s *site) start() *site {
 	must(t, err)
 	s.broker, err = broker.Open(broker.Options{Store: st, SpillDir: filepath.Join(s.dir, "spill"), VHosts: s.vhosts, Policy: s.policy, Logger: logger})
 	must(t, err)
-	s.Network, err = Start(Options{Name: s.name, Broker: s.broker, Store: st, Users: users, Logger: logger})
+	s.Network, err = Start(Options{Name: s.name, Broker: s.broker, Store: st, Users: users, Logger: logger, InDoubtTimeout: s.doubt})
 	must(t, err)
 	s.broker.Start()
 	server := amqp091.NewServer(amqp091.Options{Broker: s.broker, Users: users, Logger: logger})
