@@ -5,6 +5,8 @@ import (
 	"slices"
 	"testing"
 	"time"
+
+	"github.com/weftmq/weft/internal/broker"
 )
 
 func (c *client) schedule(to, id string, t Timing) {
@@ -117,6 +119,23 @@ func FuzzCron(f *testing.F) {
 		const now = 1_800_000_000_000
 		if next, err := nextTick(entry, now); err == nil && next <= now {
 			t.Fatalf("%q is next at %d", entry, next)
+		}
+	})
+}
+
+func TestAJobWhoseQueueCannotBeMadeHoldsUpNoOther(t *testing.T) {
+	run(t, Rules{}, func(r *rig) {
+		requester, c := r.connect(), r.connect()
+		replies, err := requester.Client().DeclareSubscription(broker.QueueSpec{Exclusive: true}, nil)
+		r.must(err)
+		c.subscribe("topic://t", Request{})
+		c.schedule(replies, "orphan", Timing{PeriodMillis: 1000, Repeats: 1})
+		c.schedule("topic://t", "m", Timing{DelayMillis: 1000})
+		requester.Close()
+		time.Sleep(1500 * time.Millisecond)
+		c.gets("m")
+		if s := r.broker.Stats(); s.Ready+s.Unacknowledged != 1 {
+			r.Errorf("%d messages are ready and %d unacknowledged, want only the subscriber's one", s.Ready, s.Unacknowledged)
 		}
 	})
 }

@@ -168,7 +168,7 @@ func (s *scheduler) fire(t *broker.Transaction, job *message.Message, now int64)
 	}
 	a, _ := m.Address()
 	p, err := s.conn.Producer(a)
-	if errors.Is(err, ErrGone) || errors.Is(err, ErrInvalid) || errors.Is(err, ErrUnsupported) {
+	if isHopeless(err) {
 		s.space.host.log.Warn("dropped a scheduled message", "error", err)
 		return nil
 	} else if err != nil {
@@ -187,6 +187,15 @@ func (s *scheduler) fire(t *broker.Transaction, job *message.Message, now int64)
 	m.Extra.Schedule.Occurrence++
 	m.Extra.DuplicateKey = "" // Or the queue would take each repeat for the first.
 	return t.Publish(s.job(m, now, at))
+}
+
+// isHopeless reports whether a destination will never take a message. A queue is
+// not found if the broker named it for a client that has gone.
+func isHopeless(err error) bool {
+	if refusal, ok := errors.AsType[*broker.Error](err); ok {
+		return refusal.Fault == broker.NotFound
+	}
+	return errors.Is(err, ErrGone) || errors.Is(err, ErrInvalid) || errors.Is(err, ErrUnsupported)
 }
 
 // The scheduler is its session's handler.
