@@ -17,7 +17,7 @@ import (
 func (c *Client) EnsureQueue(name string) error {
 	v := c.vhost
 	v.mu.RLock()
-	q, r := v.queues[name], v.remoteQueues[name]
+	q, r, count := v.queues[name], v.remoteQueues[name], len(v.queues)
 	v.mu.RUnlock()
 	spec := QueueSpec{Name: name, Durable: true}
 	switch {
@@ -30,6 +30,8 @@ func (c *Client) EnsureQueue(name string) error {
 		spec = r.Spec
 	case strings.HasPrefix(name, reservedPrefix):
 		return v.queueNamed(name).notFound()
+	case count >= MaxQueues:
+		return refuse(PreconditionFailed, "cannot create %s: queue limit (%d) is reached", v.queueNamed(name), MaxQueues)
 	default:
 		if err := c.May(auth.Configure, message.Address{Name: name}); err != nil {
 			return err
