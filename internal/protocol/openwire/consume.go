@@ -178,11 +178,13 @@ func (r *consumer) pull(timeoutMillis int64) {
 		}
 	}
 	if timeoutMillis < 0 {
+		r.window.Unlock() // Fetch may wait for the store, whose goroutine resizes after a failed commit.
 		r.subscription.Fetch(func() bool {
 			unused := flow.DropCredit()
 			flow.AddCredit(unused)
 			return unused == 0
 		})
+		r.window.Lock()
 		giveUp()
 	} else if timeoutMillis > 0 {
 		r.timer = time.AfterFunc(time.Duration(min(timeoutMillis, broker.MaxMillis))*time.Millisecond, func() {

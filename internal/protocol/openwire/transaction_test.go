@@ -1,6 +1,7 @@
 package openwire
 
 import (
+	"errors"
 	"testing"
 
 	"github.com/weftmq/weft/internal/protocol/openwire/wire"
@@ -183,4 +184,30 @@ func TestAReplayedBranchTakesEffectOnce(t *testing.T) {
 			r.holds(out, "once")
 		})
 	}
+}
+
+// The failure is dealt with on the store's goroutine, for which the pull is waiting.
+func TestACommitCanFailWhileAMemberPulls(t *testing.T) {
+	run(t, func(r *rig) {
+		a, b := r.connect(), r.connect()
+		for _, text := range []string{"1", "2"} {
+			m := a.text(q, text)
+			m.Persistent = false
+			r.must(a.call(m))
+		}
+		a.send(q, "stored")
+		id := a.consume(q, 0)
+		a.post(&wire.MessagePull{ConsumerID: id})
+		a.move(xid, a.expect("1")[0], "a")
+		b.move(xid, nil, "b")
+		finish := r.stallSyncs()
+		b.ask(&wire.TransactionInfo{TransactionID: xid, Operation: wire.TxCommitOnePhase})
+		a.post(&wire.MessagePull{ConsumerID: id})
+		a.expect("2")
+		a.post(&wire.MessagePull{ConsumerID: id, Timeout: -1})
+		a.expect()
+		finish(errors.New("broken disk"))
+		r.refused(take[*wire.ExceptionResponse](b)[0].Exception, "xaErrorCode:100")
+		same(r, "answers to the pull", len(take[*wire.MessageDispatch](a)), 1)
+	})
 }
