@@ -138,7 +138,6 @@ func TestWhatIsNotBuiltIsRefused(t *testing.T) {
 		c := r.connect()
 		r.refuses(c.trySend("a.*", named("1")), ErrUnsupported)
 		r.refuses(c.trySend("topic://ActiveMQ.Scheduler.Management", named("1")), ErrUnsupported)
-		r.refuses(failure(c.trySubscribe("topic://t", Request{Retroactive: true})), ErrUnsupported)
 		r.refuses(failure(c.trySubscribe("topic://a.#", Request{})), ErrUnsupported)
 		r.refuses(failure(c.Browse(at("topic://t"), nil)), ErrInvalid)
 		if n := r.broker.Stats().Queues; n != 0 {

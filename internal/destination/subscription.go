@@ -40,8 +40,7 @@ type Request struct {
 	// NoLocal, if not empty, is how the ids of this connection's own messages
 	// start. The subscription does not get those.
 	NoLocal      string
-	PendingLimit int  // The consumer's own, if above zero. See Policy.PendingLimit.
-	Retroactive  bool // Refused.
+	PendingLimit int // The consumer's own, if above zero. See Policy.PendingLimit.
 }
 
 // Subscription is one JMS consumer: a broker.Consumer for each queue that it

@@ -33,9 +33,6 @@ func subscribedTopics(spec broker.QueueSpec) (topics []message.Address) {
 // prepareTopics makes and binds the queue that collects the topics' messages.
 func (sub *Subscription) prepareTopics(topics []message.Address) (err error) {
 	c, r := sub.conn, &sub.request
-	if r.Retroactive {
-		return fmt.Errorf("%w: a retroactive consumer, as topics keep no past messages; use a durable subscription", ErrUnsupported)
-	}
 	args, err := r.bindingArguments()
 	if err != nil {
 		return err

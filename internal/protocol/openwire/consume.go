@@ -85,7 +85,7 @@ func (c *client) consume(info *wire.ConsumerInfo, sel *selector.Selector) (_ *co
 	r := &consumer{client: c, id: info.ConsumerID, destination: info.Destination, prefetch: max(0, int(info.PrefetchSize))}
 	request := destination.Request{
 		Address: AddressOf(info.Destination), Selector: sel, Window: r.prefetch, Sole: info.Exclusive, Priority: int(int8(info.Priority)),
-		Data: r, Durable: info.SubscriptionName, PendingLimit: int(info.MaximumPendingMessageLimit), Retroactive: info.Retroactive,
+		Data: r, Durable: info.SubscriptionName, PendingLimit: int(info.MaximumPendingMessageLimit),
 	}
 	list, _ := destination.Split(request.Address) // Subscribe reports a bad one.
 	if i := slices.IndexFunc(list, func(a message.Address) bool { return isTopic(DestinationOf(a)) }); i >= 0 {

@@ -277,3 +277,16 @@ func TestAnAcknowledgementFromBeforeAFailoverTakesOnlyItsOwnMessage(t *testing.T
 		r.holds(q, "b")
 	})
 }
+
+// So it is in ActiveMQ, unless a policy keeps past messages.
+func TestARetroactiveConsumerGetsWhatComesAfterIt(t *testing.T) {
+	run(t, func(r *rig) {
+		p := r.connect()
+		p.send(topic("t"), "before")
+		info := p.consumerInfo(topic("t"), 10)
+		info.Retroactive = true
+		r.must(p.call(info))
+		p.send(topic("t"), "after")
+		p.expect("after")
+	})
+}

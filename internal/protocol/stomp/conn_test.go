@@ -71,7 +71,6 @@ func TestRefusedFrames(t *testing.T) {
 			"needs a topic":                  subscribe("activemq.subscriptionName:d"),
 			"no streams":                     subscribe("x-stream-offset:first"),
 			"transformation":                 subscribe("transformation:jms-object-xml"),
-			"retroactive":                    subscribe("destination:/topic/t", "activemq.retroactive:true"),
 			"advisories":                     subscribe("destination:/topic/ActiveMQ.Advisory.Queue"),
 			"no queue 'missing'":             subscribe("destination:/amq/queue/missing"),
 			"no exchange 'absent'":           subscribe("destination:/exchange/absent/k", "x-queue-name:left"),

@@ -172,8 +172,6 @@ func (c *conn) readSubscribeHeader(sub *subscription, r *destination.Request, h 
 		r.PendingLimit = int(n)
 	case "activemq.exclusive":
 		r.Sole = isTrue(h.Value)
-	case "activemq.retroactive":
-		r.Retroactive = isTrue(h.Value)
 	case "activemq.noLocal":
 		if isTrue(h.Value) {
 			r.NoLocal = c.id + ":"
@@ -224,7 +222,7 @@ func (c *conn) consume(f *wire.Frame, sub *subscription, a message.Address, r *d
 }
 
 func (c *conn) consumeLiterally(f *wire.Frame, sub *subscription, to target, r *destination.Request) (start func(), err error) {
-	if r.Durable != "" || r.NoLocal != "" || r.Retroactive || r.PendingLimit > 0 {
+	if r.Durable != "" || r.NoLocal != "" || r.PendingLimit > 0 {
 		return nil, errors.New("ActiveMQ's headers for topics cannot be mixed with RabbitMQ's destinations or queue headers")
 	}
 	queue, sel := to.key, r.Selector
