@@ -59,6 +59,7 @@ func onAMQPChannel(cmd *cobra.Command, url string, queue *string, f func(*amqp.C
 		return err
 	}
 	defer func() { _ = conn.Close() }()
+	go reportBlocking(conn.NotifyBlocked(make(chan amqp.Blocking, 1)), cmd.ErrOrStderr())
 	if queue != nil {
 		if _, err := endpoint.EnsureQueue(conn, *queue, nil); err != nil {
 			return fmt.Errorf("queue %q: %w", *queue, err)
@@ -72,6 +73,15 @@ func onAMQPChannel(cmd *cobra.Command, url string, queue *string, f func(*amqp.C
 		return err
 	}
 	return ch.Close() // Its answer shows that the broker has seen all that came before.
+}
+
+// reportBlocking says why nothing moves, until the connection ends.
+func reportBlocking(changes <-chan amqp.Blocking, out io.Writer) {
+	for change := range changes {
+		if change.Active {
+			_, _ = fmt.Fprintf(out, "weft: the broker makes publishers wait: %s\n", change.Reason)
+		}
+	}
 }
 
 type sender struct {
