@@ -73,5 +73,5 @@ func (m *Message) Circles(queue string) bool {
 			return true
 		}
 	}
-	return false
+	return len(m.Deaths()) >= MaxDeaths // A longer loop would have forgotten its start.
 }
