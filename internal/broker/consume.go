@@ -232,7 +232,9 @@ func (s *Session) Get(name string, noAck bool, got func(d Delivery, left int)) (
 	if err != nil {
 		return false, err
 	}
-	q.touch()
+	if q.touch(); !noAck && s.hoards() {
+		return false, nil
+	}
 	e, left, ok := q.Get(noAck)
 	if !ok {
 		if !q.fetch(nil) {

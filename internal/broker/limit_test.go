@@ -22,3 +22,22 @@ func TestRequeueingPastTheLengthLimitDropsTheHead(t *testing.T) {
 		r.wantNothingHeld()
 	})
 }
+
+func TestGettingWithoutAcknowledgingCannotFillMemory(t *testing.T) {
+	const count, bodyBytes = 32, 1 << 20
+	inBubble(t, broker.Options{MemoryBytes: 8 * bodyBytes}, func(t *testing.T, r *rig) {
+		p := r.connect()
+		p.declare("q", nil)
+		for id := range count {
+			p.send(transient("q", id, bodyBytes))
+		}
+		held := 0
+		for _, found := p.get("q", false); found; _, found = p.get("q", false) {
+			held++
+		}
+		want(t, "messages held", held, 16)
+		must(t, p.Ack(0, true))
+		want(t, "messages left", len(p.empty("q")), count-held)
+		r.wantNothingHeld()
+	})
+}

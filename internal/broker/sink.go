@@ -69,6 +69,13 @@ func (c *sink) room() int {
 	return room
 }
 
+// hoards reports whether the session must settle some of what it holds before it gets more.
+func (s *Session) hoards() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.heldBytes > hoardBytes && s.client.vhost.broker.memory.Short()
+}
+
 // waitForMemory reports whether memory is short, and if so arranges a wake-up.
 func (s *Session) waitForMemory() bool {
 	b := s.client.vhost.broker
