@@ -52,7 +52,11 @@ func (f fleet) cpu() (total time.Duration, err error) {
 	return total, err
 }
 
-func (w jmsWork) measure(l *lab, ctx context.Context) ([]line, error) {
+func (w jmsWork) measurement() func(*lab, context.Context) ([]line, error) {
+	return func(l *lab, ctx context.Context) ([]line, error) { return l.besideActiveMQ(ctx, w) }
+}
+
+func (l *lab) besideActiveMQ(ctx context.Context, w jmsWork) ([]line, error) {
 	weft, err := l.startFleet("Weft", w, func(x harness.XML, dir string, a harness.Addresses) (*harness.Process, error) {
 		b, err := x.Weft(l.binary, dir, a)
 		if err != nil {

@@ -45,18 +45,18 @@ var rows = []row{
 	{"idle", (*lab).idle},
 	{"backlog", func(l *lab, ctx context.Context) ([]line, error) { return l.backlog(ctx, l.backlogMessages) }},
 	{"backlog-10x", func(l *lab, ctx context.Context) ([]line, error) { return l.backlog(ctx, 10*l.backlogMessages) }},
-	{"jms-transient", jmsWork{title: "Transient", producers: 1, cpu: ratioAtMost(1, 5)}.measure},
-	{"jms-transient-stock", jmsWork{title: "Transient, client's defaults", producers: 1, stock: true}.measure},
-	{"jms-persistent", jmsWork{title: "Persistent", producers: 1, persistent: true, cpu: ratioAtMost(1, 5)}.measure},
-	{"jms-persistent-stock", jmsWork{title: "Persistent, client's defaults", producers: 1, persistent: true, stock: true}.measure},
+	{"jms-transient", jmsWork{title: "Transient", producers: 1, cpu: ratioAtMost(1, 5)}.measurement()},
+	{"jms-transient-stock", jmsWork{title: "Transient, client's defaults", producers: 1, stock: true}.measurement()},
+	{"jms-persistent", jmsWork{title: "Persistent", producers: 1, persistent: true, cpu: ratioAtMost(1, 5)}.measurement()},
+	{"jms-persistent-stock", jmsWork{title: "Persistent, client's defaults", producers: 1, persistent: true, stock: true}.measurement()},
 	{"jms-producers", jmsWork{
 		title: "Persistent, 32 producers, client's defaults", producers: manyProducers, persistent: true, stock: true, rate: ratioAtLeast(2, 1),
-	}.measure},
+	}.measurement()},
 	{"jms-network", jmsWork{
 		title: "Persistent over five brokers, 32 producers, client's defaults", producers: manyProducers, persistent: true, stock: true,
 		network: true, rate: ratioAtLeast(3, 1),
-	}.measure},
-	{"jms-network-transient", jmsWork{title: "Transient over five brokers, 2 producers", producers: 2, network: true}.measure},
+	}.measurement()},
+	{"jms-network-transient", jmsWork{title: "Transient over five brokers, 2 producers", producers: 2, network: true}.measurement()},
 }
 
 // activeMQRows are what the name "activemq" stands for.

@@ -172,7 +172,7 @@ func TestACronEntrySurvivesAKill(t *testing.T) {
 		t.Fatalf("at %v it has come: %t; it is due at %v", time.Now(), came, first)
 	}
 	m.is("tick", "getText")
-	harness.Eventually(t, "only the next tick to be held", func() bool { return b.held() == 1 })
+	c.expectOnly()
 }
 
 func TestDeadLettersSurviveAKill(t *testing.T) {

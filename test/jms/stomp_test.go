@@ -140,7 +140,6 @@ func TestPythonsSTOMPClient(t *testing.T) {
 func TestSTOMPOverWebSocket(t *testing.T) {
 	t.Parallel()
 	b := serve(t, "")
-	//nolint:bodyclose // Dial owns the body.
 	ws, _, err := websocket.Dial(t.Context(), "ws://"+b.webSocket+"/stomp", &websocket.DialOptions{Subprotocols: []string{"v12.stomp"}})
 	must(t, err)
 	same(t, "the subprotocol", ws.Subprotocol(), "v12.stomp")
