@@ -11,6 +11,13 @@ import (
 // than a quarter of it is written from where it lies.
 const writeBufferBytes = 256 << 10
 
+const (
+	blockBytes     = 4 << 10
+	smallSyncBytes = 2 * blockBytes
+)
+
+var zeroBlock [blockBytes]byte
+
 // journal appends records to the newest segment. It belongs to the writer.
 type journal struct {
 	dir      directory
@@ -21,6 +28,7 @@ type journal struct {
 	sizeBytes int64
 	end       position // After the last record appended.
 	synced    position
+	cleared   int64  // How far clearAhead has written.
 	buffer    []byte // The bytes before end that are not written yet.
 }
 
@@ -76,12 +84,35 @@ func (j *journal) sync() error {
 	if err := j.write(); err != nil {
 		return err
 	}
+	if err := j.clearAhead(); err != nil {
+		return err
+	}
 	if err := j.file.Sync(); err != nil {
 		return err
 	}
 	j.counters.syncs.Add(1)
 	j.counters.commits.Add(j.end.index - j.synced.index)
 	j.synced = j.end
+	return nil
+}
+
+// clearAhead writes zeros past the end while syncs are small. The first write to
+// a preallocated block changes the file's metadata, which doubles the cost of a
+// sync; this way one sync pays that for hundreds.
+func (j *journal) clearAhead() error {
+	end := int64(j.end.offset)
+	if j.end.offset-j.synced.offset > smallSyncBytes || end+smallSyncBytes <= j.cleared {
+		return nil
+	}
+	from := max(end, j.cleared)
+	for j.cleared = min(from+j.sizeBytes/64, j.sizeBytes); from < j.cleared; {
+		// A block at a time, or the system caches them as one unit that each sync walks.
+		n, err := j.file.WriteAt(zeroBlock[:min(blockBytes-from%blockBytes, j.cleared-from)], from)
+		if err != nil {
+			return err
+		}
+		from += int64(n)
+	}
 	return nil
 }
 
@@ -120,6 +151,6 @@ func (j *journal) start(id segmentID, spare string, sizeBytes int64) error {
 	}
 	j.file, j.salt, j.sizeBytes = f, header.salt, sizeBytes
 	j.synced.segment, j.synced.offset = id, segmentHeaderBytes
-	j.end = j.synced
+	j.end, j.cleared = j.synced, 0
 	return nil
 }
