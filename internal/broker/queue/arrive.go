@@ -104,7 +104,7 @@ func (q *Queue) Push(ops *store.Batch, arrivals []Staged) bool {
 			q.refuse(s, &e)
 		case s.delayed:
 			q.delay(&e, s.Message.Extra.DeliverAt)
-		case s.Way == Published && q.mortal(s.Message) && (q.ready == 0 || q.awaitsMark()):
+		case q.mortal(s.Message) && q.owedOffer(s) && (q.ready == 0 || q.awaitsMark()):
 			q.append(&e, limit)
 			q.bands[e.band].addFresh(&e)
 			q.dispatch()
@@ -124,6 +124,14 @@ func (q *Queue) Push(ops *store.Batch, arrivals []Staged) bool {
 		}
 	}
 	return true
+}
+
+// owedOffer reports whether a mortal arrival is offered once before it may expire.
+// A time to live of zero asks for a waiting consumer, who may be on another broker.
+func (q *Queue) owedOffer(s *Staged) bool {
+	const journeyMillis = 1000
+	start := s.Message.Start()
+	return s.Way == Published || s.Way != Returned && q.deadline(s.Message) == start && Now()-start < journeyMillis
 }
 
 // Abandon undoes the staging of arrivals whose commit failed.
