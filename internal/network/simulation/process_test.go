@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"log/slog"
 	"maps"
+	"reflect"
 	"slices"
 	"time"
 
@@ -227,6 +228,13 @@ func (p *process) Short() bool                           { return p.node.short }
 func (p *process) SetRemoteExchange(demand.Name, string) {}
 
 func (p *process) SetRemoteQueue(n demand.Name, r *demand.RemoteQueue) {
+	if r != nil {
+		r = new(*r)
+		r.Awaited = false // The model's queues never delete themselves.
+		if reflect.DeepEqual(r, p.remote[n.Name]) {
+			return
+		}
+	}
 	if p.remote[n.Name] = r; r == nil {
 		delete(p.remote, n.Name)
 	}
