@@ -109,6 +109,9 @@ func (r *replays) resume(user string, id wire.ConnectionID) (*journal, error) {
 	if e == nil {
 		return j, nil
 	}
+	settled := make(chan struct{}) // An erasure shows only once it is synced.
+	r.store.Commit(new(store.Batch), func(error) { close(settled) })
+	<-settled
 	j.earlier = map[string]int64{}
 	times := map[string]int64{}
 	if err := r.store.Scan(replayTable, []byte(j.prefix), func(key, value []byte) error {

@@ -200,6 +200,10 @@ func (h *handler) Confirm(number uint64, _, accepted bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	a := &c.answers
+	if !accepted && c.journal != nil {
+		// The refusal may be lost, and a mark would then answer the replay as stored.
+		c.server.replays.erase(c.journal.prefix)
+	}
 	untold := number - a.confirmed
 	for a.confirmed = number; a.next < len(a.unstored) && a.unstored[a.next].number <= number; a.next++ {
 		due := &a.unstored[a.next]
