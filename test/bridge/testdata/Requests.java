@@ -1,6 +1,8 @@
 import java.util.Scanner;
 import javax.jms.*;
+import org.apache.activemq.ActiveMQConnection;
 import org.apache.activemq.ActiveMQConnectionFactory;
+import org.apache.activemq.command.ActiveMQDestination;
 
 /**
  * Reads lines of "CALLER SERVER QUEUE", and prints "ok" or the failure for each.
@@ -42,6 +44,9 @@ public class Requests {
             MapMessage got = (MapMessage) receive(requests, "request " + n);
             TextMessage reply = server.createTextMessage("reply " + got.getInt("n"));
             reply.setJMSCorrelationID(got.getJMSMessageID());
+            if (name.endsWith(".out")) {
+                awaitAnnouncement(to, got.getJMSReplyTo());
+            }
             answers.send(got.getJMSReplyTo(), reply);
 
             TextMessage back = (TextMessage) receive(replies, "reply " + n);
@@ -51,6 +56,17 @@ public class Requests {
         }
         from.close();
         to.close();
+    }
+
+    /**
+     * ActiveMQ sends its own clients the advisory and the request independently, so
+     * there the advisory can come second, even though the bridge has seen it first.
+     */
+    static void awaitAnnouncement(Connection server, Destination replyTo) {
+        long deadline = System.currentTimeMillis() + PATIENCE_MILLIS;
+        while (((ActiveMQConnection) server).isDeleted((ActiveMQDestination) replyTo) && System.currentTimeMillis() < deadline) {
+            Thread.yield();
+        }
     }
 
     static Message receive(MessageConsumer consumer, String what) throws JMSException {
