@@ -43,6 +43,7 @@ linters:
             - "**/internal/auth/**"
             - "**/internal/binenc/**"
             - "**/internal/message/**"
+            - "**/internal/policy/**"
             - "**/internal/selector/**"
             - "**/internal/transport/**"
             - "!$test"
@@ -69,6 +70,7 @@ linters:
             - github.com/weftmq/weft/internal/binenc
             - github.com/weftmq/weft/internal/broker
             - github.com/weftmq/weft/internal/message
+            - github.com/weftmq/weft/internal/policy
             - github.com/weftmq/weft/internal/selector
             - github.com/weftmq/weft/internal/store
           deny:
