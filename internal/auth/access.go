@@ -35,7 +35,8 @@ type Permission struct {
 // Access is a user's rights in one virtual host.
 type Access struct {
 	rules  [Read + 1]rule
-	groups *groupRights // If set, it decides instead of rules.
+	groups *groupRights               // If set, it decides instead of rules.
+	topics map[string]*[Read + 1]rule // By exchange.
 }
 
 // rule is a compiled pattern. The zero value denies.
@@ -90,8 +91,9 @@ func (a *Access) Allows(op Op, exchange string) bool {
 	return a.matches(op, exchange)
 }
 
-func (a *Access) matches(op Op, resource string) bool {
-	r := &a.rules[op]
+func (a *Access) matches(op Op, resource string) bool { return a.rules[op].matches(resource) }
+
+func (r *rule) matches(resource string) bool {
 	if r.pattern == nil {
 		return r.all
 	}

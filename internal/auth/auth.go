@@ -2,20 +2,28 @@
 // touch in a virtual host.
 //
 // A Registry is safe for concurrent use. The User and Access values that it
-// hands out are immutable, so a connection keeps the rights it logged in with.
+// hands out are immutable. A connection follows changes through User.Current.
 package auth
 
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"net/netip"
-	"slices"
+	"sync"
 	"sync/atomic"
 )
 
-// TagLink is the tag that a user needs to open a link between brokers.
-const TagLink = "link"
+// The tags that mean something to Weft. A user may carry others.
+const (
+	TagLink          = "link"          // May open a link between brokers.
+	TagImpersonator  = "impersonator"  // May publish under another's user id.
+	TagManagement    = "management"    // May use the HTTP API within the user's virtual hosts.
+	TagPolicymaker   = "policymaker"   // As management, and may set policies and parameters there.
+	TagMonitoring    = "monitoring"    // As management, and may see everything.
+	TagAdministrator = "administrator" // May do anything through the HTTP API.
+)
 
 // GuestName is the name, and the password, of the user that Guest describes.
 const GuestName = "guest"
@@ -38,19 +46,27 @@ const (
 )
 
 // UserSpec describes a user. One who logs in WithPassword has exactly one of
-// Password and PasswordHash, and any other has neither.
+// Password, PasswordHash and Locked, and any other has none.
 type UserSpec struct {
 	Name     string
 	Login    Login
 	Password string
 	// PasswordHash has RabbitMQ's form: Base64 of a 4-byte salt followed by
-	// the SHA-256 or SHA-512 of the salt and the password.
+	// the SHA-256, SHA-512 or MD5 of the salt and the password.
 	PasswordHash string
-	Tags         []string
+	// Locked is set for a user who exists, but whom no password admits.
+	Locked bool
+	Tags   []string
+	// Initial marks a user who stands only until changed or deleted at run time.
+	Initial bool
+	// Limits holds MaxConnections and MaxChannels, each only if it is set.
+	Limits map[string]int
 	// LoopbackOnly refuses logins from other machines.
 	LoopbackOnly bool
 	// Permissions holds the user's rights by virtual host.
 	Permissions map[string]Permission
+	// Topics narrows the routing keys, by virtual host and then by topic exchange.
+	Topics map[string]map[string]TopicPermission
 	// Unrestricted grants everything in each virtual host that Permissions does not name.
 	Unrestricted bool
 	// Rights, if set, narrows what Unrestricted grants to what it gives Groups.
@@ -58,21 +74,29 @@ type UserSpec struct {
 	Groups []string
 }
 
+// The names of a user's limits.
+const (
+	MaxConnections = "max-connections"
+	MaxChannels    = "max-channels"
+)
+
 // Anonymous describes the client without credentials of a broker that has no
 // configured users: it may use every destination, but only from loopback.
 func Anonymous() UserSpec {
-	return UserSpec{Name: "anonymous", Login: WithNothing, LoopbackOnly: true, Unrestricted: true}
+	return UserSpec{Name: "anonymous", Login: WithNothing, Initial: true, LoopbackOnly: true, Unrestricted: true}
 }
 
 // Guest describes the user of a broker that has no other: it may do anything,
 // links included, but only from loopback.
 func Guest() UserSpec {
-	return UserSpec{Name: GuestName, Password: GuestName, Tags: []string{TagLink}, LoopbackOnly: true, Unrestricted: true}
+	return UserSpec{Name: GuestName, Password: GuestName, Tags: []string{TagAdministrator, TagLink}, Initial: true, LoopbackOnly: true, Unrestricted: true}
 }
 
 // Registry is the current set of users.
 type Registry struct {
-	users atomic.Pointer[userSet]
+	users      atomic.Pointer[userSet]
+	generation atomic.Uint64
+	changing   sync.Mutex
 }
 
 type userSet struct {
@@ -91,12 +115,30 @@ func New(users []UserSpec) (*Registry, error) {
 
 // Replace swaps in a new set of users. On an error the old set stays.
 func (r *Registry) Replace(users []UserSpec) error {
-	set := &userSet{byName: make(map[string]*User, len(users))}
+	r.changing.Lock()
+	defer r.changing.Unlock()
+	return r.install(&userSet{byName: make(map[string]*User, len(users))}, users)
+}
+
+// Update is Replace for the users of the given names and the one who needs no
+// password: those that users does not describe anew are gone. The rest stay.
+func (r *Registry) Update(names []string, users []UserSpec) error {
+	r.changing.Lock()
+	defer r.changing.Unlock()
+	set := &userSet{byName: maps.Clone(r.users.Load().byName)}
+	for _, name := range names {
+		delete(set.byName, name)
+	}
+	return r.install(set, users)
+}
+
+func (r *Registry) install(set *userSet, users []UserSpec) error {
 	for _, spec := range users {
 		user, err := newUser(spec)
 		if err != nil {
 			return fmt.Errorf("user %q: %w", spec.Name, err)
 		}
+		user.registry = r
 		switch {
 		case spec.Login != WithPassword && set.stranger != nil:
 			return fmt.Errorf("users %q and %q both need no password", set.stranger.name, spec.Name)
@@ -109,7 +151,17 @@ func (r *Registry) Replace(users []UserSpec) error {
 		}
 	}
 	r.users.Store(set)
+	r.generation.Add(1)
 	return nil
+}
+
+// Generation rises after each change. Read it before the rights that it is to vouch for.
+func (r *Registry) Generation() uint64 { return r.generation.Load() }
+
+// Lookup returns the named user as of now, without asking for a password.
+func (r *Registry) Lookup(name string) (*User, bool) {
+	user := r.users.Load().byName[name]
+	return user, user != nil
 }
 
 // Login checks a name and password that came from remote. It does the same
@@ -119,10 +171,11 @@ func (r *Registry) Login(name, password string, remote net.Addr) (*User, error) 
 	set := r.users.Load()
 	user := set.byName[name]
 	secret := decoy
-	if user != nil {
+	known := user != nil && user.secret != nil
+	if known {
 		secret = user.secret
 	}
-	if !secret.matches(password) || user == nil {
+	if !secret.matches(password) || !known {
 		if user = set.admitStranger(name, password); user == nil {
 			return nil, ErrCredentials
 		}
@@ -157,69 +210,4 @@ func isLocal(addr net.Addr) bool {
 	}
 	peer, err := netip.ParseAddrPort(addr.String())
 	return err == nil && peer.Addr().Unmap().IsLoopback()
-}
-
-// User is someone who has logged in.
-type User struct {
-	name         string
-	login        Login
-	secret       saltedHash
-	tags         []string
-	loopbackOnly bool
-	access       map[string]*Access
-	elsewhere    *Access // In the virtual hosts that access does not name.
-}
-
-func newUser(spec UserSpec) (*User, error) {
-	user := &User{
-		name:         spec.Name,
-		tags:         slices.Clone(spec.Tags),
-		loopbackOnly: spec.LoopbackOnly,
-		login:        spec.Login,
-		access:       make(map[string]*Access, len(spec.Permissions)),
-	}
-	if spec.Unrestricted {
-		user.elsewhere = fullAccess
-		if spec.Rights != nil {
-			user.elsewhere = &Access{groups: spec.Rights.of(spec.Groups)}
-		}
-	}
-	var err error
-	switch {
-	case spec.Name == "":
-		err = errors.New("the name is empty")
-	case spec.Login != WithPassword:
-		if spec.Password != "" || spec.PasswordHash != "" {
-			err = errors.New("has a password that it would never be asked for")
-		}
-	case (spec.Password == "") == (spec.PasswordHash == ""):
-		err = errors.New("needs either a password or a password hash")
-	case spec.Password != "":
-		user.secret = hashPassword(spec.Password)
-	default:
-		user.secret, err = parseHash(spec.PasswordHash)
-	}
-	if err != nil {
-		return nil, err
-	}
-	for vhost, permission := range spec.Permissions {
-		if user.access[vhost], err = newAccess(permission); err != nil {
-			return nil, fmt.Errorf("virtual host %q: %w", vhost, err)
-		}
-	}
-	return user, nil
-}
-
-// Name returns the user's name.
-func (u *User) Name() string { return u.name }
-
-// HasTag reports whether the user carries tag.
-func (u *User) HasTag(tag string) bool { return slices.Contains(u.tags, tag) }
-
-// Access returns the user's rights in vhost, or false if the user may not enter it.
-func (u *User) Access(vhost string) (*Access, bool) {
-	if access, ok := u.access[vhost]; ok {
-		return access, true
-	}
-	return u.elsewhere, u.elsewhere != nil
 }

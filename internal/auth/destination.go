@@ -52,7 +52,7 @@ func (a *Access) AllowsAddress(op Op, address message.Address) bool {
 	if a.groups != nil {
 		return a.groups.allows(op, address)
 	}
-	exchange, _ := address.Route()
+	exchange, key := address.Route()
 	switch {
 	case op == Configure:
 		return address.Kind == message.Topic || a.matches(op, address.String()) // Nothing is created for a topic.
@@ -62,6 +62,8 @@ func (a *Access) AllowsAddress(op Op, address message.Address) bool {
 		return true
 	case exchange == "":
 		exchange = defaultExchange
+	case exchange == message.TopicExchange && !a.AllowsTopic(op, exchange, asBindingKey(op, key)):
+		return false
 	}
 	return a.matches(op, exchange)
 }

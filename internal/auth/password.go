@@ -1,6 +1,7 @@
 package auth
 
 import (
+	"crypto/md5"
 	"crypto/rand"
 	"crypto/sha256"
 	"crypto/sha512"
@@ -13,8 +14,31 @@ import (
 const saltBytes = 4
 
 // saltedHash is a salt followed by the digest of that salt and a password.
-// Its length tells SHA-256 from SHA-512.
+// Its length tells which digest that is.
 type saltedHash []byte
+
+// The hashing algorithms, by RabbitMQ's names.
+const (
+	SHA256 = "rabbit_password_hashing_sha256"
+	SHA512 = "rabbit_password_hashing_sha512"
+	MD5    = "rabbit_password_hashing_md5"
+)
+
+var algorithms = map[int]string{sha256.Size: SHA256, sha512.Size: SHA512, md5.Size: MD5}
+
+// Algorithm names the digest of a PasswordHash. It is SHA256 for an empty or invalid one.
+func Algorithm(encoded string) string {
+	if raw, err := parseHash(encoded); err == nil {
+		return algorithms[len(raw)-saltBytes]
+	}
+	return SHA256
+}
+
+// Matches reports whether encoded is a PasswordHash of password.
+func Matches(encoded, password string) bool {
+	raw, err := parseHash(encoded)
+	return err == nil && raw.matches(password)
+}
 
 // decoy stands in for the hash of a user who does not exist.
 var decoy = hashPassword(rand.Text())
@@ -33,8 +57,8 @@ func Hash(password string) string {
 
 func parseHash(encoded string) (saltedHash, error) {
 	raw, err := base64.StdEncoding.DecodeString(encoded)
-	if err != nil || (len(raw) != saltBytes+sha256.Size && len(raw) != saltBytes+sha512.Size) {
-		return nil, errors.New("a password hash is Base64 of a 4-byte salt and a SHA-256 or SHA-512 digest")
+	if err != nil || algorithms[len(raw)-saltBytes] == "" {
+		return nil, errors.New("a password hash is Base64 of a 4-byte salt and a SHA-256, SHA-512 or MD5 digest")
 	}
 	return raw, nil
 }
@@ -48,8 +72,12 @@ func hashPassword(password string) saltedHash {
 
 func (h saltedHash) matches(password string) bool {
 	salted, want := slices.Concat(h[:saltBytes], []byte(password)), h[saltBytes:]
-	if len(want) == sha512.Size {
+	switch len(want) {
+	case sha512.Size:
 		got := sha512.Sum512(salted)
+		return subtle.ConstantTimeCompare(got[:], want) == 1
+	case md5.Size: // Only for hashes that were made elsewhere.
+		got := md5.Sum(salted)
 		return subtle.ConstantTimeCompare(got[:], want) == 1
 	}
 	got := sha256.Sum256(salted)

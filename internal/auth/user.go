@@ -1,0 +1,111 @@
+package auth
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+)
+
+// User is someone who has logged in.
+type User struct {
+	registry     *Registry
+	name         string
+	login        Login
+	secret       saltedHash
+	tags         []string
+	limits       map[string]int
+	loopbackOnly bool
+	access       map[string]*Access
+	elsewhere    *Access // In the virtual hosts that access does not name.
+}
+
+func newUser(spec UserSpec) (*User, error) {
+	user := &User{
+		name:         spec.Name,
+		tags:         slices.Clone(spec.Tags),
+		limits:       maps.Clone(spec.Limits),
+		loopbackOnly: spec.LoopbackOnly,
+		login:        spec.Login,
+		access:       make(map[string]*Access, len(spec.Permissions)),
+	}
+	if spec.Unrestricted {
+		user.elsewhere = fullAccess
+		if spec.Rights != nil {
+			user.elsewhere = &Access{groups: spec.Rights.of(spec.Groups)}
+		}
+	}
+	var err error
+	switch {
+	case spec.Name == "":
+		err = errors.New("the name is empty")
+	case spec.Login != WithPassword || spec.Locked:
+		if spec.Password != "" || spec.PasswordHash != "" {
+			err = errors.New("has a password that it would never be asked for")
+		}
+	case (spec.Password == "") == (spec.PasswordHash == ""):
+		err = errors.New("needs either a password or a password hash")
+	case spec.Password != "":
+		user.secret = hashPassword(spec.Password)
+	default:
+		user.secret, err = parseHash(spec.PasswordHash)
+	}
+	if err != nil {
+		return nil, err
+	}
+	for vhost, permission := range spec.Permissions {
+		if user.access[vhost], err = newAccess(permission); err != nil {
+			return nil, fmt.Errorf("virtual host %q: %w", vhost, err)
+		}
+	}
+	for vhost, topics := range spec.Topics {
+		access, ok := user.Access(vhost)
+		if !ok {
+			continue
+		}
+		if user.access[vhost], err = access.narrowed(topics, spec.Name, vhost); err != nil {
+			return nil, fmt.Errorf("virtual host %q: %w", vhost, err)
+		}
+	}
+	return user, nil
+}
+
+// Name returns the user's name.
+func (u *User) Name() string { return u.name }
+
+// HasTag reports whether the user carries tag.
+func (u *User) HasTag(tag string) bool { return slices.Contains(u.tags, tag) }
+
+// Access returns the user's rights in vhost, or false if the user may not enter it.
+func (u *User) Access(vhost string) (*Access, bool) {
+	if access, ok := u.access[vhost]; ok {
+		return access, true
+	}
+	return u.elsewhere, u.elsewhere != nil
+}
+
+// Tags returns the user's tags. The caller must not change them.
+func (u *User) Tags() []string { return u.tags }
+
+// Limit returns the user's MaxConnections or MaxChannels, and whether there is one.
+func (u *User) Limit(name string) (int, bool) {
+	limit, ok := u.limits[name]
+	return limit, ok && limit >= 0
+}
+
+// Generation is that of the user's registry.
+func (u *User) Generation() uint64 { return u.registry.Generation() }
+
+// Current returns the same user with the rights of now, or false if the user is gone.
+func (u *User) Current() (*User, bool) {
+	if u.login == WithPassword {
+		return u.registry.Lookup(u.name)
+	}
+	stranger := u.registry.users.Load().stranger
+	if stranger == nil || stranger.name == u.name {
+		return stranger, stranger != nil
+	}
+	named := *stranger
+	named.name = u.name
+	return &named, true
+}
