@@ -28,18 +28,20 @@ const (
 
 // Config is everything that can be set for one broker.
 type Config struct {
-	Name           string // Empty: made from the host name.
-	DataDir        string
-	VHosts         []string
-	Listen         Listen
-	TLS            TLS // For Listen.AMQPS. Its CA, if any, must have signed clients' certificates.
-	Listeners      []Listener
-	Users          []auth.UserSpec
-	Links          []Link
-	InDoubtTimeout time.Duration // Zero: the network's default.
-	Destinations   destination.Rules
-	Limits         Limits
-	Log            Log
+	Name            string // Empty: made from the host name.
+	DataDir         string
+	VHosts          []string
+	Listen          Listen
+	TLS             TLS // For Listen.AMQPS. Its CA, if any, must have signed clients' certificates.
+	Listeners       []Listener
+	Users           []auth.UserSpec
+	Links           []Link
+	InDoubtTimeout  time.Duration // Zero: the network's default.
+	Balances        []Balance     // None: every address, by BalancePull.
+	Redistributions []Redistribution
+	Destinations    destination.Rules
+	Limits          Limits
+	Log             Log
 }
 
 // Link is another broker that this one dials.

@@ -41,6 +41,7 @@ func readRoot(t *table, c *Config) {
 	if err := CheckLinkTotals(c.Links); err != nil {
 		t.problem("link", "%v", err)
 	}
+	readCluster(t, c)
 	readUsers(t, c)
 	readDestinations(t, &c.Destinations)
 	t.table("limits", func(limits *table) { c.Limits = readLimits(limits) })

@@ -47,6 +47,7 @@ func Write(c Config, keep Keeper) (Written, error) {
 	}
 	w.section("[network]")
 	w.duration("in_doubt_timeout", c.InDoubtTimeout)
+	w.cluster(c)
 	w.destinations(c.Destinations)
 	if !reflect.DeepEqual(c.Users, defaults.Users) {
 		w.users(c.Users)
