@@ -5,13 +5,14 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"net/netip"
 	"os"
 	"reflect"
 	"strings"
 	"sync/atomic"
 	"testing"
-	"time"
 
+	"github.com/weftmq/weft/internal/admin/gate"
 	"github.com/weftmq/weft/internal/auth"
 	"github.com/weftmq/weft/internal/network"
 )
@@ -37,7 +38,8 @@ func options(t *testing.T, source Source) Options {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return Options{Source: source, Users: users, Version: "v1", Logger: slog.New(slog.DiscardHandler)}
+	logger := slog.New(slog.DiscardHandler)
+	return Options{Source: source, Gate: gate.New(users, logger), Version: "v1", Logger: logger}
 }
 
 func listen(t *testing.T, source Source) string {
@@ -103,19 +105,37 @@ func TestMetricsAreReadAtEachScrape(t *testing.T) {
 	}
 }
 
-func TestConnectionsBeyondTheLimitAreClosed(t *testing.T) {
-	track := limitConnections(1)
-	admit := func() (net.Conn, bool) {
-		conn, _ := net.Pipe()
-		track(conn, http.StateNew)
-		return conn, conn.SetDeadline(time.Time{}) == nil // It fails on a closed pipe.
+type fakeConn struct {
+	net.Conn
+	from   string
+	closed bool
+}
+
+func (c *fakeConn) RemoteAddr() net.Addr {
+	return net.TCPAddrFromAddrPort(netip.MustParseAddrPort(c.from))
+}
+func (c *fakeConn) Close() error { c.closed = true; return nil }
+
+func TestTheGreediestSourceGivesWayAtTheConnectionLimit(t *testing.T) {
+	const greedy, other = "192.0.2.1:1", "192.0.2.2:1"
+	crowd := newCrowd(2)
+	admit := func(from string) *fakeConn {
+		conn := &fakeConn{from: from}
+		crowd.track(conn, http.StateNew)
+		return conn
 	}
-	first, firstOpen := admit()
-	second, secondOpen := admit()
-	track(first, http.StateClosed)
-	track(second, http.StateClosed)
-	if _, thirdOpen := admit(); !firstOpen || secondOpen || !thirdOpen {
-		t.Errorf("open: %v, %v, %v; want all but the second", firstOpen, secondOpen, thirdOpen)
+	first, second, third := admit(greedy), admit(greedy), admit(greedy)
+	if first.closed || second.closed || !third.closed {
+		t.Errorf("closed: %v, %v, %v; want only the third", first.closed, second.closed, third.closed)
+	}
+	if newcomer := admit(other); newcomer.closed || !first.closed {
+		t.Error("the newcomer did not take the oldest connection's place")
+	}
+	for _, conn := range []*fakeConn{first, second, third} {
+		crowd.track(conn, http.StateClosed)
+	}
+	if admit(greedy).closed || !admit(greedy).closed {
+		t.Error("want room for exactly one more")
 	}
 }
 

@@ -1,20 +1,22 @@
 // Package admin serves a broker's HTTP port: health, metrics and the API.
 //
-// It keeps no state of its own. Every answer is read from its Source when the
-// request arrives.
+// Every answer is read from its Source when the request arrives. RabbitMQ's
+// management routes are in package api.
 package admin
 
 import (
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"io"
 	"log/slog"
 	"net"
 	"net/http"
-	"sync/atomic"
+	"strings"
 	"time"
 
+	"github.com/weftmq/weft/internal/admin/gate"
 	"github.com/weftmq/weft/internal/auth"
 	"github.com/weftmq/weft/internal/broker"
 	"github.com/weftmq/weft/internal/network"
@@ -51,7 +53,9 @@ type Stats struct {
 // Options configures a Server.
 type Options struct {
 	Source  Source
-	Users   *auth.Registry
+	Gate    *gate.Gate
+	API     http.Handler // For every path under /api/ but the network's. May be nil.
+	TLS     *tls.Config  // Nil for plain HTTP.
 	Version string
 	Logger  *slog.Logger
 }
@@ -69,13 +73,16 @@ func Listen(addr string, opts Options) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
+	if opts.TLS != nil {
+		listener = tls.NewListener(listener, opts.TLS)
+	}
 	s := &Server{addr: listener.Addr(), stopped: make(chan struct{}), http: &http.Server{
 		Handler:        routes(opts),
 		ReadTimeout:    readTimeout,
 		WriteTimeout:   writeTimeout,
 		IdleTimeout:    idleTimeout,
 		MaxHeaderBytes: maxHeaderBytes,
-		ConnState:      limitConnections(maxConnections),
+		ConnState:      newCrowd(maxConnections).track,
 		ErrorLog:       slog.NewLogLogger(opts.Logger.Handler(), slog.LevelWarn),
 	}}
 	go func() {
@@ -85,19 +92,6 @@ func Listen(addr string, opts Options) (*Server, error) {
 		}
 	}()
 	return s, nil
-}
-
-// limitConnections closes connections beyond the limit at once, so that this
-// port cannot use up the file descriptors that clients and the store need.
-func limitConnections(limit int64) func(net.Conn, http.ConnState) {
-	var open atomic.Int64
-	return func(conn net.Conn, state http.ConnState) {
-		if state == http.StateNew && open.Add(1) > limit {
-			_ = conn.Close()
-		} else if state == http.StateClosed {
-			open.Add(-1)
-		}
-	}
 }
 
 // Addr returns the bound address.
@@ -125,32 +119,36 @@ func routes(opts Options) http.Handler {
 		_, _ = io.WriteString(w, "ok\n")
 	})
 	mux.Handle("GET /metrics", metricsHandler(opts))
-	mux.HandleFunc("GET "+networkPath, authenticated(opts.Users, func(w http.ResponseWriter, _ *http.Request) {
+	mux.HandleFunc("GET "+networkPath, authenticated(opts.Gate, func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		_ = json.NewEncoder(w).Encode(opts.Source.Network()) // It fails only if the client has gone.
 	}))
-	return mux
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		// Not through the mux, which cleans paths and takes the virtual host "%2F" for a separator.
+		section, _, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/api/"), "/")
+		if opts.API != nil && section != "" && section != "network" {
+			opts.API.ServeHTTP(w, r)
+		} else {
+			mux.ServeHTTP(w, r)
+		}
+	})
 }
 
-func authenticated(users *auth.Registry, next http.HandlerFunc) http.HandlerFunc {
+func authenticated(g *gate.Gate, next http.HandlerFunc) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		name, password, _ := r.BasicAuth()
-		_, err := users.Login(name, password, peerAddr(r.RemoteAddr))
-		if name == "" { // Anonymous clients may send messages, not look into the broker.
-			err = auth.ErrCredentials
+		if _, ok := g.Admit(w, r); ok {
+			next(w, r)
 		}
-		if err != nil {
-			w.Header().Set("WWW-Authenticate", `Basic realm="Weft", charset="UTF-8"`)
-			http.Error(w, err.Error(), http.StatusUnauthorized)
-			return
-		}
-		next(w, r)
 	}
 }
 
-// peerAddr makes a net.Addr of a request's RemoteAddr.
-type peerAddr string
-
-func (peerAddr) Network() string  { return "tcp" }
-func (a peerAddr) String() string { return string(a) }
+func administrator(g *gate.Gate, next http.HandlerFunc) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if user, ok := g.Admit(w, r); ok && user.HasTag(auth.TagAdministrator) {
+			next(w, r)
+		} else if ok {
+			gate.Refuse(w, http.StatusUnauthorized, "not_authorised", "Not administrator user")
+		}
+	}
+}

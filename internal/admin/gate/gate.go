@@ -1,0 +1,118 @@
+// Package gate decides who an HTTP request comes from.
+//
+// It checks basic credentials, slows those who guess passwords, and refuses
+// what a browser sends on behalf of another site. What a user may then do is
+// for the route to decide.
+package gate
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strings"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/weftmq/weft/internal/auth"
+)
+
+// Gate is safe for concurrent use. All of a broker's HTTP listeners share one.
+type Gate struct {
+	users      *auth.Registry
+	logger     *slog.Logger
+	throttle   throttle
+	origins    http.CrossOriginProtection
+	complaints rate.Sometimes
+}
+
+// New returns a gate for the users of a registry.
+func New(users *auth.Registry, logger *slog.Logger) *Gate {
+	return &Gate{users: users, logger: logger, complaints: rate.Sometimes{First: 10, Interval: 10 * time.Second}}
+}
+
+// Admit returns the user who sent r. If there is none, it has answered r.
+func (g *Gate) Admit(w http.ResponseWriter, r *http.Request) (*auth.User, bool) {
+	name, password, _ := r.BasicAuth()
+	if g.origins.Check(r) != nil || name == auth.GuestName && mayBeRebound(r) {
+		Refuse(w, http.StatusForbidden, "forbidden", "a page of another site may not use this API")
+		return nil, false
+	}
+	if name == "" { // Anonymous clients may send messages, not look into the broker.
+		challenge(w, "Not_Authorized")
+		return nil, false
+	}
+	from := Source(r.RemoteAddr)
+	// The wait comes before the check: after it, a guesser would read any delay as "wrong" and hang up.
+	if wait := g.throttle.turn(from, name); wait > 0 {
+		select {
+		case <-time.After(wait):
+		case <-r.Context().Done():
+			Refuse(w, http.StatusTooManyRequests, "too_many_requests", "this login was waiting its turn after wrong passwords")
+			return nil, false
+		}
+	}
+	user, err := g.users.Login(name, password, peerAddr(r.RemoteAddr))
+	g.throttle.record(from, name, err == nil)
+	if err == nil {
+		return user, true
+	}
+	const maxNameChars = 100
+	g.complaints.Do(func() {
+		g.logger.Warn("an HTTP login was refused", "user", fmt.Sprintf("%.*s", maxNameChars, name), "from", r.RemoteAddr, "error", err)
+	})
+	if errors.Is(err, auth.ErrLoopbackOnly) {
+		challenge(w, "User can only log in via localhost")
+	} else {
+		challenge(w, "Not_Authorized")
+	}
+	return nil, false
+}
+
+// mayBeRebound reports whether a page sent r from a site that has a name of its
+// own. Any site can point its name at 127.0.0.1, and knows guest's password.
+func mayBeRebound(r *http.Request) bool {
+	if r.Header.Get("Origin") == "" {
+		return false
+	}
+	host := (&url.URL{Host: r.Host}).Hostname()
+	_, err := netip.ParseAddr(host)
+	return err != nil && !strings.EqualFold(host, "localhost")
+}
+
+func challenge(w http.ResponseWriter, reason string) {
+	w.Header().Set("WWW-Authenticate", `Basic realm="Weft", charset="UTF-8"`)
+	Refuse(w, http.StatusUnauthorized, "not_authorized", reason)
+}
+
+// Refuse answers with an error in the form that RabbitMQ's clients read.
+func Refuse(w http.ResponseWriter, status int, kind, reason string) {
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.WriteHeader(status)
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(map[string]string{"error": kind, "reason": reason}) // It fails only if the client has gone.
+}
+
+// Source returns the machine that HOST:PORT stands for. For IPv6 that is a /64,
+// since one machine may have all of it.
+func Source(remote string) netip.Addr {
+	peer, _ := netip.ParseAddrPort(remote) // All peers without an address count as one.
+	address := peer.Addr().Unmap()
+	if address.Is6() {
+		const machineBits = 64
+		return netip.PrefixFrom(address, machineBits).Masked().Addr()
+	}
+	return address
+}
+
+// peerAddr makes a net.Addr of a request's RemoteAddr.
+type peerAddr string
+
+func (peerAddr) Network() string  { return "tcp" }
+func (a peerAddr) String() string { return string(a) }

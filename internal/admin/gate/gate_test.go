@@ -1,0 +1,127 @@
+package gate
+
+import (
+	"cmp"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"net/netip"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/weftmq/weft/internal/auth"
+)
+
+const (
+	office   = "192.0.2.1:40000"
+	stranger = "198.51.100.7:40000"
+)
+
+func newGate(t *testing.T) *Gate {
+	t.Helper()
+	users, err := auth.New([]auth.UserSpec{auth.Guest(), {Name: "admin", Password: "right"}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return New(users, slog.New(slog.DiscardHandler))
+}
+
+func login(g *Gate, from, name, password string) (admitted bool, took time.Duration) {
+	r := httptest.NewRequest(http.MethodGet, "/", nil)
+	r.RemoteAddr = from
+	r.SetBasicAuth(name, password)
+	began := time.Now()
+	_, admitted = g.Admit(httptest.NewRecorder(), r)
+	return admitted, time.Since(began)
+}
+
+func TestWrongPasswordsAreSlowedAndThenForgotten(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := newGate(t)
+		for i, millis := range []time.Duration{0, 0, 0, 100, 200, 400, 800, 1600, 2000, 2000} {
+			if admitted, took := login(g, stranger, "admin", "wrong"); admitted || took != millis*time.Millisecond {
+				t.Fatalf("guess %d: admitted %v after %v, want a refusal after %d ms", i+1, admitted, took, millis)
+			}
+		}
+		if admitted, took := login(g, office, "admin", "right"); !admitted || took != 0 {
+			t.Errorf("from elsewhere: admitted %v after %v, want at once", admitted, took)
+		}
+		time.Sleep(2 * generationAge)
+		if _, took := login(g, stranger, "admin", "wrong"); took != 0 {
+			t.Errorf("long afterwards a guess still took %v", took)
+		}
+	})
+}
+
+func TestAFloodFromTheSameAddressLocksNobodyOut(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := newGate(t)
+		var flood sync.WaitGroup
+		for range 200 {
+			flood.Go(func() { login(g, office, "admin", "wrong") })
+		}
+		synctest.Wait()
+		if admitted, took := login(g, office, "admin", "right"); !admitted || took == 0 || took > maxWait {
+			t.Errorf("admitted %v after %v, want it to wait its turn for up to %v", admitted, took, maxWait)
+		}
+		flood.Wait()
+	})
+}
+
+func TestTryingManyNamesSlowsOnlyNamesThatHaveNotLoggedIn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := newGate(t)
+		login(g, "[2001:db8::1]:1", "admin", "right")
+		for i := range freeNames + 1 {
+			if _, took := login(g, fmt.Sprintf("[2001:db8::%d]:1", i), fmt.Sprint("user", i), "wrong"); (took > 0) != (i == freeNames) {
+				t.Errorf("name %d took %v", i+1, took)
+			}
+		}
+		if admitted, took := login(g, "[2001:db8::1]:1", "admin", "right"); !admitted || took != 0 {
+			t.Errorf("admitted %v after %v, want at once", admitted, took)
+		}
+	})
+}
+
+func TestTheThrottleStaysBounded(t *testing.T) {
+	var th throttle
+	for i := range 3 * generationRecords {
+		th.record(netip.AddrFrom4([4]byte{10, 0, byte(i >> 8), byte(i)}), "admin", false)
+	}
+	if held := len(th.young) + len(th.old); held > 2*(generationRecords+2) {
+		t.Errorf("it holds %d records", held)
+	}
+}
+
+func TestPagesOfOtherSitesAreRefused(t *testing.T) {
+	for _, tc := range []struct {
+		name, method, host, origin, site string
+		guest, want                      bool
+	}{
+		{name: "a script", host: "mq.example", want: true},
+		{name: "the broker's own page", host: "mq.example", origin: "http://mq.example", site: "same-origin", want: true},
+		{name: "a link", method: http.MethodGet, host: "mq.example", site: "cross-site", want: true},
+		{name: "a form elsewhere", host: "mq.example", origin: "https://other.example", site: "cross-site"},
+		{name: "a form on another port", host: "mq.example", origin: "http://mq.example:8080"},
+		{name: "a sandboxed frame", host: "mq.example", origin: "null"},
+		{name: "guest on localhost", host: "localhost:15672", origin: "http://localhost:15672", guest: true, want: true},
+		{name: "guest under a name pointed at loopback", host: "other.example:15672", origin: "http://other.example:15672", guest: true},
+	} {
+		t.Run(tc.name, func(t *testing.T) {
+			r := httptest.NewRequest(cmp.Or(tc.method, http.MethodPost), "http://"+tc.host+"/", nil)
+			r.RemoteAddr = "127.0.0.1:40000"
+			r.Header.Set("Origin", tc.origin)
+			r.Header.Set("Sec-Fetch-Site", tc.site)
+			if r.SetBasicAuth("admin", "right"); tc.guest {
+				r.SetBasicAuth("guest", "guest")
+			}
+			w := httptest.NewRecorder()
+			if _, admitted := newGate(t).Admit(w, r); admitted != tc.want || !admitted && w.Code != http.StatusForbidden {
+				t.Errorf("admitted %v with status %d", admitted, w.Code)
+			}
+		})
+	}
+}
