@@ -88,7 +88,7 @@ func openCatalog(s *space) *catalog {
 	}
 	c.posted.L = &c.mu
 	c.unwatch = s.own.VHost().Watch(func(e broker.Event) {
-		if isLoss(&e) {
+		if s.host.model != nil && s.members.observe(&e) || isLoss(&e) {
 			s.losses.Add(1)
 		}
 		c.post(func() { c.apply(&e) })

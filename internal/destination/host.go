@@ -24,6 +24,7 @@ type Host struct {
 	policies   *policies
 	virtual    []virtualRule
 	composites table[compositeRule]
+	model      *model // Nil unless Artemis's address model is in force.
 
 	mu     sync.Mutex
 	spaces map[string]*space // Nil once closed.
@@ -36,9 +37,11 @@ type space struct {
 	// any goroutine may make them.
 	own *broker.Client
 	// losses rises whenever a queue goes, before anyone could publish and miss it.
+	// Under Artemis's model it also rises when one comes, which can change what an address means.
 	losses    atomic.Uint64
 	catalog   *catalog
 	scheduler scheduler
+	members   members
 
 	mu        sync.Mutex
 	clientIDs map[string]*Conn
@@ -57,6 +60,7 @@ func Open(b *broker.Broker, rules Rules, logger *slog.Logger) (*Host, error) {
 	h := &Host{
 		broker: b, log: cmp.Or(logger, slog.New(slog.DiscardHandler)), rules: rules,
 		policies: rules.policies(), virtual: rules.virtualRules(), composites: rules.compositeRules(), spaces: map[string]*space{},
+		model: rules.Addressing.compile(),
 	}
 	for _, v := range b.VHosts() {
 		if _, err := h.space(v.Name()); err != nil {
@@ -94,6 +98,7 @@ func (h *Host) space(vhost string) (*space, error) {
 		return nil, err
 	}
 	s := &space{host: h, own: own, clientIDs: map[string]*Conn{}, durables: map[string]bool{}, selecting: map[bindingID]int{}}
+	s.members.places, s.members.turns = map[string]map[string]place{}, map[string]*atomic.Uint64{}
 	s.catalog = openCatalog(s)
 	if err = s.scheduler.resume(s); err == nil && vhost == DefaultVHost {
 		err = s.declare(h.rules.Declared)
@@ -138,6 +143,8 @@ type Conn struct {
 	byExchange bool
 	clientID   string
 
+	asked         question // What Resolve last answered.
+	answer        message.Address
 	last          *Producer
 	producers     map[message.Address]*Producer
 	subscriptions map[*Subscription]struct{}

@@ -15,6 +15,8 @@ type Rules struct {
 	VirtualTopics []VirtualTopic
 	Composites    []Composite
 	Declared      []message.Address // Created in DefaultVHost at start.
+	// Addressing, if set, decides in place of Policies, VirtualTopics and Composites.
+	Addressing *Addressing
 
 	// NoDefaultVirtualTopic takes away VirtualTopic.>, as ActiveMQ does when a
 	// file lists its own interceptors or turns useVirtualTopics off.
@@ -144,6 +146,9 @@ func (r Rules) Check() error {
 	for _, a := range r.Declared {
 		_, err := Split(a)
 		note("destination", a, err)
+	}
+	if r.Addressing != nil {
+		problems = append(problems, r.Addressing.Check())
 	}
 	return errors.Join(problems...)
 }
