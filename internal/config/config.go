@@ -36,6 +36,8 @@ type Config struct {
 	Listeners       []Listener
 	Users           []auth.UserSpec
 	Links           []Link
+	Broadcasts      []Broadcast
+	ClusterLogin    ClusterLogin
 	InDoubtTimeout  time.Duration // Zero: the network's default.
 	Balances        []Balance     // None: every address, by BalancePull.
 	Redistributions []Redistribution
@@ -48,9 +50,11 @@ type Config struct {
 type Link struct {
 	Address        string
 	Standby        []string // Dialled in turn while Address does not answer; one link is up at a time.
-	Discover       string   // In place of Address: the multicast URI on which to find brokers. Nothing looks there yet.
-	User, Password string   // Empty for an anonymous login.
-	TLS            *TLS     // Nil for plain TCP.
+	Discover       string   // In place of Address: where to find brokers. See ParseSource.
+	Hearing        Hearing
+	Cluster        bool   // Both ends prove Config.ClusterLogin, in place of User and Password.
+	User, Password string // Empty for an anonymous login.
+	TLS            *TLS   // Nil for plain TCP.
 	// Include and Exclude hold topic-exchange patterns, which may start with "queue:" or "topic:".
 	Include, Exclude []string
 	OneWay           bool // Messages only leave this broker.

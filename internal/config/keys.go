@@ -42,6 +42,7 @@ func readRoot(t *table, c *Config) {
 		t.problem("link", "%v", err)
 	}
 	readCluster(t, c)
+	readDiscovery(t, c)
 	readUsers(t, c)
 	readDestinations(t, &c.Destinations)
 	t.table("limits", func(limits *table) { c.Limits = readLimits(limits) })

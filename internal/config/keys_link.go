@@ -18,17 +18,18 @@ const (
 // readLinks returns one Link for each address of a [[link]] table.
 func readLinks(t *table) []Link {
 	link := Link{
-		Discover: t.text("discover", checkMulticast),
-		Standby:  t.texts("standby", CheckPeerAddress),
-		Include:  readPatterns(t, "include"),
-		Exclude:  readPatterns(t, "exclude"),
-		OneWay:   t.choice("direction", "both", "out") == "out",
-		MaxHops:  t.count("max_hops"),
+		Standby: t.texts("standby", CheckPeerAddress),
+		Include: readPatterns(t, "include"),
+		Exclude: readPatterns(t, "exclude"),
+		OneWay:  t.choice("direction", "both", "out") == "out",
+		MaxHops: t.count("max_hops"),
 	}
 	if link.MaxHops > MaxHops {
 		t.problem("max_hops", "must be at most %d", MaxHops)
 	}
-	if t.flag("anonymous", false) {
+	if link.Cluster = t.flag("cluster", false); link.Cluster {
+		t.exclusive("cluster", "user")
+	} else if t.flag("anonymous", false) {
 		t.exclusive("anonymous", "user")
 	} else {
 		t.require("user")
@@ -42,9 +43,8 @@ func readLinks(t *table) []Link {
 	if len(link.Standby) > 0 && len(addresses) != 1 {
 		t.problem("standby", "needs exactly one address in to, which it stands in for")
 	}
-	if t.has("discover") {
+	if readDiscover(t, &link); t.has("discover") {
 		t.exclusive("discover", "to")
-		t.note("discover", Inactive, "Weft has no discovery yet, so no broker is found; list the brokers in to")
 		return []Link{link}
 	}
 	t.require("to")

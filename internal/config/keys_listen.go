@@ -1,7 +1,6 @@
 package config
 
 import (
-	"errors"
 	"strings"
 )
 
@@ -63,7 +62,7 @@ func readListener(t *table) Listener {
 		Protocol:       Protocol(t.choice("protocol", string(AMQP), string(OpenWire), string(STOMP), string(WebSocket), string(Auto), string(AMQP10), string(MQTT))),
 		Address:        t.text("address", CheckListenAddress),
 		MaxConnections: t.count("connections"),
-		Announce:       t.text("announce", checkMulticast),
+		Announce:       t.text("announce", nil),
 	}
 	if l.Name == "" {
 		l.Name = string(l.Protocol)
@@ -72,7 +71,7 @@ func readListener(t *table) Listener {
 		t.note("protocol", Inactive, "Weft does not speak "+string(l.Protocol)+" yet, so this listener is not opened")
 	}
 	if l.Announce != "" {
-		t.note("announce", Inactive, "Weft has no discovery yet, so the listener is not announced")
+		t.remark("announce", l.AnnounceRemarks())
 	}
 	t.table("tls", func(t *table) { l.TLS = new(readServerTLS(t)) })
 	if l.Protocol.SpeaksOpenWire() {
@@ -89,13 +88,6 @@ func readOpenWire(t *table) OpenWireOptions {
 		Loose:         !t.flag("tight_encoding", true),
 		NoCache:       !t.flag("cache", true),
 	}
-}
-
-func checkMulticast(uri string) error {
-	if !strings.HasPrefix(uri, "multicast://") {
-		return errors.New(`must be a URI like "multicast://default"`)
-	}
-	return nil
 }
 
 func readServerTLS(t *table) TLS {

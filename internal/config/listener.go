@@ -43,7 +43,7 @@ type Listener struct {
 	Address        string
 	TLS            *TLS   // Nil for plain TCP.
 	MaxConnections int    // Zero: Limits.Connections.
-	Announce       string // The multicast URI on which to announce the listener. Nothing announces it yet.
+	Announce       string // The multicast:// URI on which to announce the listener, as ActiveMQ does.
 	Optional       bool   // If the port is taken, the broker starts without it.
 	OpenWire       OpenWireOptions
 }
@@ -86,6 +86,7 @@ func (l Listen) Offset(n int) (Listen, error) {
 
 // Offset returns c with n added to the port of every listener.
 func (c Config) Offset(n int) (_ Config, err error) {
+	c.Broadcasts = c.offsetBroadcasts(n)
 	if c.Listen, err = c.Listen.Offset(n); err != nil {
 		return Config{}, err
 	}

@@ -45,6 +45,7 @@ func Write(c Config, keep Keeper) (Written, error) {
 	for _, link := range c.Links {
 		w.link(link)
 	}
+	w.discovery(c)
 	w.section("[network]")
 	w.duration("in_doubt_timeout", c.InDoubtTimeout)
 	w.cluster(c)
@@ -213,7 +214,10 @@ func (w *writer) link(link Link) {
 	w.text("to", link.Address)
 	w.list("standby", link.Standby)
 	w.text("discover", link.Discover)
-	w.flag("anonymous", link.User == "", false)
+	w.text("local_address", link.Hearing.LocalAddress)
+	w.duration("refresh_timeout", link.Hearing.RefreshTimeout)
+	w.flag("cluster", link.Cluster, false)
+	w.flag("anonymous", link.User == "" && !link.Cluster, false)
 	w.text("user", link.User)
 	w.secret("password", link.Password)
 	if link.OneWay {

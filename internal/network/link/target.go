@@ -18,14 +18,15 @@ type Target struct {
 	Standby        []string
 	User, Password string
 	// TLS is nil for plain TCP. An empty ServerName means the host of Address.
-	TLS *tls.Config
+	TLS   *tls.Config
+	Trust Trust
 }
 
 func (t Target) key() string { return cmp.Or(t.Key, t.Address) }
 
 func (t Target) equal(u Target) bool {
 	return t.Address == u.Address && slices.Equal(t.Standby, u.Standby) &&
-		t.User == u.User && t.Password == u.Password && sameTLS(t.TLS, u.TLS)
+		t.Trust == u.Trust && t.User == u.User && t.Password == u.Password && sameTLS(t.TLS, u.TLS)
 }
 
 // secure wraps socket in TLS, if the target asks for it.
