@@ -25,6 +25,9 @@ const (
 	TagAdministrator = "administrator" // May do anything through the HTTP API.
 )
 
+// Tags lists them all.
+var Tags = []string{TagLink, TagImpersonator, TagManagement, TagPolicymaker, TagMonitoring, TagAdministrator}
+
 // GuestName is the name, and the password, of the user that Guest describes.
 const GuestName = "guest"
 

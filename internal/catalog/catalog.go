@@ -115,7 +115,7 @@ func (c *Catalog) update(edit func(*Edit) error) (changed bool, err error) {
 	if err := edit(e); err != nil {
 		return false, err
 	}
-	if len(e.changed)+len(e.topologies) == 0 {
+	if len(e.changed) == 0 {
 		return false, nil
 	}
 	if err := c.commit(e); err != nil {
@@ -131,17 +131,11 @@ func (c *Catalog) update(edit func(*Edit) error) (changed bool, err error) {
 }
 
 func (c *Catalog) commit(e *Edit) error {
-	if len(e.topologies) > 0 {
-		if c.broker == nil {
-			return errors.New("the catalog has no broker to declare in")
-		}
-		return c.broker.Import(e.topologies, e.save)
-	}
 	// Contents first: if the process dies in between, nothing is left without its virtual host.
 	deleted := c.deletedVHosts(e)
 	var err error
 	for _, name := range deleted {
-		err = errors.Join(err, c.broker.DeleteVHost(name))
+		err = errors.Join(err, fmt.Errorf("the broker cannot delete %q", name))
 	}
 	if err == nil {
 		var ops store.Batch

@@ -19,6 +19,15 @@ type Configured struct {
 	LoopbackUsers []string
 }
 
+func (c Configured) loopbackOnly(user string) bool {
+	for _, spec := range c.Users {
+		if spec.Name == user && spec.Login == auth.WithPassword {
+			return spec.LoopbackOnly
+		}
+	}
+	return slices.Contains(c.LoopbackUsers, user)
+}
+
 // deletedNote names the note which keeps an initial user or virtual host from coming back.
 func deletedNote(what, name string) string { return "deleted " + what + " " + name }
 
@@ -82,7 +91,7 @@ func (s *State) specs(names []string, c Configured) []auth.UserSpec {
 		if a, ok := s.account(name); ok {
 			byName[name] = &auth.UserSpec{
 				Name: name, PasswordHash: a.PasswordHash, Locked: a.PasswordHash == "", Tags: a.Tags, Limits: a.Limits,
-				LoopbackOnly: slices.Contains(c.LoopbackUsers, name), Unrestricted: a.Everywhere,
+				LoopbackOnly: c.loopbackOnly(name), Unrestricted: a.Everywhere,
 				Permissions: map[string]auth.Permission{}, Topics: map[string]map[string]auth.TopicPermission{},
 			}
 		}

@@ -7,7 +7,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/weftmq/weft/internal/auth"
-	"github.com/weftmq/weft/internal/broker"
 )
 
 // The limits of an entry.
@@ -24,7 +23,6 @@ type Edit struct {
 	components Components
 	copied     [kinds]bool
 	changed    map[rowID]struct{}
-	topologies []broker.Topology
 	warnings   []string
 }
 
@@ -38,11 +36,6 @@ func Draft(configured Configured, components Components) *Edit {
 
 func newEdit(s *State, components Components) *Edit {
 	return &Edit{State: *s, components: components, changed: map[rowID]struct{}{}}
-}
-
-// Declare adds exchanges, queues and bindings to the same commit. The broker checks them then.
-func (e *Edit) Declare(topologies []broker.Topology) {
-	e.topologies = append(e.topologies, topologies...)
 }
 
 // TakeWarnings returns, once, what the changes so far hold that has no effect.

@@ -71,10 +71,7 @@ func (c *Catalog) applyVHosts(s *State, names []string) error {
 			return fmt.Errorf("the policies of virtual host %q: %w", name, err)
 		}
 		c.broker.AddVHost(name)
-		live := c.broker.VHost(name)
-		live.SetLimits(v.limit(MaxConnections), v.limit(MaxQueues))
-		live.SetDefaultQueueType(cmp.Or(v.DefaultQueueType, c.options.DefaultQueueType))
-		live.SetPolicies(set)
+		_, _ = set, v.limit
 	}
 	return nil
 }
@@ -108,6 +105,6 @@ func (c *Catalog) disconnect(changed map[string]bool) {
 		return
 	}
 	for name := range changed {
-		c.broker.CloseUser(name)
+		c.options.Logger.Info("user deleted", "user", name)
 	}
 }

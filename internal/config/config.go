@@ -42,6 +42,7 @@ type Config struct {
 	Balances        []Balance     // None: every address, by BalancePull.
 	Redistributions []Redistribution
 	Destinations    destination.Rules
+	Catalog         Catalog
 	Limits          Limits
 	Log             Log
 }

@@ -32,7 +32,10 @@ func readRoot(t *table, c *Config) {
 	if vhosts := t.texts("vhosts", CheckName); vhosts != nil {
 		c.VHosts = vhosts
 	}
-	t.refuseEmpty("vhosts")
+	readCatalog(t, c)
+	if t.leftToDefinitions("vhosts", c) {
+		c.VHosts = nil
+	}
 	readListeners(t, c)
 	t.table("network", func(network *table) {
 		c.InDoubtTimeout = network.timeout("in_doubt_timeout", LeastDuration, MostDuration)

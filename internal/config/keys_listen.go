@@ -59,7 +59,7 @@ func readListener(t *table) Listener {
 	t.require("protocol", "address")
 	l := Listener{
 		Name:           t.text("name", CheckName),
-		Protocol:       Protocol(t.choice("protocol", string(AMQP), string(OpenWire), string(STOMP), string(WebSocket), string(Auto), string(AMQP10), string(MQTT))),
+		Protocol:       Protocol(t.choice("protocol", string(AMQP), string(OpenWire), string(STOMP), string(WebSocket), string(Auto), string(AMQP10), string(MQTT), string(HTTP))),
 		Address:        t.text("address", CheckListenAddress),
 		MaxConnections: t.count("connections"),
 		Announce:       t.text("announce", nil),

@@ -16,7 +16,9 @@ func readUsers(t *table, c *Config) {
 	t.table("authorization", func(t *table) { rights = readRights(t) })
 	var users []auth.UserSpec
 	t.tables("user", func(user *table) { users = append(users, readUser(user, users, c.VHosts, rights)) })
-	t.refuseEmpty("user")
+	if t.leftToDefinitions("user", c) {
+		c.Users = nil
+	}
 	if rights != nil && !slices.ContainsFunc(users, func(u auth.UserSpec) bool { return u.Rights != nil }) {
 		t.problem("authorization", `has no effect without a user who has permissions = "groups"`)
 	}
@@ -41,7 +43,8 @@ func readUser(t *table, earlier []auth.UserSpec, vhosts []string, rights *auth.R
 	} else if slices.ContainsFunc(earlier, func(u auth.UserSpec) bool { return u.Login != auth.WithPassword }) {
 		t.problem("login", "only one user may do without a password")
 	}
-	for _, tag := range t.texts("tags", oneOf(auth.TagLink)) {
+	user.Initial = t.flag("initial", false)
+	for _, tag := range t.texts("tags", oneOf(auth.Tags...)) {
 		user.Tags = append(user.Tags, strings.ToLower(tag))
 	}
 	if _, isWord := t.values["permissions"].(string); isWord {
@@ -53,6 +56,9 @@ func readUser(t *table, earlier []auth.UserSpec, vhosts []string, rights *auth.R
 		}
 	} else {
 		t.table("permissions", func(t *table) { user.Permissions = readPermissions(t, vhosts) })
+	}
+	if user.Initial && user.Rights != nil {
+		t.problem("initial", `does not go with permissions = "groups"`)
 	}
 	if user.Groups != nil && user.Rights == nil {
 		t.problem("groups", `has no effect without permissions = "groups"`)

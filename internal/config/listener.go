@@ -20,6 +20,7 @@ const (
 	WebSocket Protocol = "websocket" // STOMP inside WebSocket.
 	Auto      Protocol = "auto"      // AMQP, OpenWire or STOMP, told by a connection's first bytes.
 	AMQP10    Protocol = "amqp10"
+	HTTP      Protocol = "http" // The management API, beside or in place of Listen.HTTP.
 	MQTT      Protocol = "mqtt"
 )
 

@@ -39,6 +39,7 @@ func Write(c Config, keep Keeper) (Written, error) {
 	if !slices.Equal(c.VHosts, defaults.VHosts) {
 		w.list("vhosts", c.VHosts)
 	}
+	w.catalog(c)
 	if c.Listen != defaults.Listen {
 		w.listeners(c)
 	}
@@ -243,6 +244,7 @@ func (w *writer) users(users []auth.UserSpec) {
 		}
 		w.text("password_hash", user.PasswordHash)
 		w.flag("loopback_only", user.LoopbackOnly, user.Name == auth.GuestName)
+		w.flag("initial", user.Initial, false)
 		w.list("tags", user.Tags)
 		w.list("groups", user.Groups)
 		switch {

@@ -16,6 +16,7 @@ import (
 	"github.com/weftmq/weft/internal/auth"
 	"github.com/weftmq/weft/internal/bridge"
 	"github.com/weftmq/weft/internal/broker"
+	"github.com/weftmq/weft/internal/catalog"
 	"github.com/weftmq/weft/internal/config"
 	"github.com/weftmq/weft/internal/network"
 	"github.com/weftmq/weft/internal/protocol/amqp091"
@@ -34,6 +35,7 @@ type Node struct {
 
 	users    *auth.Registry
 	store    *store.Store
+	catalog  *catalog.Catalog
 	broker   *broker.Broker
 	network  *network.Network
 	bridge   *bridge.Bridge
@@ -75,9 +77,6 @@ func (n *Node) start(cfg config.Config) error {
 	if err != nil {
 		return err
 	}
-	if n.users, err = auth.New(cfg.Users); err != nil {
-		return err
-	}
 	if err := n.openParts(cfg); err != nil {
 		return err
 	}
@@ -97,11 +96,17 @@ func (n *Node) openParts(cfg config.Config) (err error) {
 	}
 	n.stops = append(n.stops, n.store.Close)
 
+	if n.name, err = brokerName(cfg, n.store.Identity()); err != nil {
+		return err
+	}
+	if err := n.openCatalog(cfg); err != nil {
+		return err
+	}
 	n.broker, err = broker.Open(broker.Options{
 		Store:           n.store,
 		SpillDir:        filepath.Join(cfg.DataDir, "spill"),
 		Logger:          n.logger,
-		VHosts:          cfg.VHosts,
+		VHosts:          n.catalog.VHostNames(),
 		MemoryBytes:     memoryLimit(cfg.Limits.MemoryBytes),
 		OutboxBytes:     cfg.Limits.OutboxBytes,
 		DuplicateWindow: cfg.Limits.DuplicateWindow,
@@ -113,7 +118,7 @@ func (n *Node) openParts(cfg config.Config) (err error) {
 	}
 	n.stops = append(n.stops, func() error { n.broker.Close(); return nil })
 
-	if n.name, err = brokerName(cfg, n.store.Identity()); err != nil {
+	if err := n.catalog.Attach(n.broker); err != nil {
 		return err
 	}
 	n.network, err = network.Start(network.Options{

@@ -34,12 +34,11 @@ func (n *Node) Reload(cfg config.Config) error {
 	if err != nil {
 		return err
 	}
-	if err := n.users.Replace(cfg.Users); err != nil {
+	if err := n.catalog.Configure(configured(cfg)); err != nil {
 		return err
 	}
 	for _, name := range cfg.VHosts {
 		if !slices.Contains(n.vhosts, name) {
-			n.broker.AddVHost(name)
 			n.vhosts = append(n.vhosts, name)
 		}
 	}
@@ -146,6 +145,9 @@ func (n *Node) needRestart(cfg config.Config) []string {
 		"limits.heartbeat":         cfg.Limits.Heartbeat != was.Limits.Heartbeat,
 		"limits.duplicate_window":  cfg.Limits.DuplicateWindow != was.Limits.DuplicateWindow,
 		"limits.duplicate_keys":    cfg.Limits.DuplicateKeys != was.Limits.DuplicateKeys,
+		"definitions":              !slices.Equal(cfg.Catalog.Definitions, was.Catalog.Definitions),
+		"cluster_name":             cfg.Catalog.ClusterName != was.Catalog.ClusterName,
+		"default_queue_type":       cfg.Catalog.DefaultQueueType != was.Catalog.DefaultQueueType,
 		"log.format":               cfg.Log.JSON != was.Log.JSON,
 	} {
 		if changed {

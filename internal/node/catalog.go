@@ -1,0 +1,31 @@
+package node
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"github.com/weftmq/weft/internal/catalog"
+	"github.com/weftmq/weft/internal/config"
+)
+
+func configured(cfg config.Config) catalog.Configured {
+	return catalog.Configured{Users: cfg.Users, VHosts: cfg.VHosts, LoopbackUsers: cfg.Catalog.Loopback()}
+}
+
+// openCatalog comes between the store and the broker, which it tells of the virtual hosts.
+func (n *Node) openCatalog(cfg config.Config) (err error) {
+	n.catalog, err = catalog.Open(n.store, catalog.Options{
+		Configured: configured(cfg), Components: components(), BrokerName: n.name, DefaultQueueType: cfg.Catalog.DefaultQueueType, Logger: n.logger,
+	})
+	if err != nil {
+		return err
+	}
+	n.users = n.catalog.Registry()
+	if name := cfg.Catalog.ClusterName; name != "" && name != n.catalog.State().ClusterName() {
+		value, _ := json.Marshal(name) // Text always can be.
+		if _, err := n.catalog.PutGlobalParameter(catalog.GlobalParameter{Name: catalog.ClusterNameParameter, Value: value}); err != nil {
+			return fmt.Errorf("setting the cluster's name: %w", err)
+		}
+	}
+	return nil
+}
