@@ -24,7 +24,11 @@ const (
 )
 
 // String returns the right's name in lower case.
-func (op Op) String() string { return [...]string{"configure", "write", "read"}[op] }
+func (op Op) String() string {
+	return [...]string{
+		"configure", "write", "read", "browse", "createAddress", "createDurableQueue", "deleteDurableQueue", "createNonDurableQueue",
+	}[op]
+}
 
 // Permission holds one unanchored, Perl-style pattern of resource names for
 // each right. An empty pattern grants nothing.

@@ -28,7 +28,7 @@ func (a *Access) AllowsKey(op Op, exchange, key string) bool {
 	case exchange == message.TopicExchange:
 		return a.groups.allows(op, message.Address{Kind: message.Topic, Name: key})
 	case exchange == message.TempTopicExchange && address.Kind == message.TempTopic && op == Write:
-		return a.groups.temporary[op]
+		return a.groups.allows(op, address)
 	}
 	return a.groups.allowsAll(op)
 }
@@ -52,6 +52,7 @@ func (a *Access) AllowsAddress(op Op, address message.Address) bool {
 	if a.groups != nil {
 		return a.groups.allows(op, address)
 	}
+	op = op.coarse()
 	exchange, key := address.Route()
 	switch {
 	case op == Configure:

@@ -1,6 +1,7 @@
 package auth
 
 import (
+	"cmp"
 	"crypto/md5"
 	"crypto/rand"
 	"crypto/sha256"
@@ -29,7 +30,7 @@ var algorithms = map[int]string{sha256.Size: SHA256, sha512.Size: SHA512, md5.Si
 // Algorithm names the digest of a PasswordHash. It is SHA256 for an empty or invalid one.
 func Algorithm(encoded string) string {
 	if raw, err := parseHash(encoded); err == nil {
-		return algorithms[len(raw)-saltBytes]
+		return cmp.Or(algorithms[len(raw)-saltBytes], PBKDF2)
 	}
 	return SHA256
 }
@@ -56,9 +57,12 @@ func Hash(password string) string {
 }
 
 func parseHash(encoded string) (saltedHash, error) {
+	if stretchedForm.MatchString(encoded) {
+		return saltedHash(encoded), nil
+	}
 	raw, err := base64.StdEncoding.DecodeString(encoded)
 	if err != nil || algorithms[len(raw)-saltBytes] == "" {
-		return nil, errors.New("a password hash is Base64 of a 4-byte salt and a SHA-256, SHA-512 or MD5 digest")
+		return nil, errors.New("a password hash is Base64 of a 4-byte salt and a SHA-256, SHA-512 or MD5 digest, or Artemis's ENC(ITERATIONS:SALT:HASH)")
 	}
 	return raw, nil
 }
@@ -71,6 +75,9 @@ func hashPassword(password string) saltedHash {
 }
 
 func (h saltedHash) matches(password string) bool {
+	if h.stretched() {
+		return h.stretchedMatches(password)
+	}
 	salted, want := slices.Concat(h[:saltBytes], []byte(password)), h[saltBytes:]
 	switch len(want) {
 	case sha512.Size:

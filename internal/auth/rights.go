@@ -20,6 +20,8 @@ type Rights struct {
 	Rules []Rule
 	// Temporary holds the rights over temporary destinations. Nil opens them to all.
 	Temporary *Grant
+	// Addresses, if set, decides instead.
+	Addresses *AddressRights
 }
 
 // Rule grants rights over the queues or topics that a pattern names. In the
@@ -49,10 +51,15 @@ func (r *Rights) AllowsBridge(groups []string) bool {
 type groupRights struct {
 	patterns  [Read + 1][message.Topic + 1][]string
 	temporary [Read + 1]bool
+	addresses *addressRights
 }
 
 func (r *Rights) of(groups []string) *groupRights {
 	g := new(groupRights)
+	if r.Addresses != nil {
+		g.addresses = r.Addresses.of(groups)
+		return g
+	}
 	for op := Configure; op <= Read; op++ {
 		g.temporary[op] = r.Temporary == nil || r.Temporary.gives(op, groups)
 		for _, rule := range r.Rules {
@@ -81,7 +88,10 @@ func (g *groupRights) allows(op Op, a message.Address) bool {
 }
 
 func (g *groupRights) allowsOne(op Op, a message.Address) bool {
-	if a.Kind == message.Queue {
+	if g.addresses != nil {
+		return g.addresses.allows(op, a)
+	}
+	if op = op.coarse(); a.Kind == message.Queue {
 		switch {
 		case strings.HasPrefix(a.Name, "amq."): // Named by the broker, for one client.
 			return g.temporary[op]
@@ -96,6 +106,9 @@ func (g *groupRights) allowsOne(op Op, a message.Address) bool {
 }
 
 func (g *groupRights) allowsEvery(op Op, kind message.AddressKind) bool {
+	if g.addresses != nil {
+		return g.addresses.allowsEvery(op)
+	}
 	return slices.Contains(g.patterns[op][kind], ">")
 }
 

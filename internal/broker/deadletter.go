@@ -1,6 +1,9 @@
 package broker
 
-import "github.com/weftmq/weft/internal/broker/queue"
+import (
+	"github.com/weftmq/weft/internal/broker/queue"
+	"github.com/weftmq/weft/internal/message"
+)
 
 // deadLetter routes what q has given up. One commit adds the dead letters and
 // removes the originals.
@@ -49,6 +52,9 @@ func (q *Queue) graveFor(dead *queue.Dead) (exchange string, key *string, wanted
 	name := v.broker.opts.Policy.DeadLetterQueue(v.name, q.spec, dead.Message, dead.Reason)
 	if name == "" {
 		return "", nil, false
+	}
+	if a := message.ParseAddress(name); a.Kind == message.Topic {
+		return message.TopicExchange, &a.Name, true
 	}
 	if v.Queue(name) == nil {
 		if _, err := v.Adopt(QueueSpec{Name: name, Durable: true}); err != nil {

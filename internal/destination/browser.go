@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/weftmq/weft/internal/auth"
 	"github.com/weftmq/weft/internal/broker"
 	"github.com/weftmq/weft/internal/message"
 	"github.com/weftmq/weft/internal/selector"
@@ -14,7 +15,7 @@ type Browser struct{ queues []*broker.Browser }
 
 // Browse opens a browser on a, which may be a list and have wildcards. sel may be nil.
 func (c *Conn) Browse(a message.Address, sel *selector.Selector) (*Browser, error) {
-	list, err := c.readable(a)
+	list, err := c.readable(auth.Browse, a)
 	if err != nil {
 		return nil, err
 	}
@@ -37,7 +38,7 @@ func (c *Conn) Browse(a message.Address, sel *selector.Selector) (*Browser, erro
 	slices.Sort(all)
 	b := new(Browser)
 	for _, name := range slices.Compact(all) {
-		if queue, err := c.client.Browse(name, sel); err == nil {
+		if queue, err := c.browseQueue(name, sel); err == nil {
 			b.queues = append(b.queues, queue)
 		} else if slices.Contains(named, name) { // A wildcard passes over what it may not read.
 			return nil, err
@@ -54,4 +55,14 @@ func (b *Browser) Next(limit int) []broker.Delivery {
 		}
 	}
 	return nil
+}
+
+func (c *Conn) browseQueue(name string, sel *selector.Selector) (*broker.Browser, error) {
+	if c.space.host.model == nil || isTemporary(message.ParseAddress(name)) {
+		return c.client.Browse(name, sel)
+	}
+	if err := c.client.May(auth.Browse, message.Address{Name: name}); err != nil { // It does not take the right to consume.
+		return nil, err
+	}
+	return c.space.own.Browse(name, sel)
 }

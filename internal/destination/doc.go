@@ -7,6 +7,8 @@
 // binding of its consumers' queues. So the network carries them all, and knows
 // of none.
 //
+// With Rules.Addressing the same names follow Artemis's address model instead.
+//
 // An adapter calls Host.Connect for each connection, opens its sessions on
 // Conn.Client, and settles deliveries there by itself. A Conn, and all that it
 // returns, belongs to the connection's one reading goroutine.

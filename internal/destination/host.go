@@ -45,7 +45,8 @@ type space struct {
 
 	mu        sync.Mutex
 	clientIDs map[string]*Conn
-	durables  map[string]bool // The subscriptions that a connection is using, by queue.
+	durables  map[string]bool  // The subscriptions that a connection is using, by queue.
+	admitted  map[string]int64 // The consumers of the queues that limit them.
 
 	virtualMu sync.Mutex // Held while a selector's binding is made or removed.
 	selecting map[bindingID]int
@@ -98,10 +99,11 @@ func (h *Host) space(vhost string) (*space, error) {
 		return nil, err
 	}
 	s := &space{host: h, own: own, clientIDs: map[string]*Conn{}, durables: map[string]bool{}, selecting: map[bindingID]int{}}
+	s.admitted = map[string]int64{}
 	s.members.places, s.members.turns = map[string]map[string]place{}, map[string]*atomic.Uint64{}
 	s.catalog = openCatalog(s)
 	if err = s.scheduler.resume(s); err == nil && vhost == DefaultVHost {
-		err = s.declare(h.rules.Declared)
+		err = errors.Join(s.declareAddresses(), s.declare(h.rules.Declared))
 	}
 	if err != nil {
 		s.close()

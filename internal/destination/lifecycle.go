@@ -14,6 +14,13 @@ func (c *Conn) Create(a message.Address) error {
 	if err := checkTarget(a); err != nil {
 		return err
 	}
+	if m := c.space.host.model; m != nil && a.Kind == message.Queue {
+		located, multicast, err := m.locate(a)
+		if err != nil || len(c.space.anycastQueues(located.Name)) > 0 {
+			return err
+		}
+		return c.ensureAddressed(c.client, namedQueue{located.Name, multicast})
+	}
 	switch a.Kind {
 	case message.Topic:
 		return nil
@@ -39,6 +46,12 @@ func (c *Conn) Delete(a message.Address) error {
 	if err := checkTarget(a); err != nil {
 		return err
 	}
+	if m := c.space.host.model; m != nil {
+		var err error
+		if a, _, err = m.locate(a); err != nil {
+			return err
+		}
+	}
 	state, exists := c.client.Lookup(a.String())
 	if !exists || a.Kind == message.Topic {
 		return nil
@@ -47,7 +60,7 @@ func (c *Conn) Delete(a message.Address) error {
 		if err := c.checkOwner(a); err != nil {
 			return err
 		}
-	} else if err := c.client.May(auth.Configure, a); err != nil {
+	} else if err := c.client.May(c.space.host.fine(auth.DeleteDurableQueue, auth.Configure), a); err != nil {
 		return err
 	}
 	if state.Consumers > 0 || a.Kind == message.TempTopic && c.subscribesTo(a) {
@@ -85,6 +98,9 @@ func (c *Conn) checkOwner(a message.Address) error {
 
 // ensureQueue makes a queue with the rights of by, and feeds it from its virtual topic.
 func (c *Conn) ensureQueue(by *broker.Client, name string) error {
+	if c.space.host.model != nil {
+		return c.ensureAddressed(by, namedQueue{queue: name})
+	}
 	if err := by.EnsureQueue(name); err != nil {
 		return err
 	}

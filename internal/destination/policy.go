@@ -50,7 +50,12 @@ type policies struct {
 }
 
 // Policy returns what to pass as broker.Options.Policy.
-func (r Rules) Policy() broker.Policy { return r.policies() }
+func (r Rules) Policy() broker.Policy {
+	if r.Addressing != nil {
+		return r.Addressing.compile()
+	}
+	return r.policies()
+}
 
 func (r Rules) policies() *policies {
 	all := new(policies)

@@ -24,6 +24,9 @@ type compositeRule struct {
 }
 
 func (r Rules) compositeRules() (t table[compositeRule]) {
+	if r.Addressing != nil {
+		return nil
+	}
 	for _, c := range r.Composites {
 		rule := &compositeRule{Composite: c}
 		for _, f := range c.ForwardTo {
@@ -54,6 +57,10 @@ type Producer struct {
 	legs    []leg
 	direct  bool   // It has one leg, which does not forward.
 	losses  uint64 // The space's count when its queues last all existed.
+
+	// Under Artemis's model these take the place of the legs' forwards.
+	routes []*route
+	plain  *leg // Where every message goes unchanged, if the routes come to no more.
 }
 
 // Producer returns the way to send to a, which may be a list. It creates the
@@ -80,8 +87,10 @@ func (c *Conn) newProducer(a message.Address) (*Producer, error) {
 	}
 	p, budget := &Producer{conn: c, address: a}, MaxForwards
 	for _, one := range list {
-		if err := c.maySend(one); err != nil {
-			return nil, err
+		if c.space.host.model == nil { // Otherwise ensure asks, once it knows which queue is meant.
+			if err := c.maySend(one); err != nil {
+				return nil, err
+			}
 		}
 		p.legs = append(p.legs, c.space.host.plan(one, nil, &budget))
 	}
@@ -138,10 +147,14 @@ func (p *Producer) refresh() error {
 	return p.ensure()
 }
 
-func (p *Producer) ensure() error {
+func (p *Producer) ensure() (err error) {
 	c := p.conn
 	losses := c.space.losses.Load()
-	err := c.ensureLegs(c.client, p.legs)
+	if c.space.host.model != nil {
+		err = p.planRoutes()
+	} else {
+		err = c.ensureLegs(c.client, p.legs)
+	}
 	if err == nil {
 		p.losses = losses
 	}
@@ -203,6 +216,13 @@ func (p *Producer) expand(m *message.Message) ([]*message.Message, error) {
 				return nil, err
 			}
 			c.copies = append(c.copies, job)
+		}
+	case p.plain != nil:
+		m.Exchange, m.Key = p.plain.exchange, p.plain.key
+		c.copies = append(c.copies, m)
+	case p.routes != nil:
+		for _, r := range p.routes {
+			c.copies = r.appendCopies(c.copies, m)
 		}
 	case p.direct:
 		m.Exchange, m.Key = first.exchange, first.key

@@ -139,14 +139,14 @@ func (m *model) graveWithQueue(name string) string {
 	return ""
 }
 
-// named is the one queue that a name stands for.
-type named struct {
+// namedQueue is the one queue that a name stands for.
+type namedQueue struct {
 	queue     string // As the broker knows it.
 	multicast bool   // If it has to be made.
 }
 
 // qualified returns the queue that a names as address::queue, if it does.
-func (m *model) qualified(a message.Address) (q named, ok bool, err error) {
+func (m *model) qualified(a message.Address) (q namedQueue, ok bool, err error) {
 	address, name, ok := strings.Cut(a.Name, wildcard.QueueSeparator)
 	if !ok || isTemporary(a) {
 		return q, false, nil
@@ -157,9 +157,9 @@ func (m *model) qualified(a message.Address) (q named, ok bool, err error) {
 	if d := m.queues[name]; d != nil && d.address != address {
 		return q, true, fmt.Errorf("%w: the queue %q belongs to the address %q, not to %q", ErrInvalid, name, d.address, address)
 	} else if d != nil {
-		return named{d.brokerName, d.Multicast}, true, nil
+		return namedQueue{d.brokerName, d.Multicast}, true, nil
 	}
-	q = named{a.Name, a.Kind == message.Topic}
+	q = namedQueue{a.Name, a.Kind == message.Topic}
 	if declared := m.addresses[address]; declared != nil && declared.Anycast != declared.Multicast {
 		q.multicast = declared.Multicast
 	}

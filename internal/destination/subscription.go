@@ -57,6 +57,7 @@ type Subscription struct {
 	private   string            // The queue that holds its topics' messages, and goes with it.
 	durable   string            // Or the one that stays.
 	selecting []broker.Binding
+	admitted  []string // The queues that count it against a limit.
 
 	mu        sync.Mutex // The catalog's goroutine adds consumers too.
 	consumers map[string]*broker.Consumer
@@ -67,7 +68,7 @@ var lastSubscription atomic.Uint64
 // Subscribe starts a consumer on a session of the connection's client.
 // Deliveries may reach the session's handler before it returns.
 func (c *Conn) Subscribe(session *broker.Session, r Request) (*Subscription, error) {
-	addresses, err := c.readable(r.Address)
+	addresses, err := c.readable(auth.Read, r.Address)
 	if err != nil {
 		return nil, err
 	}
@@ -96,10 +97,12 @@ func (c *Conn) Subscribe(session *broker.Session, r Request) (*Subscription, err
 func (sub *Subscription) Resume() { sub.flow.SetWindow(sub.request.Window) }
 
 // readable splits a list, and checks that the connection may consume from all of it.
-func (c *Conn) readable(a message.Address) ([]message.Address, error) {
+func (c *Conn) readable(op auth.Op, a message.Address) ([]message.Address, error) {
 	list, err := Split(a)
 	for i := 0; i < len(list) && err == nil; i++ {
-		if err = cmp.Or(checkPattern(list[i]), c.client.May(auth.Read, list[i])); err == nil && isTemporary(list[i]) {
+		if c.space.host.model != nil {
+			list[i], err = c.readableAddress(op, list[i])
+		} else if err = cmp.Or(checkPattern(list[i]), c.client.May(auth.Read, list[i])); err == nil && isTemporary(list[i]) {
 			err = c.checkOwner(list[i])
 		}
 	}
@@ -155,6 +158,9 @@ func (sub *Subscription) prepareQueue(a message.Address) error {
 	c := sub.conn
 	if a.Kind == message.TempQueue {
 		return nil
+	}
+	if c.space.host.model != nil {
+		return sub.admit(a.Name)
 	}
 	feeds := c.space.host.feedsOf(a.Name)
 	for _, f := range feeds {
@@ -281,6 +287,9 @@ func (sub *Subscription) release() {
 	delete(sub.conn.subscriptions, sub)
 	for _, b := range sub.selecting {
 		s.stopSelecting(b)
+	}
+	for _, queue := range sub.admitted {
+		s.dismiss(queue)
 	}
 	if sub.durable != "" {
 		s.releaseDurable(sub.durable)

@@ -42,7 +42,7 @@ func (sub *Subscription) prepareTopics(topics []message.Address) (err error) {
 	for _, a := range topics {
 		b := broker.Binding{Args: args}
 		if b.Source, b.Key = a.Route(); a.Kind == message.Topic {
-			b.Key = bindingKey(a.Name)
+			b.Key = c.space.host.model.bindingKey(a.Name)
 		} else if r.Durable != "" {
 			return fmt.Errorf("%w: a durable subscription to the temporary topic %q", ErrInvalid, a.Name)
 		}
@@ -52,6 +52,9 @@ func (sub *Subscription) prepareTopics(topics []message.Address) (err error) {
 	spec := broker.QueueSpec{Args: message.Table{topicsArgument: strings.Join(names, ",")}}
 	if r.Durable != "" {
 		return sub.prepareDurable(spec, bindings)
+	}
+	if err := c.mayCollect(auth.CreateNonDurableQueue, topics...); err != nil {
+		return err
 	}
 	spec.Exclusive = true
 	if limit, limited := r.pendingLimit(c.space.host.policies.of(topics[0])); limited {
@@ -146,6 +149,11 @@ func (sub *Subscription) prepareDurable(spec broker.QueueSpec, bindings []broker
 	spec.Args[selectorArgument] = strings.TrimPrefix(r.Selector.String(), selector.ConvertStrings)
 
 	before, exists := c.client.Lookup(spec.Name)
+	if !exists || !message.Equal(before.Spec.Args, spec.Args) {
+		if err := c.mayCollect(auth.CreateDurableQueue, subscribedTopics(spec)...); err != nil {
+			return err
+		}
+	}
 	if exists && !message.Equal(before.Spec.Args, spec.Args) {
 		if err := c.removeDurable(before.Spec); err != nil {
 			return err
@@ -166,7 +174,7 @@ func (sub *Subscription) prepareDurable(spec broker.QueueSpec, bindings []broker
 
 func (c *Conn) removeDurable(spec broker.QueueSpec) error {
 	for _, topic := range subscribedTopics(spec) {
-		if err := c.client.May(auth.Read, topic); err != nil {
+		if err := c.client.May(c.space.host.fine(auth.DeleteDurableQueue, auth.Read), topic); err != nil {
 			return err
 		}
 	}

@@ -20,6 +20,9 @@ type virtualRule struct {
 }
 
 func (r Rules) virtualRules() (rules []virtualRule) {
+	if r.Addressing != nil {
+		return nil
+	}
 	topics := slices.Clone(r.VirtualTopics)
 	if !r.NoDefaultVirtualTopic {
 		topics = append(topics, VirtualTopic{Name: "VirtualTopic.>", Prefix: DefaultVirtualPrefix})

@@ -95,3 +95,31 @@ func (s Syntax) Compare(a, b string) int {
 	}
 	return cmp.Or(cmp.Compare(len(y), len(x)), cmp.Compare(len(a), len(b)))
 }
+
+// Words splits a pattern, with the wildcard for any words as a word of its own. s must be Filled.
+func (s Syntax) Words(pattern string) []string {
+	if rest, found := strings.CutSuffix(pattern, s.AnyWords); found && rest != "" {
+		pattern = strings.TrimSuffix(rest, s.Delimiter) + s.Delimiter + s.AnyWords
+	}
+	return strings.Split(pattern, s.Delimiter)
+}
+
+// Relate reports whether some name may match both patterns, and whether wide
+// surely matches all that narrow does. In doubt, it says yes and no. s must be Filled.
+func (s Syntax) Relate(wide, narrow []string) (overlaps, covers bool) {
+	for covers = true; ; wide, narrow = wide[1:], narrow[1:] {
+		switch {
+		case len(wide) > 0 && strings.Contains(wide[0], s.AnyWords):
+			return true, covers && len(wide) == 1 && wide[0] == s.AnyWords
+		case len(narrow) > 0 && narrow[0] == s.AnyWords:
+			return true, false
+		case len(wide) == 0 || len(narrow) == 0:
+			return len(wide) == len(narrow), covers && len(wide) == len(narrow)
+		case wide[0] == narrow[0] || wide[0] == s.SingleWord:
+		case narrow[0] == s.SingleWord || strings.Contains(wide[0], s.SingleWord):
+			covers = false
+		default:
+			return false, false
+		}
+	}
+}

@@ -30,7 +30,8 @@ func (g *graveyard) full() bool {
 
 // giveUp ends an entry that is no longer ready, and that no consumer will see.
 func (q *Queue) giveUp(e *Entry, why message.Reason) {
-	if mourned := why == message.Expired && e.Message.Mourned; q.cfg.DeadLetter == nil || q.cfg.OnlyMourned && !mourned {
+	mourned := why == message.Expired && e.Message.Mourned || why == message.DeliveryLimit && q.cfg.LimitPoisons
+	if q.cfg.DeadLetter == nil || q.cfg.OnlyMourned && !mourned {
 		q.env.Dropped.Add(1)
 		q.discard(e)
 		return

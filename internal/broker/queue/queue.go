@@ -88,6 +88,9 @@ type Config struct {
 	Groups    func(GroupUse)
 	// OnlyMourned keeps from DeadLetter all but what is condemned, or is Mourned and expires.
 	OnlyMourned bool
+	// LimitPoisons counts what passes DeliveryLimit as condemned.
+	LimitPoisons bool
+	Backoff      *Backoff // Nil redelivers at once.
 	// DeadLetter, if not nil, is given messages that the queue gives up, with no
 	// lock held. It must call Buried before it is given more.
 	DeadLetter func([]Dead)

@@ -69,6 +69,10 @@ func (q *Queue) requeue(e *Entry) {
 	if e.Stored() && q.cfg.CountsDeliveries {
 		q.ops.SetTag(q.bands[e.band].list, e.seq, e.tag())
 	}
+	if q.cfg.Backoff != nil {
+		q.backOff(*e)
+		return
+	}
 	q.putBack(e)
 }
 
