@@ -46,8 +46,16 @@ type Conn struct {
 	PeerName string
 	// Key is that of the Target if this end dialled, and empty if it accepted.
 	Key string
-	// User is whom the peer logged in as, or nil if this end dialled.
+	// User is whom the peer logged in as, or nil if this end dialled or the peer
+	// has proved the cluster login.
 	User *auth.User
+
+	endpoint *Endpoint
+	peer     identity
+	terms    string
+	cluster  Credentials // What the peer proved, if it dialled as one of the cluster.
+	awaited  sync.Map    // Of echoes: a channel for each word.
+	ended    chan struct{}
 
 	socket      net.Conn
 	out         *transport.Outbound
@@ -58,7 +66,7 @@ type Conn struct {
 
 func (e *Endpoint) newConn(socket net.Conn, id routing.LinkID, peer identity) *Conn {
 	return &Conn{
-		ID: id, Peer: peer.Broker, PeerName: peer.Name,
+		ID: id, Peer: peer.Broker, PeerName: peer.Name, endpoint: e, peer: peer, ended: make(chan struct{}),
 		socket: socket, out: transport.NewOutbound(socket, nil), maxBuffered: e.opts.MaxBufferedBytes,
 	}
 }
@@ -136,8 +144,10 @@ func (c *Conn) Err() error {
 }
 
 // open asks the owner for a handler, and tells the peer if it refuses.
-func (c *Conn) open(ask func(*Conn) (Handler, error)) (Handler, error) {
-	handler, err := ask(c)
+func (c *Conn) open(ctx context.Context) (handler Handler, err error) {
+	if err = c.endpoint.keepOutCopies(ctx, c); err == nil {
+		handler, err = c.endpoint.opts.Open(c)
+	}
 	if err != nil {
 		c.Close(err)
 		c.sayGoodbye()
@@ -149,14 +159,13 @@ func (c *Conn) open(ask func(*Conn) (Handler, error)) (Handler, error) {
 func (c *Conn) run(ctx context.Context, handler Handler) error {
 	defer context.AfterFunc(ctx, func() { c.Close(context.Cause(ctx)) })()
 	var beating sync.WaitGroup
-	ended := make(chan struct{})
-	beating.Go(func() { c.beat(ended) })
+	beating.Go(c.beat)
 
 	peerGone := func() bool {
 		// Deferred, so that the owner hears of the end even if its handler panics.
 		defer func() {
 			c.Close(errors.New("the link's handler failed"))
-			close(ended)
+			close(c.ended)
 			beating.Wait()
 			handler.Closed(c.Err())
 		}()
@@ -171,7 +180,7 @@ func (c *Conn) run(ctx context.Context, handler Handler) error {
 	return c.Err()
 }
 
-func (c *Conn) beat(ended <-chan struct{}) {
+func (c *Conn) beat() {
 	heartbeat := appendControl(nil, "")
 	ticker := time.NewTicker(HeartbeatInterval)
 	defer ticker.Stop()
@@ -179,7 +188,7 @@ func (c *Conn) beat(ended <-chan struct{}) {
 		select {
 		case <-ticker.C:
 			c.out.Send(heartbeat)
-		case <-ended:
+		case <-c.ended:
 			return
 		}
 	}
@@ -232,8 +241,7 @@ func (c *Conn) deliver(in *transport.Inbound, handler Handler) (goodbye bool) {
 			delivered = true
 			err = handler.Frame(payload)
 		case len(payload) > 0:
-			goodbye = true
-			err = fmt.Errorf("closed by the peer: %s", printable(string(payload)))
+			goodbye, err = c.control(string(payload))
 		}
 		if err != nil {
 			c.Close(err)
@@ -250,7 +258,7 @@ func (c *Conn) deliver(in *transport.Inbound, handler Handler) (goodbye bool) {
 func (c *Conn) sayGoodbye() {
 	timer := time.AfterFunc(goodbyeTimeout, func() { abort(c.socket) })
 	defer timer.Stop()
-	c.out.Send(appendControl(nil, printable(c.Err().Error())))
+	c.out.Send(appendControl(nil, forPeer(c.Err())))
 	if half, ok := c.socket.(interface{ CloseWrite() error }); ok && c.out.Wait() == nil {
 		_ = half.CloseWrite() // Lets go of a peer that is waiting in this function too.
 	}
@@ -264,7 +272,8 @@ func (c *Conn) sayGoodbye() {
 // abort closes a socket at once, where closing TLS could wait to send its alert.
 func abort(socket net.Conn) {
 	if secured, ok := socket.(*tls.Conn); ok {
-		socket = secured.NetConn()
+		abort(secured.NetConn()) // A proved link on a TLS port has two layers.
+		return
 	}
 	_ = socket.Close()
 }

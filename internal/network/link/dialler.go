@@ -116,7 +116,9 @@ func (d *dialler) run() {
 		if d.ctx.Err() != nil {
 			return
 		}
-		d.logDown(err.Error())
+		if !errors.Is(err, ErrSelf) || d.target.Trust.Login != ProveCluster { // A cluster's list may name each of its brokers.
+			d.logDown(err.Error())
+		}
 		select {
 		case <-time.After(pauses.NextBackOff()):
 		case <-d.ctx.Done():
@@ -145,22 +147,23 @@ func (d *dialler) connect() (serve func() error, failure error) {
 
 func (d *dialler) connectTo(target Target) (serve func() error, err error) {
 	e := d.endpoint
-	socket, err := d.dial(target)
+	socket, err := e.dial(d.ctx, target)
 	if err != nil {
 		return nil, err
 	}
-	c, err := handshake(d.ctx, socket, func() (*Conn, error) { return e.greet(socket, target) })
+	c, err := handshake(d.ctx, socket, func() (*Conn, error) { return e.greet(socket, target, false) })
 	if err != nil {
 		abort(socket)
 		return d.connectForeign(target, err)
 	}
-	handler, err := c.open(e.opts.Open)
+	handler, err := c.open(d.ctx)
 	if err != nil {
 		return nil, err
 	}
 	return func() error {
 		d.logUp(c)
-		return c.run(d.ctx, handler)
+		n := &Neighbour{Peer: c.Peer, Address: d.target.Address, Terms: c.terms, conn: c}
+		return e.while(n, func() error { return c.run(d.ctx, handler) })
 	}, nil
 }
 

@@ -12,9 +12,10 @@
 //	                        ◀──     answer (or a refusal)
 //	frames, heartbeats      ◀─▶     frames, heartbeats
 //
-// The acceptor checks the dialler's user. The dialler trusts whom it dials, so
-// across a network that is not trusted it should use TLS, which also keeps the
-// password from being read on the way.
+// The acceptor checks the dialler's user. With [SendPassword] the dialler trusts
+// whom it dials, so across a network that is not trusted it should use TLS, which
+// also keeps the password from being read on the way. With the other logins both
+// ends prove that they know the password, and the link is encrypted.
 package link
 
 import (
@@ -24,6 +25,7 @@ import (
 	"log/slog"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -75,15 +77,21 @@ type Handler interface {
 
 // Endpoint is one broker's end of all its links. It is safe for concurrent use.
 type Endpoint struct {
-	opts     Options
-	process  string // Tells a link to this very broker from one to a copy of it.
-	ctx      context.Context
-	stop     context.CancelCauseFunc
-	running  sync.WaitGroup
-	warnings rate.Sometimes // Strangers must not be able to flood the log.
+	opts      Options
+	process   string // Tells a link to this very broker from one to a copy of it.
+	started   time.Time
+	ctx       context.Context
+	stop      context.CancelCauseFunc
+	running   sync.WaitGroup
+	warnings  rate.Sometimes // Strangers must not be able to flood the log.
+	mistakes  rate.Sometimes // Nor hide the warnings about a login or a copy behind others.
+	secrets   atomic.Pointer[Secrets]
+	withdrawn atomic.Bool
+	changed   chan struct{}
 
-	mu       sync.Mutex
-	diallers map[string]*dialler // By key. One that was stopped stays until it has ended.
+	mu         sync.Mutex
+	diallers   map[string]*dialler // By key. One that was stopped stays until it has ended.
+	neighbours map[*Neighbour]struct{}
 }
 
 // ErrStopping is the reason why links close when their broker or listener does.
@@ -103,11 +111,16 @@ func NewEndpoint(opts Options) *Endpoint {
 		}
 	}
 	e := &Endpoint{
-		opts:     opts,
-		process:  rand.Text(),
-		warnings: rate.Sometimes{First: 5, Interval: time.Minute},
-		diallers: make(map[string]*dialler),
+		opts:       opts,
+		process:    rand.Text(),
+		warnings:   rate.Sometimes{First: 5, Interval: time.Minute},
+		mistakes:   rate.Sometimes{First: 3, Interval: time.Minute},
+		started:    time.Now(),
+		changed:    make(chan struct{}, 1),
+		diallers:   make(map[string]*dialler),
+		neighbours: make(map[*Neighbour]struct{}),
 	}
+	e.secrets.Store(new(Secrets))
 	e.ctx, e.stop = context.WithCancelCause(context.Background())
 	return e
 }
@@ -144,15 +157,25 @@ func (e *Endpoint) serve(listening context.Context, socket net.Conn, opening tra
 	remote := socket.RemoteAddr().String()
 	c, err := handshake(ctx, socket, func() (*Conn, error) { return e.accept(socket, opening) })
 	if err == nil {
-		log := e.opts.Logger.With("peer", c.PeerName, "remote", remote, "user", c.User.Name())
 		var handler Handler
-		if handler, err = c.open(e.opts.Open); err == nil {
+		if handler, err = c.open(ctx); err == nil {
+			user := "the cluster's"
+			if c.User != nil {
+				user = c.User.Name()
+			}
+			log := e.opts.Logger.With("peer", c.PeerName, "remote", remote, "user", user)
 			log.Info("link accepted")
-			log.Info("accepted link closed", "reason", c.run(ctx, handler).Error())
+			reason := e.while(&Neighbour{Peer: c.Peer, Terms: c.terms, conn: c}, func() error { return c.run(ctx, handler) })
+			log.Info("accepted link closed", "reason", reason.Error())
 			return
 		}
 	}
-	if ctx.Err() == nil {
-		e.warnings.Do(func() { e.opts.Logger.Warn("link not accepted", "remote", remote, "reason", err.Error()) })
+	if ctx.Err() != nil || errors.Is(err, errProbed) || errors.Is(err, ErrSelf) || errors.Is(err, ErrIsCopy) {
+		return // The last two have been said, or will be by this broker's dialler.
 	}
+	limit := &e.warnings
+	if errors.Is(err, ErrWrongLogin) || errors.Is(err, errPeerIsCopy) {
+		limit = &e.mistakes
+	}
+	limit.Do(func() { e.opts.Logger.Warn("link not accepted", "remote", remote, "reason", err.Error()) })
 }

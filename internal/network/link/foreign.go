@@ -1,6 +1,7 @@
 package link
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,26 +14,35 @@ import (
 // If the peer does not speak that protocol either, it returns nil and no error.
 type Foreign func(ctx context.Context, key string, dial func() (net.Conn, error)) (serve func() error, err error)
 
-var errUnknownOpening = errors.New("the peer is not Weft")
+var (
+	errUnknownOpening = errors.New("the peer is not Weft")
+	// ErrOpenWire reports a peer that has begun as ActiveMQ does.
+	ErrOpenWire = fmt.Errorf("%w: it speaks OpenWire, as ActiveMQ does", errUnknownOpening)
+)
 
 // connectForeign follows a handshake that failed with refusal. A port that
 // detects protocols says nothing to one that it does not know, and closes.
+// No other protocol is tried with a password that may only be proved.
 func (d *dialler) connectForeign(target Target, refusal error) (serve func() error, err error) {
 	foreign := d.endpoint.opts.Foreign
-	if foreign == nil || !errors.Is(refusal, errUnknownOpening) && !errors.Is(refusal, errPeerClosed) {
+	if foreign == nil || target.Trust.Login != SendPassword || !errors.Is(refusal, errUnknownOpening) && !errors.Is(refusal, errPeerClosed) {
 		return nil, refusal
 	}
-	serve, err = foreign(d.ctx, target.key(), func() (net.Conn, error) { return d.dial(target) })
-	if serve == nil && err == nil {
-		err = refusal
+	serve, err = foreign(d.ctx, target.key(), func() (net.Conn, error) { return d.endpoint.dial(d.ctx, target) })
+	if serve == nil {
+		return nil, cmp.Or(err, refusal)
 	}
-	return serve, err
+	bridged := serve
+	return func() error { return d.endpoint.while(&Neighbour{Address: d.target.Address}, bridged) }, err
 }
 
-func (d *dialler) dial(target Target) (net.Conn, error) {
-	ctx, cancel := context.WithTimeout(d.ctx, ConnectTimeout)
+func (e *Endpoint) dial(ctx context.Context, target Target) (net.Conn, error) {
+	if e.withdrawn.Load() {
+		return nil, ErrIsCopy
+	}
+	ctx, cancel := context.WithTimeout(ctx, ConnectTimeout)
 	defer cancel()
-	socket, err := d.endpoint.opts.Dial(ctx, target.Address)
+	socket, err := e.opts.Dial(ctx, target.Address)
 	if err != nil {
 		return nil, fmt.Errorf("cannot connect: %w", plain(err))
 	}

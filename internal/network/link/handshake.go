@@ -1,6 +1,7 @@
 package link
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"encoding/binary"
@@ -11,6 +12,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"net"
+	"strings"
 	"time"
 
 	"github.com/weftmq/weft/internal/auth"
@@ -26,23 +28,31 @@ const (
 
 	openingPrefix     = "WEFT"
 	mechanismPassword = "password"
+	mechanismProof    = "proof"
+	mechanismCluster  = "cluster"
 )
 
-var errHandshakeTimeout = fmt.Errorf("the peer did not finish the handshake within %v", HandshakeTimeout)
+var (
+	errHandshakeTimeout = fmt.Errorf("the peer did not finish the handshake within %v", HandshakeTimeout)
+	errProbed           = errors.New("the peer only asked who is here")
+)
 
 // The handshake's frames are JSON, so that a later version can add fields.
 type (
 	identity struct {
-		Broker routing.BrokerID `json:"broker"`
-		Name   string           `json:"name"`
+		Broker  routing.BrokerID `json:"broker"`
+		Name    string           `json:"name"`
+		Process string           `json:"process"`
+		Started int64            `json:"started,omitempty"` // In nanoseconds since 1970.
 	}
 	hello struct {
 		identity
-		Process   string         `json:"process"`
 		Link      routing.LinkID `json:"link"`
 		Mechanism string         `json:"mechanism"`
 		User      string         `json:"user"`
 		Secret    []byte         `json:"secret"`
+		Terms     string         `json:"terms,omitempty"`
+		Probe     bool           `json:"probe,omitempty"`
 	}
 	answer struct {
 		identity
@@ -57,7 +67,9 @@ func (i identity) check() error {
 	return nil
 }
 
-func (e *Endpoint) identity() identity { return identity{Broker: e.opts.ID, Name: e.opts.Name} }
+func (e *Endpoint) identity() identity {
+	return identity{Broker: e.opts.ID, Name: e.opts.Name, Process: e.process, Started: e.started.UnixNano()}
+}
 
 func ownOpening() []byte { return binary.BigEndian.AppendUint32([]byte(openingPrefix), Version) }
 
@@ -85,7 +97,7 @@ func handshake(ctx context.Context, socket net.Conn, part func() (*Conn, error))
 
 // greet is the dialler's part. It sends the password only to a peer that has
 // answered as Weft.
-func (e *Endpoint) greet(socket net.Conn, target Target) (*Conn, error) {
+func (e *Endpoint) greet(socket net.Conn, target Target, probe bool) (*Conn, error) {
 	if _, err := socket.Write(ownOpening()); err != nil {
 		return nil, err
 	}
@@ -99,26 +111,47 @@ func (e *Endpoint) greet(socket net.Conn, target Target) (*Conn, error) {
 	if v := versionOf(opening); v != Version {
 		return nil, errVersion(v)
 	}
-	h := hello{
-		identity: e.identity(), Process: e.process, Link: routing.LinkID(1 + rand.Uint64N(math.MaxUint64)),
-		Mechanism: mechanismPassword, User: target.User, Secret: []byte(target.Password),
-	}
-	if err := writeHandshake(socket, h); err != nil {
+	h := hello{identity: e.identity(), Link: routing.LinkID(1 + rand.Uint64N(math.MaxUint64)), Terms: target.Trust.Terms, Probe: probe}
+	var err error
+	if target.Trust.Login == SendPassword {
+		h.Mechanism, h.User, h.Secret = mechanismPassword, target.User, []byte(target.Password)
+	} else if socket, err = e.prove(socket, target); err != nil {
 		return nil, err
 	}
-	var a answer
-	if err := readHandshake(socket, &a); err != nil {
-		return nil, err
+	a, err := ask(socket, h)
+	if a.Broker == e.opts.ID { // It comes with a refusal, and lets this end draw the same conclusion.
+		err = e.meet(a.identity)
 	}
-	if a.Refusal != "" {
-		return nil, fmt.Errorf("refused: %s", printable(a.Refusal))
-	}
-	if err := a.check(); err != nil {
+	if err = cmp.Or(err, a.check()); err != nil {
 		return nil, err
 	}
 	c := e.newConn(socket, h.Link, a.identity)
-	c.Key = target.key()
+	c.Key, c.terms = target.key(), h.Terms
 	return c, nil
+}
+
+func ask(socket net.Conn, h hello) (a answer, err error) {
+	if err = writeHandshake(socket, h); err == nil {
+		err = readHandshake(socket, &a)
+	}
+	if err == nil && a.Refusal != "" {
+		err = refusal(printable(a.Refusal))
+	}
+	return a, err
+}
+
+// refusal is what an acceptor has said.
+type refusal string //nolint:errname // It is named for what it holds.
+
+func (r refusal) Error() string { return "refused: " + string(r) }
+
+func (r refusal) Is(target error) bool {
+	return target == ErrWrongLogin && strings.HasPrefix(string(r), ErrWrongLogin.Error())
+}
+
+func refuse(socket net.Conn, why error) error {
+	_ = writeHandshake(socket, answer{Refusal: forPeer(why)}) // The refusal stands, heard or not.
+	return why
 }
 
 func errNotWeft(socket net.Conn, opening transport.Opening) error {
@@ -128,6 +161,9 @@ func errNotWeft(socket net.Conn, opening transport.Opening) error {
 	}
 	if string(opening[:4]) == "AMQP" {
 		return errors.New("the peer is not Weft: it is another AMQP broker")
+	}
+	if string(opening[4:]) == "\x01Act" { // After its length, a WireFormatInfo.
+		return ErrOpenWire
 	}
 	return errUnknownOpening
 }
@@ -148,39 +184,55 @@ func (e *Endpoint) accept(socket net.Conn, opening transport.Opening) (*Conn, er
 	if err := readHandshake(socket, &h); err != nil {
 		return nil, err
 	}
-	user, err := e.admit(h, socket.RemoteAddr())
-	if err != nil {
-		_ = writeHandshake(socket, answer{Refusal: printable(err.Error())}) // The refusal stands, heard or not.
+	mechanism, login := h.Mechanism, Credentials{h.User, string(h.Secret)}
+	if mechanism == mechanismCluster || mechanism == mechanismProof {
+		var err error
+		if socket, login, err = e.verify(socket, mechanism == mechanismCluster); err != nil {
+			return nil, err
+		}
+		h = hello{} // Nothing counts that came before the proof.
+		if err := readHandshake(socket, &h); err != nil {
+			return nil, err
+		}
+	}
+	c := e.newConn(socket, h.Link, h.identity)
+	c.terms = h.Terms
+	if err := e.admit(c, mechanism, login); err != nil {
+		return nil, refuse(socket, err)
+	}
+	if err := e.meet(h.identity); errors.Is(err, ErrIsCopy) {
+		return nil, refuse(socket, err) // Without its identity: the original may since have restarted, and be the later.
+	} else if err != nil {
+		_ = writeHandshake(socket, answer{e.identity(), err.Error()}) // The refusal stands, heard or not.
 		return nil, err
 	}
 	if err := writeHandshake(socket, answer{identity: e.identity()}); err != nil {
 		return nil, err
 	}
-	c := e.newConn(socket, h.Link, h.identity)
-	c.User = user
+	if h.Probe {
+		return nil, errProbed
+	}
 	return c, nil
 }
 
-// admit says nothing about this broker to a peer that has not logged in.
-func (e *Endpoint) admit(h hello, remote net.Addr) (*auth.User, error) {
-	if h.Mechanism != mechanismPassword {
-		return nil, fmt.Errorf("the login mechanism %.40q is not supported; use %q", h.Mechanism, mechanismPassword)
+// admit gives c its rights. It says nothing about this broker to a peer that has not logged in.
+func (e *Endpoint) admit(c *Conn, mechanism string, login Credentials) (err error) {
+	switch mechanism {
+	case mechanismCluster:
+		c.cluster = login
+	case mechanismPassword, mechanismProof:
+		if c.User, err = e.opts.Users.Login(login.User, login.Password, c.socket.RemoteAddr()); err != nil {
+			return err
+		} else if !c.User.HasTag(auth.TagLink) {
+			return fmt.Errorf("user %q lacks the tag %q", c.User.Name(), auth.TagLink)
+		}
+	default:
+		return fmt.Errorf("the login mechanism %.40q is not supported; use %q", mechanism, mechanismPassword)
 	}
-	user, err := e.opts.Users.Login(h.User, string(h.Secret), remote)
-	switch {
-	case err != nil:
-		return nil, err
-	case !user.HasTag(auth.TagLink):
-		return nil, fmt.Errorf("user %q lacks the tag %q", user.Name(), auth.TagLink)
-	case h.Link == 0:
-		return nil, errors.New("the link has no id")
-	case h.Process == e.process:
-		return nil, errors.New("the address leads back to this same broker")
-	case h.Broker == e.opts.ID:
-		return nil, errors.New("both brokers have the same identity, so one data directory is a copy of the other; " +
-			"give one of them an empty data directory")
+	if c.ID == 0 {
+		return errors.New("the link has no id")
 	}
-	return user, h.check()
+	return c.peer.check()
 }
 
 func writeHandshake(w io.Writer, frame any) error {

@@ -230,7 +230,7 @@ func FuzzGreet(f *testing.F) {
 	}
 	b := newBroker(f, 1)
 	f.Fuzz(func(t *testing.T, in []byte) {
-		c, err := b.greet(&tape{in: bytes.NewReader(in)}, pipeTarget)
+		c, err := b.greet(&tape{in: bytes.NewReader(in)}, pipeTarget, false)
 		if err == nil && c.Peer == 0 {
 			t.Error("linked to broker 0")
 		}

@@ -20,3 +20,33 @@ type Trust struct {
 	// between two brokers with the same terms one is enough, whoever dialled it.
 	Terms string
 }
+
+// Credentials are a user's name and password.
+type Credentials struct{ User, Password string }
+
+// Secrets are what an endpoint can prove to those who dial it.
+type Secrets struct {
+	// Cluster admits a link with every right. The zero value admits nobody.
+	Cluster Credentials
+	// ClusterIsPublic keeps a cluster login that everybody knows to loopback.
+	ClusterIsPublic bool
+	// Passwords holds users' passwords by name. Options.Users has the last word.
+	Passwords map[string]string
+}
+
+// SetSecrets replaces the secrets, and closes the links that were accepted
+// under another cluster login.
+func (e *Endpoint) SetSecrets(s Secrets) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.secrets.Store(&s)
+	for n := range e.neighbours {
+		if n.conn != nil && e.outdated(n.conn) {
+			n.conn.Close(ErrReconfigured)
+		}
+	}
+}
+
+func (e *Endpoint) outdated(c *Conn) bool {
+	return c.cluster != (Credentials{}) && c.cluster != e.secrets.Load().Cluster
+}
