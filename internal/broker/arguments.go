@@ -11,6 +11,7 @@ import (
 	"github.com/weftmq/weft/internal/broker/queue"
 	"github.com/weftmq/weft/internal/broker/route"
 	"github.com/weftmq/weft/internal/message"
+	"github.com/weftmq/weft/internal/policy"
 )
 
 // MaxMillis bounds every time to live, expiry and delay: ten years, as in RabbitMQ.
@@ -28,7 +29,14 @@ const SelectorArgument = route.SelectorArgument
 const (
 	queueTypeArgument  = "x-queue-type"
 	deadLetterArgument = "x-dead-letter-exchange"
+	timeoutArgument    = "x-consumer-timeout"
+
+	classicType, quorumType = "classic", "quorum"
+	atLeastOnce             = "at-least-once"
 )
+
+// overflows names each queue.Overflow.
+var overflows = []string{"drop-head", "reject-publish", "reject-publish-dlx"}
 
 // settings is what a queue's arguments mean.
 type settings struct {
@@ -37,9 +45,14 @@ type settings struct {
 	expiresIfEmpty bool
 	oneHome        bool
 	quorum         bool
+	timeoutMillis  int64 // For acknowledging a delivery, or queue.None.
 
 	deadLetterExchange, deadLetterKey *string
 	deadLetterAlways                  bool // Even past the target's length limit.
+
+	// What the arguments leave to a policy, and the policies that have had their say.
+	namesOverflow, namesStrategy, defaultsDeliveryLimit bool
+	effective                                           policy.Effective
 }
 
 type queueArgument struct {
@@ -54,14 +67,14 @@ var queueArguments = []queueArgument{
 	{"x-message-ttl", integer(0, MaxMillis, func(s *settings, n int64) { s.TTLMillis = n })},
 	{deadLetterArgument, name(func(s *settings, name string) { s.deadLetterExchange = &name })},
 	{"x-dead-letter-routing-key", name(func(s *settings, key string) { s.deadLetterKey = &key })},
-	{"x-dead-letter-strategy", choice(func(s *settings, i int) { s.deadLetterAlways = i == 1 }, "at-most-once", "at-least-once")},
+	{"x-dead-letter-strategy", choice(func(s *settings, i int) { s.deadLetterAlways, s.namesStrategy = i == 1, true }, "at-most-once", atLeastOnce)},
 	{"x-max-length", integer(0, math.MaxInt64, func(s *settings, n int64) { s.MaxLength = n })},
 	{"x-max-length-bytes", integer(0, math.MaxInt64, func(s *settings, n int64) { s.MaxBytes = n })},
 	{"x-max-priority", integer(0, math.MaxUint8, func(s *settings, n int64) { s.MaxPriority = uint8(n) })},
-	{"x-overflow", choice(func(s *settings, i int) { s.Overflow = queue.Overflow(i) }, "drop-head", "reject-publish", "reject-publish-dlx")},
+	{"x-overflow", choice(func(s *settings, i int) { s.Overflow, s.namesOverflow = queue.Overflow(i), true }, overflows...)},
 	{"x-single-active-consumer", boolean(func(s *settings, on bool) { s.SingleActive = on })},
 	{"x-delivery-limit", integer(math.MinInt64, math.MaxInt64, func(s *settings, n int64) { s.DeliveryLimit = max(n, queue.None) })},
-	{queueTypeArgument, choice(func(s *settings, i int) { s.quorum = i == 1 }, "classic", "quorum")},
+	{queueTypeArgument, choice(func(s *settings, i int) { s.quorum = i == 1 }, classicType, quorumType)},
 	{OneHomeArgument, boolean(func(s *settings, on bool) { s.oneHome = on })},
 	{"x-deduplication-window", integer(1, MaxMillis, func(s *settings, n int64) { s.DuplicateMillis = n })},
 	{"x-deduplication-keys", integer(1, MaxDuplicateKeys, func(s *settings, n int64) { s.DuplicateKeys = int(n) })},
@@ -119,8 +132,8 @@ func boolean(set func(*settings, bool)) func(*settings, any) error {
 }
 
 func (v *VHost) defaultSettings(name string) settings {
-	return settings{Config: queue.Config{
-		Name: name, TTLMillis: queue.None, MaxLength: queue.None, MaxBytes: queue.None, DeliveryLimit: queue.None,
+	return settings{timeoutMillis: queue.None, Config: queue.Config{
+		Name: name, Limits: queue.Limits{TTLMillis: queue.None, MaxLength: queue.None, MaxBytes: queue.None, DeliveryLimit: queue.None, OnlyMourned: true},
 		DuplicateMillis: v.broker.opts.DuplicateWindow.Milliseconds(), DuplicateKeys: v.broker.opts.DuplicateKeys,
 	}}
 }
@@ -135,7 +148,13 @@ func (v *VHost) settingsOf(spec *QueueSpec) (settings, error) {
 		}
 	}
 	v.applyPolicy(&s, spec)
-	s.CountsDeliveries = s.quorum || s.DeliveryLimit != queue.None
+	if n, ok := message.Integer(spec.Args[timeoutArgument]); ok && n >= 0 { // RabbitMQ neither checks nor compares it.
+		s.timeoutMillis = min(n, MaxMillis)
+	}
+	if s.defaultsDeliveryLimit = s.quorum && spec.Args["x-delivery-limit"] == nil && !s.LimitPoisons; s.defaultsDeliveryLimit {
+		s.DeliveryLimit = DefaultDeliveryLimit
+	}
+	s.CountsDeliveries, s.OnlyMourned = s.quorum || s.DeliveryLimit != queue.None, s.deadLetterExchange == nil
 	switch {
 	case s.deadLetterKey != nil && s.deadLetterExchange == nil:
 		return s, refuse(PreconditionFailed, "invalid arg 'x-dead-letter-routing-key' for %s: routing_key_but_no_dlx_defined", named)
@@ -150,6 +169,15 @@ func (v *VHost) settingsOf(spec *QueueSpec) (settings, error) {
 	return s, nil
 }
 
+// agrees compares a declaration with the queue. One that names no type agrees
+// with a classic queue, and with one of the type that it would be created with.
+func (q *Queue) agrees(named resource, received, created *QueueSpec) error {
+	if q.settings.quorum {
+		received = created
+	}
+	return sameQueue(named, received, &q.spec)
+}
+
 func sameQueue(named resource, received, current *QueueSpec) error {
 	err := cmp.Or(
 		same(named, "durable", received.Durable, current.Durable),
@@ -157,7 +185,7 @@ func sameQueue(named resource, received, current *QueueSpec) error {
 	)
 	for _, arg := range queueArguments {
 		got, has := received.Args[arg.name], current.Args[arg.name]
-		if arg.name == queueTypeArgument && (got == nil && has == "classic" || got == "classic" && has == nil) {
+		if arg.name == queueTypeArgument && (got == nil && has == classicType || got == classicType && has == nil) {
 			continue // Naming the default is the same as not naming it.
 		}
 		err = cmp.Or(err, same(named, arg.name, got, has))
@@ -166,12 +194,17 @@ func sameQueue(named resource, received, current *QueueSpec) error {
 }
 
 func sameExchange(named resource, received, current *ExchangeSpec) error {
+	var hops error
+	if current.Type == route.FederationUpstream {
+		hops = same(named, route.MaxHopsArgument, received.Args[route.MaxHopsArgument], current.Args[route.MaxHopsArgument])
+	}
 	return cmp.Or(
 		same(named, "type", received.Type, current.Type),
 		same(named, "durable", received.Durable, current.Durable),
 		same(named, "auto_delete", received.AutoDelete, current.AutoDelete),
 		same(named, "internal", received.Internal, current.Internal),
 		same(named, alternateArgument, received.Args[alternateArgument], current.Args[alternateArgument]),
+		hops,
 	)
 }
 

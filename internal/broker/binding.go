@@ -1,6 +1,8 @@
 package broker
 
 import (
+	"cmp"
+
 	"github.com/weftmq/weft/internal/auth"
 	"github.com/weftmq/weft/internal/broker/route"
 )
@@ -66,7 +68,30 @@ func (c *Client) mayBind(b Binding) error {
 			return err
 		}
 	}
-	return c.mayUseKey(auth.Read, b.Source, b.Key)
+	return cmp.Or(c.mayUseKey(auth.Read, b.Source, b.Key), c.mayUseTopic(auth.Read, b.Source, b.Key))
+}
+
+func checkSelector(b Binding) error {
+	if _, err := route.SelectorOf(b.Args); err != nil {
+		return refuse(PreconditionFailed, "invalid arg '%s': %v", SelectorArgument, err)
+	}
+	return nil
+}
+
+func checkMatch(b Binding, source *ExchangeSpec) error {
+	if source.Type == route.Headers {
+		if err := route.CheckHeaders(b.Args); err != nil {
+			return refuse(PreconditionFailed, "%v", err)
+		}
+	}
+	return nil
+}
+
+func (v *VHost) roomForBinding(others int) error {
+	if others >= MaxBindings {
+		return refuse(PreconditionFailed, "cannot bind in vhost '%s': binding limit (%d) is reached", v.name, MaxBindings)
+	}
+	return nil
 }
 
 // Bind adds a binding, unless an equal one exists.
@@ -79,8 +104,8 @@ func (c *Client) Bind(b Binding) error {
 
 func (c *Client) bind(b Binding) error {
 	v := c.vhost
-	if _, err := route.SelectorOf(b.Args); err != nil {
-		return refuse(PreconditionFailed, "invalid arg '%s': %v", SelectorArgument, err)
+	if err := checkSelector(b); err != nil {
+		return err
 	}
 	if b.Target.Kind == ToQueue {
 		if _, err := c.useQueue(b.Target.Name); err != nil {
@@ -91,12 +116,12 @@ func (c *Client) bind(b Binding) error {
 		if v.bindings[b.ID()] != nil {
 			return nil
 		}
-		if len(v.bindings) >= MaxBindings {
-			return refuse(PreconditionFailed, "cannot bind in vhost '%s': binding limit (%d) is reached", v.name, MaxBindings)
+		if err := v.roomForBinding(len(v.bindings)); err != nil {
+			return err
 		}
-		if x := v.exchanges[b.Source]; x != nil && x.Type == route.Headers {
-			if err := route.CheckHeaders(b.Args); err != nil {
-				return refuse(PreconditionFailed, "%v", err)
+		if x := v.exchanges[b.Source]; x != nil {
+			if err := checkMatch(b, &x.ExchangeSpec); err != nil {
+				return err
 			}
 		}
 		added, err := v.installBinding(b, newBorn())

@@ -13,8 +13,6 @@ import (
 	"cmp"
 	"fmt"
 	"log/slog"
-	"maps"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -59,7 +57,16 @@ type Broker struct {
 	screening        sync.Mutex
 	transactionBytes atomic.Int64
 
-	published, confirmed, acknowledged, deadLettered, duplicates, unroutable atomic.Uint64
+	traffic                                           traffic
+	confirmed, acknowledged, deadLettered, duplicates atomic.Uint64
+
+	started      atomic.Bool
+	census       census
+	declarations *declarations
+
+	// lifecycle orders the adding and deleting of virtual hosts, and imports. It comes before every other lock.
+	lifecycle     sync.Mutex
+	vhostWatchers []*func(v *VHost, added bool)
 
 	mu     sync.Mutex
 	vhosts map[string]*VHost
@@ -79,7 +86,8 @@ func Open(opts Options) (*Broker, error) {
 		return nil, fmt.Errorf("prepare the spill directory: %w", err)
 	}
 
-	b := &Broker{opts: opts, store: opts.Store, log: opts.Logger, vhosts: map[string]*VHost{}}
+	b := &Broker{opts: opts, store: opts.Store, log: opts.Logger, vhosts: map[string]*VHost{}, declarations: newDeclarations()}
+	b.census = census{byVHost: map[*VHost]map[*Connection]struct{}{}, connections: tally{}, channels: tally{}}
 	b.memory.Limit, b.memory.Changed = opts.MemoryBytes, b.memoryChanged
 	b.env.Store, b.env.Spill, b.env.Memory, b.env.Logger = opts.Store, spillDir, &b.memory, opts.Logger
 	b.env.Complaints.Interval = 10 * time.Second
@@ -96,11 +104,15 @@ func Open(opts Options) (*Broker, error) {
 // Start lets restored messages and queues expire. Call it once what is remote
 // has been restored, so that dead letters find their queues.
 func (b *Broker) Start() {
+	b.started.Store(true)
 	for _, v := range b.VHosts() {
+		v.governing.Lock()
 		for _, q := range v.allQueues() {
+			q.SetLimits(q.inForce().Limits) // Its stored time to live may be that of a policy that has gone.
 			q.Start()
 			q.touch()
 		}
+		v.governing.Unlock()
 	}
 }
 
@@ -108,7 +120,9 @@ func (b *Broker) Start() {
 func (b *Broker) Close() {
 	for _, v := range b.VHosts() {
 		v.mu.Lock()
-		v.closed = true
+		if v.closed = true; v.sweeper != nil {
+			v.sweeper.Stop()
+		}
 		v.mu.Unlock()
 		for _, q := range v.allQueues() {
 			q.stopExpiry()
@@ -119,32 +133,6 @@ func (b *Broker) Close() {
 
 // Store returns the store, for adapters that keep state of their own.
 func (b *Broker) Store() *store.Store { return b.store }
-
-// AddVHost creates a virtual host, unless it exists.
-func (b *Broker) AddVHost(name string) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.vhosts[name] == nil {
-		b.vhosts[name] = newVHost(b, name)
-		if b.remote != nil {
-			b.vhosts[name].attach(b.remote)
-		}
-	}
-}
-
-// VHost returns a virtual host, or nil.
-func (b *Broker) VHost(name string) *VHost {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.vhosts[name]
-}
-
-// VHosts returns every virtual host, by name.
-func (b *Broker) VHosts() []*VHost {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return slices.SortedFunc(maps.Values(b.vhosts), func(x, y *VHost) int { return cmp.Compare(x.name, y.name) })
-}
 
 // Stats is the broker's counters since it started, and what it holds now.
 type Stats struct {
@@ -159,9 +147,9 @@ type Stats struct {
 // Stats takes time in proportion to the number of queues.
 func (b *Broker) Stats() Stats {
 	s := Stats{
-		Published: b.published.Load(), Confirmed: b.confirmed.Load(), Acknowledged: b.acknowledged.Load(),
+		Published: b.traffic.published.Load(), Confirmed: b.confirmed.Load(), Acknowledged: b.acknowledged.Load(),
 		Delivered: b.env.Delivered.Load(), Redelivered: b.env.Redelivered.Load(), Dropped: b.env.Dropped.Load(),
-		DeadLettered: b.deadLettered.Load(), Duplicates: b.duplicates.Load(), Unroutable: b.unroutable.Load(),
+		DeadLettered: b.deadLettered.Load(), Duplicates: b.duplicates.Load(), Unroutable: b.traffic.unroutable.Load(),
 		MemoryBytes: b.memory.Used(),
 	}
 	s.MemoryAlarm, s.DiskAlarm = b.alarms.states()

@@ -20,13 +20,15 @@ const maxUnsavedBytes = 8 << 20
 // brought costs one lock for each queue, one commit and one wake-up. Only Wake
 // may be called from another goroutine than the connection's own.
 type Client struct {
-	vhost  *VHost
-	user   *auth.User
-	access *auth.Access // Nil for an internal client.
+	vhost      *VHost
+	user       *auth.User // As at the login. Nil for an internal client.
+	known      atomic.Pointer[rights]
+	connection atomic.Pointer[Connection]
+	waitsFor   atomic.Pointer[Block] // The last that Blocked returned.
 
 	router       router
-	wrote        bool
-	wroteTo      string // The last exchange that the user was allowed to publish to.
+	wroteAs      *rights // By which the user was last allowed to publish, and to which exchange.
+	wroteTo      string
 	batch        *Batch
 	order        Order
 	beforeCommit func(*store.Batch)
@@ -34,7 +36,9 @@ type Client struct {
 
 	acknowledged []held
 	settler
-	published, unroutable uint64
+	countedFor            *exchange
+	published, unroutable uint64                                 // To that exchange.
+	uncounted             struct{ published, unroutable uint64 } // Since the last Flush, apart from those.
 	stopping              atomic.Bool
 
 	exclusive map[*Queue]struct{} // Under the virtual host's lock.
@@ -52,11 +56,11 @@ func (b *Broker) Connect(vhost string, user *auth.User) (*Client, error) {
 	if v == nil {
 		return nil, refuse(NotAllowed, "vhost %s not found", vhost)
 	}
-	access, allowed := user.Access(vhost)
-	if !allowed {
+	c := newClient(v, user)
+	if !c.rights().admitted {
 		return nil, refuse(NotAllowed, "access to vhost '%s' refused for user '%s'", vhost, user.Name())
 	}
-	return newClient(v, user, access), nil
+	return c, nil
 }
 
 // ConnectInternal returns a client of the broker's own, which may do anything.
@@ -65,11 +69,11 @@ func (b *Broker) ConnectInternal(vhost string) (*Client, error) {
 	if v == nil {
 		return nil, refuse(NotAllowed, "vhost %s not found", vhost)
 	}
-	return newClient(v, nil, nil), nil
+	return newClient(v, nil), nil
 }
 
-func newClient(v *VHost, user *auth.User, access *auth.Access) *Client {
-	c := &Client{vhost: v, user: user, access: access, exclusive: map[*Queue]struct{}{}, sessions: map[*Session]struct{}{}}
+func newClient(v *VHost, user *auth.User) *Client {
+	c := &Client{vhost: v, user: user, exclusive: map[*Queue]struct{}{}, sessions: map[*Session]struct{}{}}
 	c.saved.L = &c.mu
 	return c
 }
@@ -89,6 +93,14 @@ func (c *Client) TakeCrowding() (block *Block) {
 
 // Blocked returns nil if the client may publish, and otherwise why it must wait.
 func (c *Client) Blocked() *Block {
+	block := c.block()
+	if block != nil {
+		c.waitsFor.Store(block)
+	}
+	return block
+}
+
+func (c *Client) block() *Block {
 	if c.crowded != nil {
 		select {
 		case <-c.crowded.Lifted:
@@ -103,10 +115,10 @@ func (c *Client) Blocked() *Block {
 // Flush commits what has gathered. It waits only if the client is too far ahead of the disk.
 func (c *Client) Flush() {
 	b := c.vhost.broker
-	if c.published > 0 {
-		b.published.Add(c.published)
-		b.unroutable.Add(c.unroutable)
-		c.published, c.unroutable = 0, 0
+	if c.countPublishes(); c.uncounted.published > 0 {
+		b.traffic.add(c.uncounted.published, c.uncounted.unroutable)
+		c.vhost.traffic.add(c.uncounted.published, c.uncounted.unroutable)
+		c.uncounted.published, c.uncounted.unroutable = 0, 0
 	}
 	// Publishes first: an acknowledgement must not outlive a reply that came before it.
 	if t := c.batch; t != nil {
@@ -174,6 +186,7 @@ func (c *Client) Close() {
 			v.removeQueue(ch, q)
 		}
 	})
+	c.unlist()
 }
 
 // Suspend is Close for when the broker is the one leaving: auto-delete queues

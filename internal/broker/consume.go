@@ -79,11 +79,12 @@ func (q *Queue) fetch(sel *selector.Selector) (asked bool) {
 // SetPrefetch limits unacknowledged deliveries: for each consumer created from
 // now on, or, if shared, for the session's consumers together. Zero is no limit.
 func (s *Session) SetPrefetch(count int, shared bool) {
+	s.mu.Lock()
 	if !shared {
 		s.prefetch = count
+		s.mu.Unlock()
 		return
 	}
-	s.mu.Lock()
 	s.sharedPrefetch = count
 	s.mu.Unlock()
 	s.wake()

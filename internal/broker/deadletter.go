@@ -8,7 +8,7 @@ import (
 // deadLetter routes what q has given up. One commit adds the dead letters and
 // removes the originals.
 func (q *Queue) deadLetter(burial []queue.Dead) {
-	v, s, now := q.vhost, &q.settings, queue.Now()
+	v, s, now := q.vhost, q.inForce(), queue.Now()
 	t := v.broker.NewBatch()
 	way := queue.Published
 	if s.deadLetterAlways {
@@ -45,9 +45,11 @@ func (q *Queue) deadLetter(burial []queue.Dead) {
 
 // graveFor returns the queue's own dead-letter exchange, or else the policy's queue.
 func (q *Queue) graveFor(dead *queue.Dead) (exchange string, key *string, wanted bool) {
-	v, s := q.vhost, &q.settings
+	v, s := q.vhost, q.inForce()
 	if s.deadLetterExchange != nil {
 		return *s.deadLetterExchange, s.deadLetterKey, true
+	} else if v.broker.opts.Policy == nil {
+		return "", nil, false
 	}
 	name := v.broker.opts.Policy.DeadLetterQueue(v.name, q.spec, dead.Message, dead.Reason)
 	if name == "" {

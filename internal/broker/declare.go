@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"strings"
@@ -22,8 +23,8 @@ type QueueInfo struct {
 // DeclareQueue creates a queue, or checks that the one that exists is the same.
 // The broker names a queue that has no name.
 func (c *Client) DeclareQueue(spec QueueSpec) (QueueInfo, error) {
-	v := c.vhost
-	if spec.Name == "" {
+	v, ownName := c.vhost, spec.Name != ""
+	if !ownName {
 		spec.Name = generatedName()
 	} else if strings.HasPrefix(spec.Name, reservedPrefix) {
 		return QueueInfo{}, refuseReserved(v.queueNamed(spec.Name))
@@ -32,7 +33,8 @@ func (c *Client) DeclareQueue(spec QueueSpec) (QueueInfo, error) {
 	if err := c.may(auth.Configure, v.queueNamed(spec.Name)); err != nil {
 		return QueueInfo{}, err
 	}
-	settings, mayCreate := v.settingsOf(&spec)
+	created := typed(spec, ownName && v.quorumByDefault.Load())
+	settings, mayCreate := v.settingsOf(&created)
 	if mayCreate == nil && settings.deadLetterExchange != nil {
 		mayCreate = c.mayForward(v.queueNamed(spec.Name), *settings.deadLetterExchange, settings.deadLetterKey)
 	}
@@ -43,17 +45,12 @@ func (c *Client) DeclareQueue(spec QueueSpec) (QueueInfo, error) {
 				return v.locked(spec.Name)
 			}
 			q.touch()
-			return sameQueue(v.queueNamed(spec.Name), &spec, &q.spec)
+			return q.agrees(v.queueNamed(spec.Name), &spec, &created)
 		}
-		if r := v.remoteQueues[spec.Name]; r != nil && (r.Spec.Exclusive && r.Reachable || !r.Spec.Exclusive && spec.Exclusive) {
-			return v.locked(spec.Name)
-		} else if r != nil && r.Reachable && r.Spec.Durable && !spec.Durable { // This part would pull messages off the others' disks.
-			return same(v.queueNamed(spec.Name), "durable", spec.Durable, r.Spec.Durable)
+		if err := cmp.Or(v.agreesWithRemote(&spec), mayCreate); err != nil {
+			return err
 		}
-		if mayCreate != nil {
-			return mayCreate
-		}
-		return c.create(ch, &Queue{spec: spec, settings: settings})
+		return c.create(ch, &Queue{spec: created, settings: settings})
 	})
 	if err != nil {
 		return QueueInfo{}, err
@@ -61,8 +58,20 @@ func (c *Client) DeclareQueue(spec QueueSpec) (QueueInfo, error) {
 	if q != nil && q.unsaved.Load() { // Another client was declaring it.
 		return QueueInfo{}, refuse(StoreFailed, "%s could not be stored", v.queueNamed(spec.Name))
 	}
+	if q == nil && ownName && !spec.Exclusive {
+		c.logDeclaration(spec.Name)
+	}
 	info, _ := v.describe(spec.Name)
 	return info, nil
+}
+
+func (v *VHost) agreesWithRemote(spec *QueueSpec) error {
+	if r := v.remoteQueues[spec.Name]; r != nil && (r.Spec.Exclusive && r.Reachable || !r.Spec.Exclusive && spec.Exclusive) {
+		return v.locked(spec.Name)
+	} else if r != nil && r.Reachable && r.Spec.Durable && !spec.Durable { // This part would pull messages off the others' disks.
+		return same(v.queueNamed(spec.Name), "durable", spec.Durable, r.Spec.Durable)
+	}
+	return nil
 }
 
 func generatedName() string { return reservedPrefix + "gen-" + rand.Text() }
@@ -78,9 +87,12 @@ func (c *Client) DeclareReplyQueue(prefix string) (name string, err error) {
 }
 
 func (c *Client) create(ch *change, q *Queue) error {
-	v := c.vhost
-	if len(v.queues) >= MaxQueues {
-		return refuse(PreconditionFailed, "cannot declare %s: queue limit (%d) is reached", v.queueNamed(q.spec.Name), MaxQueues)
+	v, limit := c.vhost, c.vhost.maxQueues.Load()
+	if q.private { // To RabbitMQ it is no queue.
+		limit = Unlimited
+	}
+	if err := v.roomForQueue(q.spec.Name, len(v.queues), limit); err != nil {
+		return err
 	}
 	if q.spec.Exclusive {
 		q.owner = c
@@ -179,6 +191,9 @@ func (c *Client) deleteQueue(name string, ifUnused, ifEmpty bool) (deleted int, 
 		}
 		return nil
 	})
+	if err == nil && (q == nil || q.owner == nil) {
+		v.broker.declarations.noteDeletion(named)
+	}
 	if err == nil && r != nil {
 		deleted += v.beyond().Delete(v.name, name)
 	}

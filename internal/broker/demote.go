@@ -13,12 +13,8 @@ func (v *VHost) Demote(q *Queue) (demoted bool) {
 			return
 		}
 		q.stopExpiry()
-		for b := range q.bindings {
-			v.removeBinding(ch, b)
-		}
-		delete(v.queues, q.spec.Name)
 		v.generation.Add(1)
-		v.emit(Event{Kind: QueueDeleted, Queue: q})
+		v.unlistQueue(ch, q)
 
 		born := newBorn()
 		outbox := v.newOutbox(OutboxKey{Queue: q.spec.Name, Former: born}, q.spec)

@@ -1,24 +1,29 @@
 package broker
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/weftmq/weft/internal/policy"
+)
 
 // EventKind says what happened, and so which fields of an Event are set.
 type EventKind uint8
 
 // The events. Deleting a queue or an exchange first unbinds it. A Remote does
-// not hear the last three, which are its own doing.
+// not hear the last four.
 const (
-	QueueDeclared    EventKind = iota + 1 // Queue
+	QueueDeclared    EventKind = iota + 1 // Queue, Policy
 	QueueDeleted                          // Queue
 	ConsumersChanged                      // Queue, Consumers
 	GroupsChanged                         // Queue, Groups
 	OutboxOpened                          // Queue
 	OutboxClosed                          // Queue
-	ExchangeDeclared                      // Exchange
+	ExchangeDeclared                      // Exchange, Policy
 	ExchangeDeleted                       // Exchange
 	Bound                                 // Binding, Born, and Queue if it leads to one
 	Unbound                               // The same
 
+	PolicyChanged      // Policy, and Queue or else Exchange
 	RemoteQueueChanged // Name, and Remote unless no other broker has the queue any more
 	RemoteBound        // Binding
 	RemoteUnbound      // Binding
@@ -36,6 +41,7 @@ type Event struct {
 	Born      uint64
 	Name      string
 	Remote    *RemoteQueue
+	Policy    policy.Effective
 }
 
 // Watch tells f of all that exists, here and elsewhere, and then of each change.
@@ -79,10 +85,10 @@ func (v *VHost) replay(f func(Event)) {
 		f(e)
 	}
 	for _, x := range v.exchanges {
-		tell(Event{Kind: ExchangeDeclared, Exchange: x.ExchangeSpec})
+		tell(x.event(ExchangeDeclared))
 	}
 	for _, q := range v.queues {
-		tell(Event{Kind: QueueDeclared, Queue: q})
+		tell(Event{Kind: QueueDeclared, Queue: q, Policy: q.Effective()})
 	}
 	for _, b := range v.bindings {
 		tell(b.event(Bound))
@@ -94,7 +100,8 @@ func (v *VHost) replay(f func(Event)) {
 
 func (v *VHost) emit(e Event) {
 	e.VHost = v.name
-	if r := v.remote.Load(); r != nil {
+	late := (e.Kind == ConsumersChanged || e.Kind == GroupsChanged) && v.deleted.Load() // These do not wait for v's lock.
+	if r := v.remote.Load(); r != nil && !late {
 		(*r).Observe(e)
 	}
 	v.tellWatchers(e)

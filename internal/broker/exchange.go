@@ -1,11 +1,13 @@
 package broker
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/weftmq/weft/internal/auth"
 	"github.com/weftmq/weft/internal/broker/route"
 	"github.com/weftmq/weft/internal/message"
+	"github.com/weftmq/weft/internal/policy"
 )
 
 const (
@@ -34,7 +36,22 @@ func (s *ExchangeSpec) alternate() *string {
 
 type exchange struct {
 	ExchangeSpec
-	bindings bindingSet // From it and to it.
+	traffic
+	bindings  bindingSet // From it and to it.
+	effective policy.Effective
+}
+
+func (x *exchange) event(kind EventKind) Event {
+	return Event{Kind: kind, Exchange: x.ExchangeSpec, Policy: x.effective}
+}
+
+func (s *ExchangeSpec) checkType() error {
+	if !route.Known(s.Type) {
+		return refuse(PreconditionFailed, "unknown exchange type '%s'", s.Type)
+	} else if s.Name == "" {
+		return refuseDefaultExchange()
+	}
+	return nil
 }
 
 func refuseDefaultExchange() error {
@@ -44,13 +61,7 @@ func refuseDefaultExchange() error {
 // DeclareExchange creates an exchange, or checks that the one that exists is the same.
 func (c *Client) DeclareExchange(spec ExchangeSpec) error {
 	v, named := c.vhost, c.vhost.exchangeNamed(spec.Name)
-	if !route.Known(spec.Type) {
-		return refuse(PreconditionFailed, "unknown exchange type '%s'", spec.Type)
-	}
-	if spec.Name == "" {
-		return refuseDefaultExchange()
-	}
-	if err := c.may(auth.Configure, named); err != nil {
+	if err := cmp.Or(spec.checkType(), c.may(auth.Configure, named)); err != nil {
 		return err
 	}
 	mayCreate := c.mayCreateExchange(&spec)
@@ -58,11 +69,8 @@ func (c *Client) DeclareExchange(spec ExchangeSpec) error {
 		if x := v.exchanges[spec.Name]; x != nil {
 			return sameExchange(named, &spec, &x.ExchangeSpec)
 		}
-		if mayCreate != nil {
-			return mayCreate
-		}
-		if len(v.exchanges) >= MaxExchanges {
-			return refuse(PreconditionFailed, "cannot declare %s: exchange limit (%d) is reached", named, MaxExchanges)
+		if err := cmp.Or(mayCreate, v.roomForExchange(spec.Name, len(v.exchanges))); err != nil {
+			return err
 		}
 		x := v.installExchange(spec)
 		if spec.Durable {
@@ -74,15 +82,29 @@ func (c *Client) DeclareExchange(spec ExchangeSpec) error {
 }
 
 func (c *Client) mayCreateExchange(spec *ExchangeSpec) error {
-	named := c.vhost.exchangeNamed(spec.Name)
+	if err := c.vhost.checkNewExchange(spec); err != nil || spec.alternate() == nil {
+		return err
+	}
+	return c.mayForward(c.vhost.exchangeNamed(spec.Name), *spec.alternate(), nil)
+}
+
+func (v *VHost) checkNewExchange(spec *ExchangeSpec) error {
+	named := v.exchangeNamed(spec.Name)
 	if strings.HasPrefix(spec.Name, reservedPrefix) {
 		return refuseReserved(named)
 	}
-	if value, given := spec.Args[alternateArgument]; given {
-		if spec.alternate() == nil {
-			return refuse(PreconditionFailed, "invalid type '%s' for arg '%s' in %s", typeName(value), alternateArgument, named)
-		}
-		return c.mayForward(named, *spec.alternate(), nil)
+	if value, given := spec.Args[alternateArgument]; given && spec.alternate() == nil {
+		return refuse(PreconditionFailed, "invalid type '%s' for arg '%s' in %s", typeName(value), alternateArgument, named)
+	}
+	if _, whole := message.Integer(spec.Args[route.MaxHopsArgument]); spec.Type == route.FederationUpstream && !whole {
+		return refuse(PreconditionFailed, "%s needs the arg '%s', an integer", named, route.MaxHopsArgument)
+	}
+	return nil
+}
+
+func (v *VHost) roomForExchange(name string, others int) error {
+	if others >= MaxExchanges {
+		return refuse(PreconditionFailed, "cannot declare %s: exchange limit (%d) is reached", v.exchangeNamed(name), MaxExchanges)
 	}
 	return nil
 }
@@ -132,10 +154,10 @@ func (c *Client) DeleteExchange(name string, ifUnused bool) error {
 }
 
 func (v *VHost) installExchange(spec ExchangeSpec) *exchange {
-	x := &exchange{ExchangeSpec: spec}
+	x := &exchange{ExchangeSpec: spec, effective: v.policies.Match(spec.Name, policy.Exchange)}
 	v.exchanges[spec.Name] = x
 	v.routeAs(spec.Name)
-	v.emit(Event{Kind: ExchangeDeclared, Exchange: spec})
+	v.emit(x.event(ExchangeDeclared))
 	return x
 }
 
@@ -151,18 +173,23 @@ func (v *VHost) removeExchange(ch *change, x *exchange) {
 		ch.ops.Delete(exchangesTable, v.nameKey(x.Name))
 	}
 	v.routeAs(x.Name)
-	v.emit(Event{Kind: ExchangeDeleted, Exchange: x.ExchangeSpec})
+	v.emit(x.event(ExchangeDeleted))
 }
 
 // routeAs makes a name route as the local exchange, or else as another broker's,
 // which a binding between exchanges may lead to.
 func (v *VHost) routeAs(name string) {
 	spec := v.remoteExchanges[name]
+	var byPolicy *string
 	if x := v.exchanges[name]; x != nil {
 		spec = &x.ExchangeSpec
+		if alternate, given := x.effective.Definition[policy.AlternateExchange].(string); given {
+			byPolicy = &alternate
+		}
 	} else if spec == nil {
 		spec = new(ExchangeSpec)
 	}
-	v.routes.SetExchange(name, spec.Type, spec.alternate())
+	v.routes.SetExchange(name, spec.Type, cmp.Or(spec.alternate(), byPolicy))
+	v.routes.Configure(name, spec.Args)
 	v.generation.Add(1)
 }

@@ -1,31 +1,85 @@
 package broker
 
 import (
+	"cmp"
+
 	"github.com/weftmq/weft/internal/auth"
+	"github.com/weftmq/weft/internal/broker/route"
 	"github.com/weftmq/weft/internal/message"
 )
+
+// rights is what a client may do, as of one generation of the users.
+type rights struct {
+	generation uint64
+	user       *auth.User   // Nil if it has been deleted.
+	access     *auth.Access // Nil for an internal client.
+	admitted   bool         // To the virtual host.
+}
+
+var (
+	allRights = &rights{admitted: true}
+	noAccess  = new(auth.Access)
+)
+
+// rights returns the rights of now. Any goroutine may call it.
+func (c *Client) rights() *rights {
+	if c.user == nil {
+		return allRights
+	}
+	generation := c.user.Generation()
+	if r := c.known.Load(); r != nil && r.generation == generation {
+		return r
+	}
+	r := &rights{generation: generation, access: noAccess}
+	if user, exists := c.user.Current(); exists {
+		r.user = user
+		if access, admitted := user.Access(c.vhost.name); admitted {
+			r.access, r.admitted = access, true
+		}
+	}
+	c.known.Store(r)
+	return r
+}
+
+// RightsGeneration changes whenever May could answer otherwise than before. It is
+// for an adapter that remembers answers.
+func (c *Client) RightsGeneration() uint64 { return c.rights().generation }
 
 func (c *Client) may(op auth.Op, what resource) error {
 	if what.name == "" && what.kind == "exchange" {
 		what.name = "amq.default"
 	}
-	if c.access == nil || what.kind == "queue" && c.access.AllowsQueue(op, what.name) || what.kind != "queue" && c.access.Allows(op, what.name) {
+	if a := c.rights().access; a == nil || what.kind == "queue" && a.AllowsQueue(op, what.name) || what.kind != "queue" && a.Allows(op, what.name) {
 		return nil
 	}
 	return refuse(AccessRefused, "%s access to %s refused for user '%s'", op, what, c.user.Name())
 }
 
 func (c *Client) mayUseKey(op auth.Op, exchange, key string) error {
-	if c.access == nil || c.access.AllowsKey(op, exchange, key) {
+	if a := c.rights().access; a == nil || a.AllowsKey(op, exchange, key) {
 		return nil
 	}
+	return c.refuseKey(op, exchange, key)
+}
+
+// mayUseTopic applies topic permissions, which only a topic exchange heeds.
+func (c *Client) mayUseTopic(op auth.Op, exchange, key string) error {
+	if a := c.rights().access; a == nil || a.AllowsTopic(op, exchange, key) {
+		return nil
+	} else if x, _ := c.vhost.Exchange(exchange); x.Type != route.Topic {
+		return nil
+	}
+	return c.refuseKey(op, exchange, key)
+}
+
+func (c *Client) refuseKey(op auth.Op, exchange, key string) error {
 	return refuse(AccessRefused, "%s access to topic '%s' in %s refused for user '%s'", op, key, c.vhost.exchangeNamed(exchange), c.user.Name())
 }
 
 // May returns an error unless the user may create (Configure), write to or read
 // from a destination.
 func (c *Client) May(op auth.Op, a message.Address) error {
-	if c.access == nil || c.access.AllowsAddress(op, a) {
+	if access := c.rights().access; access == nil || access.AllowsAddress(op, a) {
 		return nil
 	}
 	return refuse(AccessRefused, "%s access to '%s' in vhost '%s' refused for user '%s'", op, a, c.vhost.name, c.user.Name())
@@ -47,23 +101,24 @@ func (c *Client) mayForward(from resource, exchange string, key *string) error {
 }
 
 func (c *Client) mayUseEveryKey(exchange string) error {
-	if c.access == nil || c.access.AllowsEveryKey(auth.Write, exchange) {
+	if a := c.rights().access; a == nil || a.AllowsEveryKey(auth.Write, exchange) {
 		return nil
 	}
 	return refuse(AccessRefused, "write access to every topic in %s refused for user '%s'", c.vhost.exchangeNamed(exchange), c.user.Name())
 }
 
 func (c *Client) mayPublish(m *message.Message) error {
-	if c.access == nil {
+	r := c.rights()
+	if r.access == nil {
 		return nil
 	}
-	if !c.wrote || c.wroteTo != m.Exchange {
+	if c.wroteAs != r || c.wroteTo != m.Exchange {
 		if err := c.may(auth.Write, c.vhost.exchangeNamed(m.Exchange)); err != nil {
 			return err
 		}
-		c.wrote, c.wroteTo = true, m.Exchange
+		c.wroteAs, c.wroteTo = r, m.Exchange
 	}
-	if !c.access.ByKey() {
+	if !r.access.ByKey() && !r.access.HasTopicRules() {
 		return nil
 	}
 	keys := []string{m.Key}
@@ -71,7 +126,7 @@ func (c *Client) mayPublish(m *message.Message) error {
 		keys = append(append(keys, m.Extra.CC...), m.Extra.BCC...)
 	}
 	for _, key := range keys {
-		if err := c.mayUseKey(auth.Write, m.Exchange, key); err != nil {
+		if err := cmp.Or(c.mayUseKey(auth.Write, m.Exchange, key), c.mayUseTopic(auth.Write, m.Exchange, key)); err != nil {
 			return err
 		}
 	}

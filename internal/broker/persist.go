@@ -11,7 +11,7 @@ import (
 )
 
 // The store's tables of the topology. Each value starts with the virtual host's
-// name. Tables 4 and 5 belong to package queue.
+// name. Tables 4, 5 and 7 belong to package queue.
 const (
 	queuesTable    store.Table = 1 // By Born.
 	exchangesTable store.Table = 2 // By virtual host and name.

@@ -41,7 +41,7 @@ func (v *VHost) listPrepared(id string, t *Transaction) (listed bool) {
 	defer v.mu.Unlock()
 	if t == nil {
 		delete(v.prepared, id)
-	} else if listed = v.prepared[id] == nil && len(v.prepared) < MaxPrepared; listed {
+	} else if listed = v.prepared[id] == nil && !v.deleted.Load() && len(v.prepared) < MaxPrepared; listed {
 		v.prepared[id] = t
 	}
 	return listed

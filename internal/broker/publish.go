@@ -9,6 +9,8 @@ func (s *Session) SelectConfirms() error {
 	if s.transaction != nil {
 		return refuse(PreconditionFailed, "cannot switch from tx to confirm mode")
 	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	s.confirming = true
 	return nil
 }
@@ -55,6 +57,10 @@ func (s *Session) publish(m *message.Message, mandatory bool) error {
 }
 
 func (c *Client) add(t *Batch, queues []*Queue, m *message.Message, returnTo Handler, ticket int32) {
+	if c.router.source != c.countedFor {
+		c.countPublishes()
+		c.countedFor = c.router.source
+	}
 	c.published++
 	if len(queues) == 0 {
 		if c.unroutable++; returnTo != nil {
@@ -71,11 +77,24 @@ func (c *Client) add(t *Batch, queues []*Queue, m *message.Message, returnTo Han
 	}
 }
 
+// countPublishes ends a run of publishes to one exchange.
+func (c *Client) countPublishes() {
+	if c.published == 0 {
+		return
+	}
+	if c.countedFor != nil {
+		c.countedFor.add(c.published, c.unroutable)
+	}
+	c.uncounted.published, c.uncounted.unroutable = c.uncounted.published+c.published, c.uncounted.unroutable+c.unroutable
+	c.published, c.unroutable = 0, 0
+}
+
 func (c *Client) route(m *message.Message) ([]*Queue, error) {
 	v := c.vhost
 	queues := c.router.route(v, m)
 	switch source := c.router.source; {
-	case m.Exchange == "":
+	case source == nil && v.deleted.Load():
+		return nil, v.gone()
 	case source == nil:
 		return nil, v.exchangeNamed(m.Exchange).notFound()
 	case source.Internal:
@@ -99,6 +118,7 @@ func (t *Batch) sendConfirms(error) {
 		if rest = rest[n:]; len(rest) == 0 {
 			first.session.handler.Flush() // One connection's sessions share its buffer.
 			t.broker.confirmed.Add(confirmed)
+			first.session.client.vhost.confirmed.Add(confirmed)
 		}
 	}
 }

@@ -32,7 +32,8 @@ type Queue struct {
 	*queue.Queue
 	vhost    *VHost
 	spec     QueueSpec
-	settings settings
+	settings settings                 // By its arguments alone.
+	governed atomic.Pointer[settings] // See inForce.
 	born     uint64
 	outbox   *OutboxKey
 	was      *Queue  // The part that it was until Demote, in this run.
@@ -49,6 +50,7 @@ type Queue struct {
 		sync.Mutex
 		timer *time.Timer
 		at    time.Time
+		after int64 // The milliseconds that it was set for.
 	}
 }
 
@@ -99,10 +101,9 @@ func (v *VHost) createQueue(ch *change, q *Queue, durable bool) {
 func (v *VHost) installQueue(q *Queue) {
 	q.vhost, q.settings.Consumers = v, q.consumersChanged
 	q.settings.Groups = func(use GroupUse) { v.emit(Event{Kind: GroupsChanged, Queue: q, Groups: new(use)}) }
-	if q.settings.OnlyMourned = q.settings.deadLetterExchange == nil; !q.settings.OnlyMourned || v.broker.opts.Policy != nil {
-		q.settings.DeadLetter = q.deadLetter
-	}
-	q.Queue = queue.New(&v.broker.env, q.settings.Config)
+	q.settings.DeadLetter = q.deadLetter
+	q.governed.Store(q.settings.under(q.match(v.policies)))
+	q.Queue = queue.New(&v.broker.env, q.inForce().Config)
 	v.generation.Add(1)
 	if q.outbox != nil {
 		v.outboxes[*q.outbox] = q
@@ -115,7 +116,8 @@ func (v *VHost) installQueue(q *Queue) {
 	} else if r := v.remoteQueues[q.spec.Name]; r != nil {
 		q.learn(r) // The queue is empty, so it cannot dead-letter under the lock.
 	}
-	v.emit(Event{Kind: QueueDeclared, Queue: q})
+	v.watchTimeouts(q)
+	v.emit(Event{Kind: QueueDeclared, Queue: q, Policy: q.Effective()})
 }
 
 func (v *VHost) holds(q *Queue) bool {
@@ -147,6 +149,12 @@ func (v *VHost) removeQueueIf(ch *change, q *Queue, only queue.Only) (messages i
 		v.emit(Event{Kind: OutboxClosed, Queue: q})
 		return messages, nil
 	}
+	v.unlistQueue(ch, q)
+	return messages, nil
+}
+
+// unlistQueue takes a part and its bindings out of the name space.
+func (v *VHost) unlistQueue(ch *change, q *Queue) {
 	for b := range q.bindings {
 		v.removeBinding(ch, b)
 	}
@@ -154,8 +162,10 @@ func (v *VHost) removeQueueIf(ch *change, q *Queue, only queue.Only) (messages i
 	if q.owner != nil {
 		delete(q.owner.exclusive, q)
 	}
+	_, totals := q.Tally()
+	v.departed.Add(totals)
+	v.watchTimeouts(q)
 	v.emit(Event{Kind: QueueDeleted, Queue: q})
-	return messages, nil
 }
 
 // openOutbox returns an outbox, made if need be, or nil if its queue has gone.

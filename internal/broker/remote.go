@@ -9,6 +9,8 @@ import (
 type Remote interface {
 	// Observe is called under the broker's locks, in order, and must only enqueue.
 	Observe(Event)
+	// ObserveVHost is called likewise: before a virtual host's first event, and after its last.
+	ObserveVHost(v *VHost, added bool)
 
 	// The rest run on a client's goroutine with no lock held, only for what the
 	// Remote has said is elsewhere. They may take a few seconds.
@@ -95,6 +97,7 @@ func (v *VHost) attach(r Remote) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	v.remote.Store(&r)
+	r.ObserveVHost(v, true)
 	v.replay(r.Observe)
 }
 

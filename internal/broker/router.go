@@ -18,7 +18,7 @@ type router struct {
 	generation    uint64
 	exchange, key string
 	reusable      bool
-	source        *ExchangeSpec // The local exchange, if there is one.
+	source        *exchange // The local exchange, if there is one.
 }
 
 // route returns each queue once. The slice is valid until the next call.
@@ -45,7 +45,9 @@ func (r *router) resolve(v *VHost, m *message.Message) {
 	v.routes.Route(m, &r.result)
 	r.generation, r.exchange, r.key, r.source = v.generation.Load(), m.Exchange, m.Key, nil
 	if x := v.exchanges[m.Exchange]; x != nil {
-		r.source = &x.ExchangeSpec
+		r.source = x
+	} else if m.Exchange == "" && !v.deleted.Load() {
+		r.source = &v.nameless
 	}
 	r.queues, r.missing = r.queues[:0], r.missing[:0]
 	for _, target := range r.result.Targets {

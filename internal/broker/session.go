@@ -57,9 +57,12 @@ type Handler interface {
 type Session struct {
 	client  *Client
 	handler Handler
+	number  int
+	counted bool // Towards its user's limit.
 
-	confirming  bool
 	lastPublish uint64
+	// The connection's goroutine writes these three under mu, and reads them without.
+	confirming  bool
 	transaction *Transaction
 	prefetch    int // For consumers yet to come.
 
@@ -72,11 +75,15 @@ type Session struct {
 	sharedCount    int
 	heldBytes      int64
 	awaitsMemory   bool
+	sightings      []sighting
 }
 
 // OpenSession starts a session.
 func (c *Client) OpenSession(h Handler) *Session {
-	s := &Session{client: c, handler: h}
+	return c.open(&Session{client: c, handler: h, number: 1})
+}
+
+func (c *Client) open(s *Session) *Session {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.sessions[s] = struct{}{}
@@ -111,6 +118,7 @@ func (c *Client) closeSessions(sessions []*Session) {
 		c.mu.Lock()
 		delete(c.sessions, s)
 		c.mu.Unlock()
+		s.closeChannel()
 	}
 	outcome := queue.Requeued
 	if c.stopping.Load() {
@@ -135,6 +143,8 @@ func (s *Session) SelectTransactions() error {
 	if s.confirming {
 		return refuse(PreconditionFailed, "cannot switch from confirm to tx mode")
 	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	if s.transaction == nil {
 		s.transaction = &Transaction{vhost: s.client.vhost, keepsWindow: true}
 	}

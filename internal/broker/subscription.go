@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/weftmq/weft/internal/auth"
@@ -30,14 +31,15 @@ func (c *Client) EnsureQueue(name string) error {
 		spec = r.Spec
 	case strings.HasPrefix(name, reservedPrefix):
 		return v.queueNamed(name).notFound()
-	case count >= MaxQueues:
-		return refuse(PreconditionFailed, "cannot create %s: queue limit (%d) is reached", v.queueNamed(name), MaxQueues)
 	default:
-		if err := c.May(auth.Configure, message.Address{Name: name}); err != nil {
+		if err := cmp.Or(v.roomForQueue(name, count, v.maxQueues.Load()), c.May(auth.Configure, message.Address{Name: name})); err != nil {
 			return err
 		}
 	}
 	_, err := v.Adopt(spec)
+	if err == nil && r == nil && c.user != nil {
+		c.logDeclaration(name)
+	}
 	return err
 }
 

@@ -53,12 +53,14 @@ func (v *VHost) revive(m *message.Message) []*Queue {
 // touch restarts the time after which a queue with x-expires is deleted. While
 // it has consumers the timer lapses, and the last to leave starts it again.
 func (q *Queue) touch() {
-	if q.settings.expiresMillis == 0 {
+	if q.inForce().expiresMillis == 0 {
 		return
 	}
-	idle, x := time.Duration(q.settings.expiresMillis)*time.Millisecond, &q.expiry
+	x := &q.expiry
 	x.Lock()
 	defer x.Unlock()
+	x.after = q.inForce().expiresMillis // Again, as a policy may just have changed it.
+	idle := time.Duration(x.after) * time.Millisecond
 	if x.at = time.Now().Add(idle); x.timer == nil {
 		x.timer = time.AfterFunc(idle, q.expire)
 	} else {
@@ -68,10 +70,10 @@ func (q *Queue) touch() {
 
 func (q *Queue) expire() {
 	q.expiry.Lock()
-	due := !time.Now().Before(q.expiry.at)
+	due := q.expiry.after == q.inForce().expiresMillis && !time.Now().Before(q.expiry.at)
 	q.expiry.Unlock()
-	if due {
-		q.deleteIfUnused(q.settings.expiresIfEmpty)
+	if s := q.inForce(); due && s.expiresMillis != 0 {
+		q.deleteIfUnused(s.expiresIfEmpty)
 	}
 }
 

@@ -6,8 +6,10 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/weftmq/weft/internal/broker/route"
+	"github.com/weftmq/weft/internal/policy"
 	"github.com/weftmq/weft/internal/store"
 )
 
@@ -33,6 +35,14 @@ type VHost struct {
 	watchers   atomic.Pointer[[]*func(Event)] // Replaced, never changed.
 	saving     atomic.Int32                   // Changes handed to the store and not yet safe.
 
+	deleted, quorumByDefault  atomic.Bool
+	maxConnections, maxQueues atomic.Int64
+	traffic                   traffic
+	confirmed                 atomic.Uint64
+	nameless                  exchange // The default exchange, only to be counted and listed.
+
+	governing sync.Mutex // Orders changes of policy. It comes before mu.
+
 	mu        sync.RWMutex
 	closed    bool
 	routes    route.Table
@@ -40,6 +50,10 @@ type VHost struct {
 	queues    map[string]*Queue
 	outboxes  map[OutboxKey]*Queue
 	bindings  map[route.ID]*binding
+	policies  *policy.Set
+	timed     map[*Queue]struct{} // Those with a consumer timeout.
+	sweeper   *time.Timer
+	departed  QueueTotals // Of the queues that have gone.
 
 	remoteQueues     map[string]*RemoteQueue
 	remoteExchanges  map[string]*ExchangeSpec
@@ -56,8 +70,10 @@ func newVHost(b *Broker, name string) *VHost {
 		outboxes: map[OutboxKey]*Queue{}, bindings: map[route.ID]*binding{},
 		remoteQueues: map[string]*RemoteQueue{}, remoteExchanges: map[string]*ExchangeSpec{},
 		remoteBindings: map[route.ID]Binding{}, remoteBindingsTo: map[string]map[route.ID]struct{}{},
-		prepared: map[string]*Transaction{},
+		prepared: map[string]*Transaction{}, timed: map[*Queue]struct{}{},
 	}
+	v.nameless.ExchangeSpec = ExchangeSpec{Type: route.Direct, Durable: true}
+	v.SetLimits(Unlimited, Unlimited)
 	for name, kind := range builtInExchanges {
 		v.installExchange(ExchangeSpec{Name: name, Type: kind, Durable: true})
 	}
@@ -93,6 +109,9 @@ type change struct {
 func (v *VHost) edit(f func(*change) error) (wait func() error, err error) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
+	if v.deleted.Load() {
+		return nil, v.gone()
+	}
 	c := new(change)
 	if err := f(c); err != nil {
 		return nil, err

@@ -111,6 +111,9 @@ func (q *Queue) Push(ops *store.Batch, arrivals []Staged) bool {
 		default:
 			q.append(&e, limit)
 		}
+		if !s.Refused {
+			q.totals.Published++
+		}
 		if limited && s.Way < Pulled {
 			q.trim()
 		}
@@ -186,18 +189,29 @@ func (q *Queue) trim() {
 	if q.cfg.Overflow != DropHead || !q.exceeds(q.ready, q.readyBytes) {
 		return
 	}
+	if q.shedding {
+		q.shed()
+		return
+	}
 	if q.dispatch(); q.awaitsMark() {
 		q.trimLater = true
 		return
 	}
 	for q.exceeds(q.ready, q.readyBytes) {
-		b, e := q.head()
-		if e == nil {
+		if !q.dropHead() {
 			return
 		}
+	}
+}
+
+// dropHead is false if the disk has failed.
+func (q *Queue) dropHead() bool {
+	b, e := q.head()
+	if e != nil {
 		oldest := q.take(b, e)
 		q.giveUp(&oldest, message.MaxLength)
 	}
+	return e != nil
 }
 
 // awaitsMark reports whether a consumer has room and only the mark holds it back.

@@ -22,6 +22,6 @@ func (b *Backoff) after(deliveries uint32) time.Duration {
 // backOff keeps an entry out, as if a consumer still had it. It keeps its place
 // in the store, so a restart only cuts the wait short.
 func (q *Queue) backOff(e Entry) {
-	q.out++
+	q.countOut(&e, 1)
 	time.AfterFunc(q.cfg.Backoff.after(e.Deliveries), func() { q.Settle(nil, []Entry{e}, Untouched) })
 }

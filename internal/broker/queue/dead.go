@@ -95,6 +95,9 @@ func (q *Queue) Buried(burial []Dead, err error) {
 	for i := range burial {
 		q.memory -= burial[i].Cost()
 	}
+	if q.shedding { // By the timer, as this may be the store's goroutine.
+		q.wakeAt(Now())
+	}
 	q.dispatch()
 }
 

@@ -89,7 +89,7 @@ func (q *Queue) handOut(r *round, b *band, e *Entry, c *Consumer) {
 	b.fresh = max(b.fresh, taken.order+1)
 	r.looked = max(0, r.looked-1)
 	if c.outlet != nil {
-		q.out++
+		q.countOut(&taken, 1)
 		return
 	}
 	if r.delivered++; taken.Redelivered {
@@ -112,10 +112,11 @@ func (q *Queue) spoil() {
 func (q *Queue) handToClient(b *band, e *Entry, noAck bool) {
 	b.mark.delivered = max(b.mark.delivered, e.seq)
 	if noAck {
+		q.noAcks++
 		q.discard(e)
 		return
 	}
-	q.out++
+	q.countOut(e, 1)
 	if e.Stored() { // The sink keeps it Thin.
 		q.memory -= int64(e.Message.Size())
 	}
@@ -124,17 +125,18 @@ func (q *Queue) handToClient(b *band, e *Entry, noAck bool) {
 func (q *Queue) countDelivered(n, again uint64) {
 	if n > 0 {
 		q.delivered += n
+		q.totals.Redelivered += again
 		q.env.Delivered.Add(n)
 		q.env.Redelivered.Add(again)
 	}
 }
 
 func (q *Queue) mortal(m *message.Message) bool {
-	return (m.Expires || q.cfg.TTLMillis != None) && !q.cfg.Outbox
+	return (m.Expires || q.ttlOf(m) != None) && !q.cfg.Outbox
 }
 
 func (q *Queue) deadline(m *message.Message) int64 {
-	ttl := q.cfg.TTLMillis
+	ttl := q.ttlOf(m)
 	if m.Expires && (ttl == None || m.TTL < ttl) {
 		ttl = m.TTL
 	}
@@ -188,6 +190,9 @@ func (q *Queue) tryGet(noAck bool) (taken Entry, left int, wait <-chan struct{})
 	}
 	taken = q.take(b, e)
 	q.handToClient(b, &taken, noAck)
+	if q.totals.Got++; noAck {
+		q.totals.GotNoAck++
+	}
 	if taken.Redelivered {
 		q.countDelivered(1, 1)
 	} else {

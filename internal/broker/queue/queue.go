@@ -28,6 +28,7 @@ import (
 const (
 	marksTable store.Table = 4
 	keysTable  store.Table = 5
+	erasTable  store.Table = 7
 )
 
 const (
@@ -62,7 +63,7 @@ const (
 	RejectPublishDeadLetter
 )
 
-// Config is a queue's fixed behaviour.
+// Config is a queue's behaviour. All but its Limits is fixed.
 type Config struct {
 	Name string // For the log.
 	// FirstList is the first of the queue's Lists() lists in the store. It is
@@ -70,12 +71,10 @@ type Config struct {
 	FirstList   store.ListID
 	MaxPriority uint8
 
-	TTLMillis, MaxLength, MaxBytes, DeliveryLimit int64
-	Overflow                                      Overflow
-	CountsDeliveries                              bool // Delivery counts are kept across restarts.
-	SingleActive                                  bool
-	DuplicateMillis                               int64
-	DuplicateKeys                                 int
+	Limits
+	SingleActive    bool
+	DuplicateMillis int64
+	DuplicateKeys   int
 
 	// An Outbox leaves expiry, delay, groups and duplicates to the queue that it feeds.
 	Outbox bool
@@ -86,8 +85,6 @@ type Config struct {
 	// change to the groups in use.
 	Consumers func(Demand)
 	Groups    func(GroupUse)
-	// OnlyMourned keeps from DeadLetter all but what is condemned, or is Mourned and expires.
-	OnlyMourned bool
 	// LimitPoisons counts what passes DeliveryLimit as condemned.
 	LimitPoisons bool
 	Backoff      *Backoff // Nil redelivers at once.
@@ -112,9 +109,16 @@ type Queue struct {
 	ready      int
 	readyBytes int64
 	out        int // Taken and not yet settled.
-	delivered  uint64
-	stalled    bool // Dispatch waits for a mark.
-	trimLater  bool // The length limit does too.
+	outBytes   int64
+	stalled    bool  // Dispatch waits for a mark.
+	trimLater  bool  // The length limit does too.
+	shedding   bool  // The length limit has fallen, and the excess is not yet gone.
+	eras       []era // The oldest first.
+
+	delivered, noAcks uint64 // To consumers, and by Get.
+	totals            Totals // But for those that follow from the two above.
+	activitySeen      uint64
+	activityAt        int64
 
 	consumers consumers
 	delayed   delayed
@@ -136,7 +140,7 @@ type Queue struct {
 
 // New returns an empty queue. A durable one needs Create or Restore.
 func New(env *Env, cfg Config) *Queue {
-	q := &Queue{env: env, cfg: cfg, bands: make([]band, int(cfg.MaxPriority)+1)}
+	q := &Queue{env: env, cfg: cfg, activityAt: Now(), bands: make([]band, int(cfg.MaxPriority)+1)}
 	if cfg.FirstList != 0 {
 		for i := range q.bands {
 			q.bands[i].list = cfg.FirstList + 1 + store.ListID(i)
@@ -149,6 +153,9 @@ func New(env *Env, cfg Config) *Queue {
 func (q *Queue) Create(ops *store.Batch) {
 	for i := range q.cfg.Lists() {
 		ops.CreateList(q.cfg.FirstList + store.ListID(i))
+	}
+	if q.cfg.TTLMillis != None {
+		q.saveEras(ops)
 	}
 }
 
@@ -169,6 +176,9 @@ func (q *Queue) Restore() error {
 		}
 	}
 	if err := q.restoreDelayed(); err != nil {
+		return err
+	}
+	if err := q.restoreEras(); err != nil {
 		return err
 	}
 	return q.restoreKeys()
@@ -250,6 +260,7 @@ func (q *Queue) tick() {
 	for i := range q.bands {
 		q.flushSpill(&q.bands[i])
 	}
+	q.shed()
 	q.dispatch()
 }
 
@@ -262,6 +273,10 @@ type Counts struct {
 func (q *Queue) Counts() Counts {
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	return q.counts()
+}
+
+func (q *Queue) counts() Counts {
 	return Counts{q.ready, q.delayed.len(), q.out, q.consumers.local.Len()}
 }
 
@@ -319,6 +334,7 @@ func (q *Queue) Delete(ops *store.Batch, only Only) (int, error) {
 			ops.Delete(marksTable, listKey(list))
 		}
 		ops.DeletePrefix(keysTable, listKey(q.cfg.FirstList))
+		ops.Delete(erasTable, listKey(q.cfg.FirstList))
 	}
 	return n, nil
 }

@@ -34,7 +34,7 @@ func newQueue(t *testing.T, tweak func(*queue.Config)) (*queue.Queue, *store.Sto
 	dir, err := spill.Open(filepath.Join(t.TempDir(), "spill"))
 	must(t, err)
 	cfg := queue.Config{
-		TTLMillis: queue.None, MaxLength: queue.None, MaxBytes: queue.None, DeliveryLimit: queue.None,
+		Limits:          queue.Limits{TTLMillis: queue.None, MaxLength: queue.None, MaxBytes: queue.None, DeliveryLimit: queue.None},
 		DuplicateMillis: 60_000, DuplicateKeys: 100,
 	}
 	tweak(&cfg)

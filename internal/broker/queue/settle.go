@@ -30,6 +30,9 @@ func (q *Queue) Settle(c *Consumer, entries []Entry, outcome Outcome) {
 	for i := range entries {
 		q.settle(&entries[i], outcome)
 	}
+	if outcome == Acknowledged || outcome == Committed {
+		q.totals.Acknowledged += uint64(len(entries))
+	}
 	if c != nil {
 		q.consumers.wake(c)
 	}
@@ -41,7 +44,7 @@ func (q *Queue) Settle(c *Consumer, entries []Entry, outcome Outcome) {
 }
 
 func (q *Queue) settle(e *Entry, outcome Outcome) {
-	q.out--
+	q.countOut(e, -1)
 	switch {
 	case outcome == Acknowledged:
 		q.discard(e)
@@ -84,7 +87,7 @@ func (q *Queue) Condemn(c *Consumer, entries []Entry, why message.Reason, cause 
 		if e := &entries[i]; q.closed || q.cfg.DeadLetter == nil {
 			q.settle(e, Acknowledged)
 		} else {
-			q.out--
+			q.countOut(e, -1)
 			q.mourn(Dead{*e, why, cause})
 		}
 	}
@@ -114,7 +117,7 @@ func (q *Queue) Reclaim(band uint8, seq uint64) (Entry, bool, error) {
 	b.reclaimed[seq] = struct{}{}
 	b.stored--
 	q.countReady(b, &e, -1)
-	q.out++
+	q.countOut(&e, 1)
 	q.memory += e.Cost()
 	return e, true, nil
 }

@@ -34,6 +34,8 @@ func newIndex(kind string) index {
 		return new(node)
 	case Headers:
 		return new(headersIndex)
+	case FederationUpstream:
+		return new(upstreamIndex)
 	}
 	return nil
 }

@@ -80,6 +80,15 @@ func (t *Table) SetExchange(name, kind string, alternate *string) {
 	t.dropIfUnused(name, x)
 }
 
+// Configure gives an exchange the arguments that its type routes by, if it has any.
+func (t *Table) Configure(name string, args message.Table) {
+	if x := t.exchanges[name]; x != nil {
+		if upstream, ok := x.index.(*upstreamIndex); ok {
+			upstream.configure(args)
+		}
+	}
+}
+
 // Add adds a binding. One added twice stays until it is removed twice.
 func (t *Table) Add(b Binding) {
 	x, id := t.exchange(b.Source), b.ID()
