@@ -41,6 +41,7 @@ type RemoteQueue struct {
 	Awaited    bool        // There were consumers on a broker that has just gone out of reach.
 	Granted    bool        // This broker may run the single active or exclusive or sole consumer.
 	Groups     *GroupHomes // Must not change once it has been handed over.
+	Balance    *Balance    // Likewise.
 }
 
 // used reports whether consumers elsewhere keep the queue from deleting itself. r may be nil.
@@ -70,13 +71,18 @@ type (
 	BucketSet = queue.BucketSet
 	// GroupHomes says which broker each share of the groups is granted to.
 	GroupHomes = queue.GroupHomes
+	// Balance is the claims of other brokers on a part.
+	Balance = queue.Balance
+	// Share is one other broker's claim.
+	Share = queue.Share
 )
 
 // The ways in which a message comes from another broker.
 const (
-	Pushed   = queue.Pushed
-	Pulled   = queue.Pulled
-	Returned = queue.Returned
+	Pushed    = queue.Pushed
+	Pulled    = queue.Pulled
+	Returned  = queue.Returned
+	Inherited = queue.Inherited
 )
 
 // BucketOf returns the bucket of a group.
@@ -136,7 +142,7 @@ func (q *Queue) learn(r *RemoteQueue) {
 	if r.Consumers.Count > 0 {
 		q.consumed.Store(true)
 	}
-	known := queue.Elsewhere{Withheld: !r.Granted, Reachable: r.Reachable, Groups: r.Groups}
+	known := queue.Elsewhere{Withheld: !r.Granted, Reachable: r.Reachable, Groups: r.Groups, Balance: r.Balance}
 	if r.Reachable { // Consumers that may be dead must not lock out a client that has failed over.
 		known.Consumers, known.Exclusive, known.Sole = r.Consumers.Count, r.Consumers.Exclusive, r.Consumers.Sole
 	}

@@ -73,7 +73,9 @@ func (h *host) Offers(n demand.Name, text string, to demand.Peer) bool {
 	if q == nil {
 		return false
 	}
-	q.Poll()
+	if q.Poll(); !q.Lends(uint64(to)) {
+		return false
+	}
 	groups := h.groups[n].from
 	if sel == nil && groups == nil {
 		return q.Ready() > 0

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"math"
 	"time"
 
@@ -17,6 +18,9 @@ import (
 // one cannot decode. Each one's body is the bytes that came, and its routing key
 // is the destination that it was meant for.
 const UnreadableQueue = "weft.unreadable"
+
+// unreadable is the reason in the history of such a message.
+const unreadable message.Reason = "unreadable"
 
 // inlet is a lane's end at its target.
 type inlet struct {
@@ -42,7 +46,7 @@ func (h *host) Room(d transfer.Destination) (transfer.Room, bool) {
 	if d.Way == transfer.Home {
 		return transfer.Room{Space: math.MaxInt32}, h.HasVHost(d.VHost)
 	}
-	if q := h.part(d.VHost, d.Name); q != nil {
+	if q := h.part(d.VHost, d.Name); q != nil && !h.sealed {
 		r := q.Room()
 		room := transfer.Room{
 			Consumers: r.Consumers, Priority: r.Priority, Free: r.Free, Ready: r.Ready, Space: r.Space, Limited: r.Limited, Delivered: r.Delivered,
@@ -93,8 +97,11 @@ func (in *inlet) stage(batch *broker.Batch, d transfer.Destination, parcels []tr
 		return broker.ErrQueueGone
 	}
 	way := broker.Pushed
-	if d.Way == transfer.Pull {
+	switch d.Way {
+	case transfer.Pull, transfer.Deal:
 		way = broker.Pulled
+	case transfer.Give:
+		way = broker.Inherited
 	}
 	for _, p := range parcels {
 		// A copy each, or one message that stays would pin its whole frame.
@@ -126,11 +133,13 @@ func (in *inlet) setAside(batch *broker.Batch, v *broker.VHost, d transfer.Desti
 		return
 	}
 	log.Error("setting an unreadable message aside", "queue", UnreadableQueue)
-	noProperties := []byte{0, 0}
-	batch.Arrive(q, broker.Arrival{Way: broker.Pushed, Message: &message.Message{
-		Format: message.AMQP091, Key: d.Name, Durable: true, Time: time.Now().UnixMilli(),
-		BodyAt: uint32(len(noProperties)), Raw: append(noProperties, encoded...),
-	}})
+	noProperties, now := []byte{0, 0}, time.Now().UnixMilli()
+	wrapped := &message.Message{
+		Format: message.AMQP091, Key: d.Name, Durable: true, BodyAt: uint32(len(noProperties)), Raw: append(noProperties, encoded...),
+	}
+	dead := wrapped.DeadLetter(d.Name, unreadable, "", nil, now)
+	dead.Extra.Deaths[0].Cause = fmt.Sprintf("from broker %q: %v", h.nameOf(in.origin.Peer), cause)
+	batch.Arrive(q, broker.Arrival{Way: broker.Pushed, Message: dead})
 }
 
 func (in *inlet) Forget() {

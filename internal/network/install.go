@@ -26,7 +26,7 @@ func (h *host) SetRemoteQueue(n demand.Name, r *demand.RemoteQueue) {
 		if spec, err := decodeQueue(n.Name, r.Spec); h.readable(err, n.VHost, n.Name) {
 			known = &broker.RemoteQueue{
 				Spec: spec, Reachable: r.Reachable, Awaited: r.Awaited, Granted: r.Granted,
-				Consumers: broker.Consumers(r.Consumers), Groups: h.groupHomes(n, r.Groups),
+				Consumers: broker.Consumers(r.Consumers), Groups: h.groupHomes(n, r.Groups), Balance: claims(r),
 			}
 			if r.Subscriber != 0 {
 				known.Subscriber = formatID(r.Subscriber)

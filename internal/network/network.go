@@ -10,7 +10,8 @@
 //	relay     moves frames along their paths
 //	demand    turns queues and bindings into records, and records into lanes
 //	transfer  hands messages over, exactly once
-//	member    joins the four above
+//	balance   says how far each address's messages go, and how they are shared
+//	member    joins the five above
 package network
 
 import (
@@ -25,6 +26,7 @@ import (
 
 	"github.com/weftmq/weft/internal/auth"
 	"github.com/weftmq/weft/internal/broker"
+	"github.com/weftmq/weft/internal/network/balance"
 	"github.com/weftmq/weft/internal/network/demand"
 	"github.com/weftmq/weft/internal/network/link"
 	"github.com/weftmq/weft/internal/network/member"
@@ -47,6 +49,11 @@ type Options struct {
 	Logger *slog.Logger
 	// InDoubtTimeout is DefaultInDoubtTimeout if zero, and never if negative.
 	InDoubtTimeout time.Duration
+	// Rules says how messages are shared among brokers.
+	Rules balance.Rules
+	// Inherited, if not nil, hears of each queue that is taken over from a broker
+	// that drains. It must not block.
+	Inherited func(vhost, queue string)
 }
 
 // Link is a link that this broker dials.
@@ -94,14 +101,16 @@ type host struct {
 	relayed atomic.Uint64
 	classes routing.TopicClasses
 
-	member   *member.Member
-	vhosts   map[string]*broker.VHost
-	queues   map[transfer.SourceID]localQueue
-	groups   map[demand.Name]installedGroups
-	filtered bool        // Some link in the network has a policy.
-	lazy     store.Batch // Scratch space, as are the next two.
-	taken    []broker.Taken
-	spent    []*[]byte // Buffers of received frames, to reuse after the next flush.
+	member    *member.Member
+	inherited func(vhost, queue string)
+	sealed    bool // The broker has drained, and takes no more lanes.
+	vhosts    map[string]*broker.VHost
+	queues    map[transfer.SourceID]localQueue
+	groups    map[demand.Name]installedGroups
+	filtered  bool        // Some link in the network has a policy.
+	lazy      store.Batch // Scratch space, as are the next two.
+	taken     []broker.Taken
+	spent     []*[]byte // Buffers of received frames, to reuse after the next flush.
 }
 
 // Start attaches to the broker, and restores what is remembered of other brokers
@@ -112,13 +121,13 @@ func Start(opts Options) (*Network, error) {
 		self:   routing.BrokerID(max(1, binary.BigEndian.Uint64(identity[:]))),
 		broker: opts.Broker, store: opts.Store, logger: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)),
 		loop: newLoop(), vhosts: map[string]*broker.VHost{}, queues: map[transfer.SourceID]localQueue{},
-		groups: map[demand.Name]installedGroups{},
+		groups: map[demand.Name]installedGroups{}, inherited: opts.Inherited,
 	}
 	h.ports.Store(&map[routing.LinkID]*port{})
 	var err error
 	h.member, err = member.New(member.Options{
 		Self: h.self, Name: opts.Name, Host: h, Logger: h.logger, Random: rand.Uint64, Now: time.Now(),
-		InDoubtTimeout: cmp.Or(opts.InDoubtTimeout, DefaultInDoubtTimeout),
+		InDoubtTimeout: cmp.Or(opts.InDoubtTimeout, DefaultInDoubtTimeout), Rules: opts.Rules,
 	})
 	if err != nil {
 		return nil, err

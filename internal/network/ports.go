@@ -120,7 +120,11 @@ func (p *port) Authorize(d transfer.Destination, right relay.Right) error {
 		return nil
 	}
 	op := [...]auth.Op{relay.Read: auth.Read, relay.Write: auth.Write, relay.Configure: auth.Configure}[right]
-	if access, ok := user.Access(d.VHost); !ok || !allows(access, op, d) {
+	current, exists := user.Current()
+	if !exists {
+		return fmt.Errorf("link user %q has been deleted", user.Name())
+	}
+	if access, ok := current.Access(d.VHost); !ok || !allows(access, op, d) {
 		return fmt.Errorf("link user %q may not %v %q in vhost %q", user.Name(), op, cmp.Or(d.Name, defaultExchange), d.VHost)
 	}
 	return nil
@@ -137,7 +141,7 @@ func allows(access *auth.Access, op auth.Op, d transfer.Destination) bool {
 	case d.Temporary:
 		return access.AllowsKey(op, "", message.Address{Kind: message.TempQueue}.String())
 	case d.Way == transfer.Home:
-		return access.AllowsEveryKey(op, d.Name)
+		return access.AllowsEveryKey(op, d.Name) && access.AllowsEveryTopic(op, d.Name)
 	case d.Topic != "" && access.ByKey() && strings.Contains(d.Name, "://"): // No rule can name such a queue.
 		if op == auth.Configure {
 			op = auth.Read // Whoever may subscribe may unsubscribe.

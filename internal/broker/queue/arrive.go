@@ -19,6 +19,8 @@ const (
 	Pulled
 	// Returned was on its way to another part, and has been taken back.
 	Returned
+	// Inherited was in the part of a broker that is leaving.
+	Inherited
 )
 
 // Arrival is a message that is on its way into a queue. It is staged in a
@@ -39,6 +41,7 @@ type Staged struct {
 	Ticket int32
 
 	stored, delayed, duplicate bool
+	roams                      bool
 	repeatsPending             bool // The first with its key was not yet in the queue.
 	slot                       store.Slot
 	key                        uint64 // The number of the duplicate key that it added, or that it repeats.
@@ -50,7 +53,7 @@ func (s *Staged) Duplicate() bool { return s.duplicate }
 func (s *Staged) entry(q *Queue) Entry {
 	return Entry{
 		Message: s.Message, Deliveries: s.Deliveries, Redelivered: s.Redelivered,
-		pulled: s.Way == Pulled, band: q.bandOf(s.Message), bodySize: uint32(s.Message.BodySize()),
+		pulled: s.Way == Pulled, roams: s.roams, band: q.bandOf(s.Message), bodySize: uint32(s.Message.BodySize()),
 	}
 }
 
@@ -61,7 +64,7 @@ func (q *Queue) Stores(m *message.Message) bool { return m.Durable && q.cfg.Firs
 // current body of ops.
 func (q *Queue) Stage(ops *store.Batch, s *Staged) {
 	m := s.Message
-	s.delayed = m.Extra != nil && m.Extra.DeliverAt > m.Time && s.Way < Pulled && !q.cfg.Outbox
+	s.delayed, s.roams = q.waits(m, s.Way), q.roams(m, s.Way)
 	if s.stored = q.Stores(m); !s.stored {
 		return
 	}

@@ -79,6 +79,7 @@ type Elsewhere struct {
 	// Reachable is true if there is a part to share groups with, as Groups says.
 	Reachable bool
 	Groups    *GroupHomes
+	Balance   *Balance // Nil if whoever has room takes an entry.
 }
 
 // Consume attaches a sink. If the queue accepts it, accepted runs, under the
@@ -133,6 +134,7 @@ func (q *Queue) SetElsewhere(e Elsewhere) {
 		q.rewindAll()
 	}
 	q.consumers.elsewhere = e
+	q.rebalance()
 	q.appointMovers()
 	q.elect()
 	q.dispatch()
@@ -217,6 +219,7 @@ func (cs *consumers) demand() Demand {
 
 func (q *Queue) consumersChanged() {
 	q.cfg.Consumers(q.consumers.demand())
+	q.rebalance()
 	q.dispatch()
 }
 

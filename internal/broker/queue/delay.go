@@ -69,6 +69,7 @@ func (q *Queue) releaseDelayed(now int64) {
 	ops := new(store.Batch)
 	for len(d.heap) > 0 && d.heap[0].rank <= now && len(due) < stepEntries {
 		e := d.heap.pop()
+		e.roams = q.roams(e.Message, Published)
 		if due = append(due, e); e.Stored() {
 			slots = append(slots, ops.Move(q.cfg.FirstList, e.seq, q.bands[e.band].list, e.tag()))
 		}

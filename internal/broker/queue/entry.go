@@ -24,7 +24,9 @@ type Entry struct {
 	Unseen bool
 
 	pulled   bool // It came from another part, and leaves again only if it must.
+	roams    bool // It may be dealt to another broker; see balance.go.
 	band     uint8
+	seat     uint16
 	bodySize uint32
 	seq      uint64 // In the band's list, or zero if it is not stored.
 	order    uint64 // Its place in the band, which it regains when it comes back.
@@ -56,11 +58,12 @@ func (e *Entry) Cost() int64 {
 	return entryBytes + int64(e.Message.Size())
 }
 
-// An entry's tag in the store is its delivery count over two flags.
+// An entry's tag in the store is its delivery count over two flags, and under a third.
 const (
 	tagRedelivered = 1 << iota
 	tagPulled
 	tagCountShift = iota
+	tagRoams      = 1 << (32 + tagCountShift)
 )
 
 func (e *Entry) tag() uint64 {
@@ -71,11 +74,15 @@ func (e *Entry) tag() uint64 {
 	if e.pulled {
 		tag |= tagPulled
 	}
+	if e.roams {
+		tag |= tagRoams
+	}
 	return tag
 }
 
 func (e *Entry) setTag(tag uint64) {
-	e.Deliveries = uint32(min(tag>>tagCountShift, math.MaxUint32))
+	e.Deliveries = uint32(tag >> tagCountShift & math.MaxUint32)
+	e.roams = tag&tagRoams != 0
 	e.Redelivered, e.pulled = tag&tagRedelivered != 0, tag&tagPulled != 0
 }
 

@@ -26,7 +26,8 @@ type Credit struct {
 // Taken is an entry that an Outlet took. It must be handed over or given back.
 type Taken struct {
 	Entry
-	from *Queue
+	from  *Queue
+	early bool // It was still delayed.
 }
 
 // Outlet is a consumer that stands for another broker. Dispatch moves entries
@@ -83,6 +84,7 @@ func (o *Outlet) Grant(credit Credit) {
 	}
 	o.appointMover()
 	q.dispatch()
+	q.evacuateDelayed(o)
 }
 
 // consumerFor returns nil for a selector that this broker cannot read.
@@ -149,7 +151,7 @@ func (o *outletSink) Offer(e *Entry) bool {
 func (o *outletSink) hold(e *Entry) {
 	o.count++
 	o.bytes += uint64(e.Message.Size())
-	o.held = append(o.held, Taken{*e, o.q})
+	o.held = append(o.held, Taken{Entry: *e, from: o.q})
 }
 
 func (o *outletSink) Room() int {
@@ -170,6 +172,9 @@ func (*outletSink) Cancelled() {}
 
 // Move adds to ops the move of a stored entry into a list of the caller's.
 func (t *Taken) Move(ops *store.Batch, to store.ListID, tag uint64) store.Slot {
+	if t.early {
+		return ops.Move(t.from.cfg.FirstList, t.seq, to, tag)
+	}
 	return ops.Move(t.from.bands[t.band].list, t.seq, to, tag)
 }
 
@@ -179,7 +184,11 @@ func SettleTaken(taken []Taken, outcome Outcome) {
 		q := taken[0].from
 		q.mu.Lock()
 		for ; len(taken) > 0 && taken[0].from == q; taken = taken[1:] {
-			q.settle(&taken[0].Entry, outcome)
+			if t := &taken[0]; t.early && outcome == Untouched && !q.closed {
+				q.postpone(&t.Entry)
+			} else {
+				q.settle(&t.Entry, outcome)
+			}
 		}
 		q.dispatch()
 		q.unlock()

@@ -189,8 +189,10 @@ func (q *Queue) pageInStored(b *band, through uint64, maxBytes int) error {
 var errUnreadable = errors.New("stored message is unreadable")
 
 // fatten reads the message of a thin entry.
-func (q *Queue) fatten(e *Entry) error {
-	found, err := q.env.Store.Read(q.bands[e.band].list, e.seq, e.seq, 1, 0)
+func (q *Queue) fatten(e *Entry) error { return q.fattenFrom(q.bands[e.band].list, e) }
+
+func (q *Queue) fattenFrom(list store.ListID, e *Entry) error {
+	found, err := q.env.Store.Read(list, e.seq, e.seq, 1, 0)
 	if err != nil {
 		return err
 	}

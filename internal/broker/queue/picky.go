@@ -3,12 +3,12 @@ package queue
 import "math"
 
 // This file is dispatch for a queue whose consumers do not all take everything,
-// because of selectors or groups.
+// because of selectors, groups or a Balance.
 //
 // Each consumer has a cursor in each band, below which it has refused all that
 // is there. So it sees an entry once, however long the backlog that it leaves.
 
-func (q *Queue) picky() bool { return q.consumers.selective > 0 || q.groups.inUse }
+func (q *Queue) picky() bool { return q.consumers.selective > 0 || q.groups.inUse || q.balanced() }
 
 func (c *Consumer) cursor(band uint8) *uint64 {
 	if int(band) >= len(c.cursors) {
@@ -46,6 +46,7 @@ func (q *Queue) resume(b *band, band uint8) uint64 {
 }
 
 func (q *Queue) dispatchPicky(r *round) {
+	q.startRedistribution(r)
 	for i := len(q.bands) - 1; i >= 0; i-- {
 		if b := &q.bands[i]; b.count > 0 && !q.dispatchBand(r, b, uint8(i)) {
 			return
@@ -92,13 +93,13 @@ func (q *Queue) dispatchBand(r *round, b *band, band uint8) bool {
 
 // offerPicky leaves every hungry consumer's cursor past e, unless one takes it.
 func (q *Queue) offerPicky(e *Entry) (taker *Consumer) {
-	cs, group := &q.consumers, q.groupOf(e)
+	cs, group, place := &q.consumers, q.groupOf(e), q.place(e)
 	wants := func(c *Consumer) bool {
 		cursor := c.cursor(e.band)
 		if *cursor > e.order {
 			return false
 		}
-		if group.admits(c) && (c.opts.Selector == nil || c.opts.Selector.Matches(e.Message)) {
+		if group.admits(c) && place.admits(c) && (c.opts.Selector == nil || c.opts.Selector.Matches(e.Message)) {
 			return true
 		}
 		*cursor = e.order + 1

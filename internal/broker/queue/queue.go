@@ -105,6 +105,7 @@ type Queue struct {
 	mu         sync.Mutex
 	closed     bool
 	retired    bool
+	evacuating bool
 	bands      []band // By priority.
 	ready      int
 	readyBytes int64
@@ -124,6 +125,7 @@ type Queue struct {
 	delayed   delayed
 	dead      graveyard
 	groups    groups
+	balance   balancer
 	keys      keyWindow
 
 	timer      *time.Timer

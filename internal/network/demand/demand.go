@@ -13,9 +13,11 @@ package demand
 import (
 	"cmp"
 	"log/slog"
+	"reflect"
 	"slices"
 	"time"
 
+	"github.com/weftmq/weft/internal/network/balance"
 	"github.com/weftmq/weft/internal/network/ordered"
 	"github.com/weftmq/weft/internal/network/routing"
 	"github.com/weftmq/weft/internal/network/transfer"
@@ -51,9 +53,10 @@ type RemoteQueue struct {
 	Subscriber Peer // Set, like Home, if the queue is a subscription to topics.
 	Reachable  bool
 	Consumers  Consumers
-	Awaited    bool    // A broker that has just gone out of reach had consumers.
-	Granted    bool    // This broker may run the queue's only consumer.
-	Groups     *Groups // The same pointer until they change. Nil if no group has been granted.
+	Awaited    bool     // A broker that has just gone out of reach had consumers.
+	Granted    bool     // This broker may run the queue's only consumer.
+	Groups     *Groups  // The same pointer until they change. Nil if no group has been granted.
+	Balance    *Balance // Nil if the parts pull.
 }
 
 func (r *RemoteQueue) equal(s *RemoteQueue) bool {
@@ -61,7 +64,8 @@ func (r *RemoteQueue) equal(s *RemoteQueue) bool {
 		return r == s
 	}
 	return r.Spec == s.Spec && r.Home == s.Home && r.Subscriber == s.Subscriber && r.Reachable == s.Reachable &&
-		r.Consumers.equal(s.Consumers) && r.Awaited == s.Awaited && r.Granted == s.Granted && r.Groups == s.Groups
+		r.Consumers.equal(s.Consumers) && r.Awaited == s.Awaited && r.Granted == s.Granted && r.Groups == s.Groups &&
+		(r.Balance == s.Balance || reflect.DeepEqual(r.Balance, s.Balance))
 }
 
 // Broker is the local broker. Its methods must not call the Table.
@@ -99,6 +103,7 @@ type Routes interface {
 	Set(key string, value []byte, durable bool) error
 	Delete(key string)
 	Path(target Peer, s routing.Subject) ([]routing.LinkID, bool)
+	FarPath(target Peer, s routing.Subject) ([]routing.LinkID, bool)
 	Joined(target Peer, s routing.Subject) bool
 	Hidden(target Peer, s routing.Subject) bool
 }
@@ -118,6 +123,7 @@ type Options struct {
 	Broker Broker
 	Routes Routes
 	Lanes  Lanes
+	Rules  balance.Rules
 	// AskSuccessor has done called later, outside Settle, with what Succeeds says on another broker.
 	AskSuccessor func(n Name, to Peer, done func(agrees bool))
 	Logger       *slog.Logger
@@ -142,6 +148,7 @@ type Table struct {
 	bindingsTo map[Name]*ordered.Set[key]  // By the name in their keys.
 	patterns   map[key]int                 // How many exclusive queues share each own pattern.
 	tombstones ordered.Set[key]            // Anyone's.
+	heirs      map[Name]Peer               // Of this broker's queues, while it leaves.
 }
 
 // fact is what the brokers say under one key.
@@ -159,7 +166,7 @@ type holder struct {
 func New(opts Options) *Table {
 	return &Table{
 		Options: opts, facts: map[key]*fact{}, queues: map[Name]*queueState{},
-		bindingsTo: map[Name]*ordered.Set[key]{}, patterns: map[key]int{},
+		bindingsTo: map[Name]*ordered.Set[key]{}, patterns: map[key]int{}, heirs: map[Name]Peer{},
 	}
 }
 
@@ -175,6 +182,9 @@ func (t *Table) Apply(c routing.Change) error {
 	k, err := decodeKey(c.Key)
 	if err != nil {
 		return err
+	}
+	if k == leavingKey {
+		t.reconsider(t.peer(c.Owner))
 	}
 	if c.New != nil {
 		var r record

@@ -372,3 +372,7 @@ func FuzzApply(f *testing.F) {
 		}
 	})
 }
+
+func (s *side) FarPath(to Peer, subject routing.Subject) ([]routing.LinkID, bool) {
+	return s.Path(to, subject)
+}

@@ -84,6 +84,9 @@ func (t *Table) settleOutboxes(n Name, q *queueState, standing []holder) {
 			t.dropOutbox(o.Outbox)
 			continue
 		}
+		if t.give(n, o.ID) {
+			continue
+		}
 		d := t.Destination(n, transfer.Push)
 		if d.Topic != "" && o.Topic != "" {
 			d.Topic = o.Topic
@@ -95,7 +98,7 @@ func (t *Table) settleOutboxes(n Name, q *queueState, standing []holder) {
 // aim points an outbox at one part, and keeps to it while it can, so that a
 // publisher's order holds.
 func (t *Table) aim(o *outboxState, parts []part) []Peer {
-	if len(parts) == 0 {
+	if parts = slices.DeleteFunc(parts, func(p part) bool { return p.leaving }); len(parts) == 0 {
 		t.divertible.Delete(o)
 		return nil
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/weftmq/weft/internal/network/balance"
 	"github.com/weftmq/weft/internal/network/routing"
 	"github.com/weftmq/weft/internal/network/transfer"
 )
@@ -37,6 +38,7 @@ type part struct {
 	owner           Peer
 	hops            int
 	single, durable bool
+	leaving         bool // Its broker is to be sent nothing more.
 }
 
 func (t *Table) queue(n Name) *queueState {
@@ -109,7 +111,7 @@ func (t *Table) joinedParts(n Name, s routing.Subject, standing []holder) (parts
 		if h.exclusive {
 			continue
 		}
-		p := part{owner: h.owner, hops: outOfReach, single: h.single, durable: h.durable}
+		p := part{owner: h.owner, hops: outOfReach, single: h.single, durable: h.durable, leaving: t.Leaving(h.owner)}
 		if path, ok := t.Routes.Path(h.owner, s); ok {
 			p.hops = len(path)
 		} else if !t.filtered || !t.Routes.Joined(h.owner, s) {
@@ -146,7 +148,10 @@ func (t *Table) settleQueue(n Name) {
 	here := everywhere.within(n, joined)
 	t.planGroups(n, q, joined, everywhere)
 	r := t.sumUp(k, standing, parts)
+	var shared *Balance
 	if r != nil {
+		shared = t.balanceOf(n, q, parts, everywhere)
+		r.Balance = shared
 		r.Granted, r.Groups = here.grantee == t.Self, q.groups.view(n, joined, here)
 		if pull.Topic == "" {
 			r.Subscriber = 0
@@ -161,7 +166,15 @@ func (t *Table) settleQueue(n Name) {
 		t.remove(k, local)
 	} else if ok && !local.exclusive && !n.private() {
 		id := transfer.SourceID(local.number)
-		t.Lanes.SetTargets(id, pull, t.pullers(q, parts, here))
+		switch {
+		case t.give(n, id):
+		case shared.is(balance.Strict):
+			t.Lanes.SetTargets(id, t.Destination(n, transfer.Deal), shared.owners())
+		case shared.is(balance.Off) && q.groups == nil:
+			t.Lanes.SetTargets(id, pull, nil)
+		default:
+			t.Lanes.SetTargets(id, pull, t.pullers(q, parts, here))
+		}
 		t.reportGroups(n, q, id, parts)
 		t.settleHome(n, q, local, parts)
 	}
@@ -182,7 +195,7 @@ func (t *Table) settleQueue(n Name) {
 func (t *Table) pullers(q *queueState, parts []part, g grant) (targets []Peer) {
 	for _, p := range parts {
 		borrows := slices.ContainsFunc(q.loans, func(l loan) bool { return l.to == p.owner })
-		if p.owner != t.Self && (g.serves(p) || borrows || q.groups.shipsTo(p.owner)) {
+		if p.owner != t.Self && !p.leaving && (g.serves(p) || borrows || q.groups.shipsTo(p.owner)) {
 			targets = append(targets, p.owner)
 		}
 	}

@@ -28,6 +28,7 @@ const (
 	kindGroupPlan                 // The body is a plan, and the number its epoch.
 	kindBinding                   // The body is the binding, the detail its digest, the number its birth.
 	kindTombstone                 // The detail names a victim.
+	kindLeaving                   // It has no name. The number says how far its owner has got.
 )
 
 type key struct {
@@ -56,6 +57,8 @@ func decodeKey(s string) (key, error) {
 	k := key{kind(r.Byte()), Name{r.Text(), r.Text()}, string(r.Rest())}
 	valid := k.kind >= kindExchange && k.kind < kindBinding && k.detail == ""
 	switch k.kind {
+	case kindLeaving:
+		valid = k == leavingKey
 	case kindBinding:
 		valid = len(k.detail) == digestBytes
 	case kindTombstone:

@@ -16,6 +16,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/weftmq/weft/internal/network/balance"
 	"github.com/weftmq/weft/internal/network/demand"
 	"github.com/weftmq/weft/internal/network/ordered"
 	"github.com/weftmq/weft/internal/network/relay"
@@ -36,6 +37,8 @@ type Host interface {
 	Page(n demand.Name, selector, bookmark string) []byte
 	// Purge empties a queue's local part, and returns how much it held.
 	Purge(demand.Name) int
+	// Inherit declares what a leaving broker had, and reports whether it could.
+	Inherit(demand.Bequest) bool
 	// Sync has done called later, once all that has been committed is on disk.
 	Sync(done func())
 
@@ -62,6 +65,7 @@ type Options struct {
 	Random         func() uint64
 	Now            time.Time
 	InDoubtTimeout time.Duration // Negative means never.
+	Rules          balance.Rules
 }
 
 // Member is one broker's share of the network.
@@ -91,6 +95,7 @@ func New(opts Options) (*Member, error) {
 	if err != nil {
 		return nil, err
 	}
+	machine.Confine(opts.Rules.Horizon())
 	m := &Member{
 		Routing: machine, self: opts.Self, host: opts.Host, ports: opts.Host.Port,
 		logger: opts.Logger, now: opts.Now, lastRequest: opts.Random() >> 1,
@@ -101,7 +106,7 @@ func New(opts Options) (*Member, error) {
 	})
 	m.Demand = demand.New(demand.Options{
 		Self: opts.Self, Broker: opts.Host, Routes: machine, Lanes: m.Transfer, AskSuccessor: m.askSuccessor,
-		Logger: opts.Logger, Now: opts.Now,
+		Rules: opts.Rules, Logger: opts.Logger, Now: opts.Now,
 	})
 	return m, nil
 }
@@ -119,7 +124,7 @@ func (m *Member) Receive(f relay.Frame) error {
 	switch f.Kind {
 	case relay.Lane:
 		return m.Transfer.Receive(f.Origin, relay.Reverse(f.Route), f.Destination, f.Payload)
-	case relay.Request, relay.Order:
+	case relay.Request, relay.Order, relay.Roll:
 		return m.receiveRequest(f)
 	case relay.Answer:
 		return m.receiveAnswer(f)
@@ -141,6 +146,7 @@ func (m *Member) Tick(now time.Time) {
 	m.Demand.Tick(now)
 	m.Transfer.Tick(now)
 	m.forgetReplaced()
+	m.forgetDeparted()
 }
 
 // Flush does all the work that the events since the last Flush call for.
@@ -197,7 +203,7 @@ func (m *Member) apply(out routing.Output) bool {
 	}
 	if out.TopologyChanged {
 		brokers := m.Routing.Brokers()
-		filtered := slices.ContainsFunc(m.Routing.Links(), restricts)
+		filtered := m.Routing.Confined() || slices.ContainsFunc(m.Routing.Links(), restricts)
 		m.host.TopologyChanged(filtered)
 		m.Demand.SetTopology(brokers, filtered)
 		m.Transfer.RoutesChanged()

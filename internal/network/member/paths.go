@@ -10,7 +10,11 @@ import (
 type paths struct{ *Member }
 
 func (p paths) Route(to transfer.Peer, d transfer.Destination) (transfer.Route, bool) {
-	path, ok := p.Routing.Path(to, d.Subject())
+	find := p.Routing.Path
+	if d.Way == transfer.Give {
+		find = p.Routing.FarPath
+	}
+	path, ok := find(to, d.Subject())
 	return relay.RouteOf(path), ok
 }
 

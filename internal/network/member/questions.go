@@ -37,8 +37,8 @@ func (m *Member) receiveRequest(f relay.Frame) error {
 		selector: r.Text(), detail: string(r.Rest()), queue: demand.Name{VHost: f.Destination.VHost, Name: f.Destination.Name},
 		back: relay.Reverse(f.Route), deadline: m.now.Add(requestTimeout),
 	}
-	// The hops asked for the right to delete only if the frame was an order.
-	if q.op < opDepth || q.op > opSucceed || (q.op == opDelete) != (f.Kind == relay.Order) ||
+	// The hops asked only for the rights that go with the frame's kind and way.
+	if kind, way := q.op.frame(); q.op < opDepth || q.op > opHear || kind != f.Kind || way != f.Destination.Way ||
 		len(q.detail) > routing.MaxKeyBytes || len(q.selector) > selector.MaxBytes {
 		r.Fail(binenc.ErrMalformed)
 	}
@@ -98,6 +98,10 @@ func (m *Member) begin(q *question) {
 		}
 	case opSucceed:
 		q.count, q.syncing = int(binenc.Bits(m.Demand.Succeeds(q.queue))), true
+	case opWouldInherit, opInherit:
+		q.count, q.syncing = int(binenc.Bits(m.inherit(q))), q.op == opInherit
+	case opHear:
+		q.count, q.syncing = 0, true
 	case opPurge:
 		q.count, q.syncing = m.host.Purge(q.queue), true
 	case opDelete:

@@ -25,11 +25,27 @@ type operation uint8
 const (
 	opDepth operation = iota + 1
 	opPurge
-	opLend    // If the selector matches anything, open a lane to the sender.
-	opDelete  // Depth, and delete the victim in the detail. It travels as a relay.Order.
-	opPage    // Browse from the bookmark in the detail. A long answer comes in pieces.
-	opSucceed // Count 1 if the part has a consumer, once all that it has is on disk.
+	opLend         // If the selector matches anything, open a lane to the sender.
+	opDelete       // Depth, and delete the victim in the detail. It travels as a relay.Order.
+	opPage         // Browse from the bookmark in the detail. A long answer comes in pieces.
+	opSucceed      // Count 1 if the part has a consumer, once all that it has is on disk.
+	opWouldInherit // Count 1 if opInherit would be obeyed.
+	opInherit      // Take over the sender's queue or exchange, and count 1 once it is on disk.
+	opHear         // Nothing but to answer.
 )
+
+// frame returns what the hops are asked to pass for an operation.
+func (op operation) frame() (relay.Kind, transfer.Way) {
+	switch op {
+	case opDelete:
+		return relay.Order, transfer.Pull
+	case opWouldInherit, opInherit:
+		return relay.Order, transfer.Give
+	case opHear:
+		return relay.Roll, 0
+	}
+	return relay.Request, transfer.Pull
+}
 
 const (
 	requestTimeout = 2 * time.Second
@@ -179,12 +195,15 @@ func (m *Member) driveRequests() {
 }
 
 func (m *Member) sendRequest(id uint64, r *request) {
-	d, kind := m.pullOf(r.queue), relay.Request
-	if r.op == opDelete {
-		kind = relay.Order
+	kind, way := r.op.frame()
+	var d transfer.Destination
+	if way == 0 {
+		r.route, _ = paths{m}.RouteBack(r.to)
+	} else {
+		d = m.Demand.Destination(r.queue, way)
+		r.route, _ = paths{m}.Route(r.to, d)
 	}
-	r.sent = true
-	if r.route, _ = (paths{m}).Route(r.to, d); r.route != "" {
+	if r.sent = true; r.route != "" {
 		payload := binary.AppendUvarint(append(binary.AppendUvarint(nil, id), byte(r.op)), m.Routing.Version(m.self))
 		m.send(kind, r.route, d, append(binenc.AppendString(payload, r.selector), r.detail...))
 	}

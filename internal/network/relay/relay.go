@@ -9,6 +9,7 @@
 package relay
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -30,9 +31,10 @@ type Kind uint8
 const (
 	Lane    Kind = iota + 1 // For transfer.Engine.Receive.
 	Request                 // A question about a queue.
-	Order                   // A request to delete a queue or a binding.
+	Order                   // A request to delete a queue or a binding, or to take one over.
 	Answer
 	Refusal // A hop would not pass a frame.
+	Roll    // A request that concerns no queue: only to hear the origin's records.
 )
 
 const (
@@ -125,10 +127,10 @@ func Decode(b []byte) (Frame, error) {
 	f.Payload = r.Rest()
 	d := f.Destination
 	switch {
-	case f.Kind < Lane || f.Kind > Refusal, d.Way > transfer.Home,
+	case f.Kind < Lane || f.Kind > Roll, d.Way > transfer.Give,
 		len(f.Route)%linkBytes != 0, len(f.Route) > routing.MaxBrokers*linkBytes,
 		d.Way == 0 && d != transfer.Destination{}, d.Temporary && d.Way != transfer.Home, len(d.Topic) > maxTopicBytes,
-		(f.Kind == Request || f.Kind == Order) && d.Way != transfer.Pull:
+		f.Kind == Request && d.Way != transfer.Pull, f.Kind == Order && d.Way != transfer.Pull && d.Way != transfer.Give:
 		r.Fail(binenc.ErrMalformed)
 	}
 	if err := r.Err(); err != nil {
@@ -202,6 +204,9 @@ func check(p Port, f Frame, arriving bool) error {
 	}
 	asks := f.Kind == Request || f.Kind == Order
 	switch {
+	case asks && d.Way == transfer.Give && arriving: // It needs the rights of the lane that will follow, too.
+		return cmp.Or(p.Authorize(d, Configure), p.Authorize(d, Write))
+	case asks && d.Way == transfer.Give:
 	case asks && !arriving: // Being asked takes no right.
 		return nil
 	case f.Kind == Order:

@@ -2,6 +2,7 @@ package routing
 
 import (
 	"cmp"
+	"encoding/binary"
 	"slices"
 )
 
@@ -15,6 +16,7 @@ type graph struct {
 	self    int
 	edges   [][]edge // For each broker, by the far end's id and then the link's.
 	usable  map[LinkID]bool
+	horizon Horizon
 	filters []Policy // The distinct pairs of include and exclude lists.
 
 	// Names that pass the same filters share a tree, so names cost no memory.
@@ -46,6 +48,7 @@ const (
 	withDownLinks search = 1 << iota
 	withFilters
 	withWays // Directions and hop limits.
+	pastHorizon
 
 	withPolicies = withFilters | withWays
 )
@@ -55,10 +58,11 @@ func (m *Machine) topology() *graph {
 		return m.graph
 	}
 	g := &graph{
-		states: slices.DeleteFunc(m.sortedStates(), func(s *state) bool { return s.profile == nil }),
-		index:  make(map[BrokerID]int, len(m.states)),
-		usable: make(map[LinkID]bool),
-		trees:  make(map[string]*tree),
+		states:  slices.DeleteFunc(m.sortedStates(), func(s *state) bool { return s.profile == nil }),
+		index:   make(map[BrokerID]int, len(m.states)),
+		usable:  make(map[LinkID]bool),
+		trees:   make(map[string]*tree),
+		horizon: m.horizon,
 	}
 	type ends struct{ dialler, acceptor BrokerID }
 	accepted := make(map[LinkID]ends)
@@ -124,11 +128,12 @@ func (g *graph) tree(kind search, s Subject) *tree {
 	return t
 }
 
+// appendPasses adds a flag for each filter, and then the subject's reach.
 func (g *graph) appendPasses(dst []byte, s Subject) []byte {
 	for _, filter := range g.filters {
 		dst = appendFlag(dst, filter.permits(s))
 	}
-	return dst
+	return binary.BigEndian.AppendUint16(dst, uint16(g.reach(s)))
 }
 
 // breadthFirst is exact in spite of hop limits: reaching a broker sooner never
@@ -137,8 +142,14 @@ func (g *graph) breadthFirst(kind search, passes []byte) *tree {
 	n := len(g.states)
 	t := &tree{hops: slices.Repeat([]int{-1}, n), parent: make([]int, n), via: make([]LinkID, n)}
 	t.hops[g.self] = 0
+	farthest := MaxBrokers
+	if kind&(withFilters|pastHorizon) == withFilters {
+		if reach := int(binary.BigEndian.Uint16(passes[len(g.filters):])); reach == 0 || kind&withWays != 0 {
+			farthest = reach
+		}
+	}
 	queue := append(make([]int, 0, n), g.self)
-	for i := 0; i < len(queue); i++ {
+	for i := 0; i < len(queue) && t.hops[queue[i]] < farthest; i++ {
 		from := queue[i]
 		hop := t.hops[from] + 1
 		for _, e := range g.edges[from] {
@@ -158,7 +169,7 @@ func (g *graph) breadthFirst(kind search, passes []byte) *tree {
 func (e edge) leads(hop int) bool { return e.open && (e.maxHops == 0 || hop <= e.maxHops) }
 
 func (g *graph) hidden(target BrokerID, s Subject) bool {
-	return g.hops(target, withDownLinks|withPolicies, s) < 0 && g.hops(target, withDownLinks, s) >= 0
+	return g.hops(target, withDownLinks|withPolicies, s) < 0 && (g.hops(target, withDownLinks, s) >= 0 || g.reach(s) == 0)
 }
 
 // hops returns the length of the shortest path of one kind, or -1.

@@ -70,6 +70,7 @@ type Machine struct {
 	floor       uint64             // The next own version is at least this.
 	rivals      map[uint64]int     // How often each other run of this identity was jumped over.
 	withdrawn   bool
+	horizon     Horizon
 
 	dials        []*dial
 	neighbours   map[LinkID]*neighbour

@@ -262,6 +262,8 @@ func (p *process) Adopt(n demand.Name, _ string) {
 	p.declare(n.Name, false)
 }
 
+func (p *process) Inherit(demand.Bequest) bool { return false }
+
 func (p *process) Depth(n demand.Name) int {
 	if q := p.parts[n.Name]; q != nil {
 		return len(q.ready)

@@ -208,7 +208,7 @@ func (s *sink) share(l *inbound, sup supply, active bool) (limit, backed int) {
 		case s.engine.short: // Consumers go on.
 			room := portion(sup.room, len(s.lanes))
 			return room, room
-		case sup.Limited:
+		case sup.Limited && l.destination.Way != Give:
 			return space, space
 		}
 		return windowMessages, windowMessages

@@ -29,6 +29,8 @@ const (
 	Push Way = iota + 1 // From an outbox, into the queue for the first time.
 	Pull                // From one part of a queue to a part with consumers.
 	Home                // From an outbox, through an exchange, to exclusive queues.
+	Deal                // From one part to another whose turn it is, with or without consumers.
+	Give                // From a broker that is leaving, delayed messages too.
 )
 
 // Destination is what a lane leads to on its target.

@@ -64,7 +64,7 @@ func (e *Engine) addInbound(origin Origin, inlet Inlet) *inbound {
 }
 
 func (e *Engine) receiveOpen(origin Origin, back Route, d Destination, token uint64, c control) error {
-	if d.Way < Push || d.Way > Home {
+	if d.Way < Push || d.Way > Give {
 		return errors.New("a lane was opened without a destination")
 	}
 	l := e.inbound.Get(origin)

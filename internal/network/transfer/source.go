@@ -82,6 +82,36 @@ func (e *Engine) Quiet(id SourceID) bool {
 	return s == nil || e.now.Sub(s.takenAt) >= activeFor && !slices.ContainsFunc(s.lanes.Values(), holds)
 }
 
+// Carrying counts the messages in a source's lanes.
+func (e *Engine) Carrying(id SourceID) (messages int) {
+	if s := e.sources[id]; s != nil {
+		for _, l := range s.lanes.Values() {
+			messages += len(l.entries)
+			for _, entries := range l.committing {
+				messages += len(entries)
+			}
+		}
+	}
+	return messages
+}
+
+// Doubtful returns a peer out of reach that was sent messages and has not answered.
+func (e *Engine) Doubtful() (Peer, bool) {
+	for _, l := range e.waiting.Keys() {
+		if _, reachable := e.paths.RouteBack(l.Target); !reachable && l.Destination.Way != Home && l.indexOf(l.doubt) > 0 {
+			return l.Target, true
+		}
+	}
+	return 0, false
+}
+
+// Receiving reports whether a lane to a shared queue here is open, or is committing.
+func (e *Engine) Receiving() bool {
+	return slices.ContainsFunc(e.inbound.Values(), func(l *inbound) bool {
+		return l.destination.Way != Home && (l.sink != nil || l.commits > 0)
+	})
+}
+
 // Groups calls f with the group of each grouped message that has left a source and
 // not yet arrived. It passes over lanes whose target is absent or keeps refusing.
 func (e *Engine) Groups(id SourceID, f func(group string)) {

@@ -1,0 +1,57 @@
+package destination
+
+import (
+	"strings"
+
+	"github.com/weftmq/weft/internal/broker"
+)
+
+// A broker that drains leaves its scheduler's queue to another, which runs those
+// jobs beside its own.
+
+// Inherit starts to run the jobs in a queue, if it is another scheduler's. It does not block.
+func (h *Host) Inherit(vhost, queue string) {
+	if !strings.HasPrefix(queue, schedulerPrefix) {
+		return
+	}
+	go func() {
+		s, err := h.space(vhost)
+		if err == nil {
+			err = s.scheduler.inherit(queue)
+		}
+		if err != nil {
+			h.log.Warn("cannot run the scheduled messages of a broker that has drained", "vhost", vhost, "error", err)
+		}
+	}()
+}
+
+// resumeInherited starts a scheduler for each queue that an earlier run inherited.
+func (s *scheduler) resumeInherited() error {
+	var queues []string
+	for _, q := range s.space.own.VHost().Queues() {
+		if name := q.Spec().Name; strings.HasPrefix(name, schedulerPrefix) {
+			queues = append(queues, name)
+		}
+	}
+	for _, queue := range queues {
+		if err := s.inherit(queue); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *scheduler) inherit(queue string) error {
+	if queue == s.queue { // It has come back from an heir.
+		return s.start()
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		return nil
+	}
+	if s.inherited[queue] == nil {
+		s.inherited[queue] = &scheduler{space: s.space, queue: queue}
+	}
+	return s.inherited[queue].start()
+}
