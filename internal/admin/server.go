@@ -56,6 +56,7 @@ type Options struct {
 	Gate    *gate.Gate
 	API     http.Handler // For every path under /api/ but the network's. May be nil.
 	TLS     *tls.Config  // Nil for plain HTTP.
+	Leaver  Leaver       // May be nil.
 	Version string
 	Logger  *slog.Logger
 }
@@ -124,11 +125,16 @@ func routes(opts Options) http.Handler {
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		_ = json.NewEncoder(w).Encode(opts.Source.Network()) // It fails only if the client has gone.
 	}))
+	if opts.Leaver != nil {
+		routeLeaving(mux, opts.Gate, opts.Leaver)
+	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		// Not through the mux, which cleans paths and takes the virtual host "%2F" for a separator.
 		section, _, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/api/"), "/")
 		if opts.API != nil && section != "" && section != "network" {
-			opts.API.ServeHTTP(w, r)
+			if !refusesChange(w, r, opts.Leaver) {
+				opts.API.ServeHTTP(w, r)
+			}
 		} else {
 			mux.ServeHTTP(w, r)
 		}

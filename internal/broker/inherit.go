@@ -44,4 +44,3 @@ func (v *VHost) RemoveEvacuated(q *Queue) (gone bool) {
 	})
 	return gone
 }
-

@@ -76,6 +76,8 @@ func serve(cmd *cobra.Command, flags serveFlags) error {
 			if err := reload(broker, flags, logger, level); err != nil {
 				logger.Error("the configuration was not reloaded, and nothing changed", "error", err)
 			}
+		case err := <-broker.Drained():
+			return err
 		case <-ctx.Done():
 			restoreSignals() // A second Ctrl-C does not wait.
 			logger.Info("stopping")

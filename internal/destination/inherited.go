@@ -25,14 +25,14 @@ func (h *Host) Inherit(vhost, queue string) {
 	}()
 }
 
-// resumeInherited starts a scheduler for each queue that an earlier run inherited.
-func (s *scheduler) resumeInherited() error {
+// resumeAll starts a scheduler for each queue that an earlier run left, its own or inherited.
+func (s *scheduler) resumeAll() error {
 	var queues []string
-	for _, q := range s.space.own.VHost().Queues() {
-		if name := q.Spec().Name; strings.HasPrefix(name, schedulerPrefix) {
-			queues = append(queues, name)
+	s.space.own.VHost().Watch(func(e broker.Event) {
+		if e.Kind == broker.QueueDeclared && strings.HasPrefix(e.Queue.Spec().Name, schedulerPrefix) && !e.Queue.Spec().Exclusive {
+			queues = append(queues, e.Queue.Spec().Name)
 		}
-	}
+	})()
 	for _, queue := range queues {
 		if err := s.inherit(queue); err != nil {
 			return err
@@ -42,7 +42,7 @@ func (s *scheduler) resumeInherited() error {
 }
 
 func (s *scheduler) inherit(queue string) error {
-	if queue == s.queue { // It has come back from an heir.
+	if queue == s.queue {
 		return s.start()
 	}
 	s.mu.Lock()

@@ -35,16 +35,16 @@ type scheduler struct {
 	due       chan broker.Delivery
 	stop      chan struct{}
 	stopped   chan struct{}
+	closed    bool
+	inherited map[string]*scheduler // By queue.
 }
 
 // resume starts the scheduler if an earlier run left it a queue.
 func (s *scheduler) resume(in *space) error {
 	identity := in.host.broker.Store().Identity()
 	s.space, s.queue = in, schedulerPrefix+hex.EncodeToString(identity[:])
-	if in.own.VHost().Queue(s.queue) == nil {
-		return nil
-	}
-	return s.start()
+	s.inherited = map[string]*scheduler{}
+	return s.resumeAll()
 }
 
 // start makes sure that the queue exists and is being read.
@@ -54,7 +54,7 @@ func (s *scheduler) start() error {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.consuming.Load() {
+	if s.consuming.Load() || s.closed {
 		return nil
 	}
 	if s.conn == nil {
@@ -78,6 +78,10 @@ func (s *scheduler) start() error {
 func (s *scheduler) close() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.closed = true
+	for _, other := range s.inherited {
+		other.close()
+	}
 	if s.conn != nil {
 		close(s.stop)
 		<-s.stopped

@@ -64,6 +64,8 @@ type Link struct {
 	// An empty User is an anonymous login.
 	User, Password string
 	TLS            *tls.Config
+	// Trust is how the two ends prove themselves to each other.
+	Trust link.Trust
 	// Include and Exclude are patterns for the destinations that may cross. See
 	// [routing.ValidatePattern].
 	Include, Exclude []string
@@ -172,7 +174,7 @@ func (n *Network) SetLinks(links []Link) {
 		parallel[l.Address]++
 		byKey[key] = l
 		configured = append(configured, routing.ConfiguredLink{Key: key, Address: l.Address, Policy: l.policy()})
-		targets = append(targets, link.Target{Key: key, Address: l.Address, Standby: l.Standby, User: l.User, Password: l.Password, TLS: l.TLS})
+		targets = append(targets, link.Target{Key: key, Address: l.Address, Standby: l.Standby, User: l.User, Password: l.Password, TLS: l.TLS, Trust: l.Trust})
 	}
 	h := n.host
 	h.loop.call(func(done func()) {

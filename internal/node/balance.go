@@ -1,8 +1,8 @@
 package node
 
 import (
-"github.com/weftmq/weft/internal/config"
-"github.com/weftmq/weft/internal/network/balance"
+	"github.com/weftmq/weft/internal/config"
+	"github.com/weftmq/weft/internal/network/balance"
 )
 
 func rulesOf(cfg config.Config) balance.Rules {
@@ -23,4 +23,3 @@ func rulesOf(cfg config.Config) balance.Rules {
 	}
 	return rules
 }
-

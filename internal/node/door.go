@@ -1,12 +1,12 @@
 package node
 
 import (
-"context"
-"net"
-"sync"
-"time"
+	"context"
+	"net"
+	"sync"
+	"time"
 
-"github.com/weftmq/weft/internal/transport"
+	"github.com/weftmq/weft/internal/transport"
 )
 
 // door lets a node end its clients' connections and keep its links, which come in

@@ -94,4 +94,3 @@ func (n *Node) Draining() (admin.DrainStatus, bool) {
 
 // Drained yields the result of Close once a drain has finished.
 func (n *Node) Drained() <-chan error { return n.drain.ended }
-

@@ -42,7 +42,7 @@ func (n *Node) listenHTTP(address string, others []config.Listener) error {
 	if err := (config.Listener{Name: "http", Address: address}).Clash(others); err != nil {
 		return err
 	}
-	server, err := admin.Listen(address, admin.Options{Source: n, Gate: gate.New(n.users, n.logger), Version: Version(), Logger: n.logger})
+	server, err := admin.Listen(address, admin.Options{Source: n, Leaver: n, Gate: gate.New(n.users, n.logger), Version: Version(), Logger: n.logger})
 	if err != nil {
 		return err
 	}

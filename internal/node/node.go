@@ -18,6 +18,7 @@ import (
 	"github.com/weftmq/weft/internal/broker"
 	"github.com/weftmq/weft/internal/catalog"
 	"github.com/weftmq/weft/internal/config"
+	"github.com/weftmq/weft/internal/destination"
 	"github.com/weftmq/weft/internal/network"
 	"github.com/weftmq/weft/internal/protocol/amqp091"
 	"github.com/weftmq/weft/internal/protocol/openwire"
@@ -43,6 +44,9 @@ type Node struct {
 	openWire *openwire.Server
 	stomp    *stomp.Server
 
+	drain        drain
+	destinations *destination.Host
+
 	ready     atomic.Bool
 	serverTLS atomic.Pointer[map[string]*tls.Config] // By listener.
 
@@ -56,6 +60,8 @@ type Node struct {
 // Start opens the data directory and returns once every listener accepts.
 func Start(cfg config.Config, logger *slog.Logger) (*Node, error) {
 	n := &Node{started: cfg, applied: cfg, logger: logger, vhosts: slices.Clone(cfg.VHosts)}
+	n.drain.ended = make(chan error, 1)
+	n.drain.clients.init()
 	if err := n.start(cfg); err != nil {
 		return nil, errors.Join(err, n.Close())
 	}
@@ -123,6 +129,7 @@ func (n *Node) openParts(cfg config.Config) (err error) {
 	}
 	n.network, err = network.Start(network.Options{
 		Name: n.name, Broker: n.broker, Store: n.store, Users: n.users, Logger: n.logger, InDoubtTimeout: cfg.InDoubtTimeout,
+		Rules: rulesOf(cfg), Inherited: func(vhost, queue string) { n.destinations.Inherit(vhost, queue) },
 	})
 	if err != nil {
 		return fmt.Errorf("starting the network: %w", err)
@@ -138,6 +145,7 @@ func (n *Node) Close() error {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.ready.Store(false)
+	n.drain.clients.dismiss()
 	var errs []error
 	for _, stop := range slices.Backward(n.stops) {
 		errs = append(errs, stop())

@@ -18,7 +18,8 @@ func (n *Node) openProtocols(cfg config.Config) error {
 	if err != nil {
 		return fmt.Errorf("setting up the destinations: %w", err)
 	}
-	n.stops = append(n.stops, func() error { destinations.Close(); return nil })
+	n.destinations = destinations
+	n.addFeeder(destinations.Close)
 
 	n.amqp = amqp091.NewServer(amqp091.Options{
 		Broker: n.broker, Users: n.users, Logger: n.logger, ClusterName: n.name, Version: Version(),
@@ -31,7 +32,7 @@ func (n *Node) openProtocols(cfg config.Config) error {
 	n.bridge = bridge.Start(bridge.Options{
 		Broker: n.broker, Destinations: destinations, OpenWire: n.openWire, Network: n.network, Users: n.users, Logger: n.logger, BrokerName: n.name,
 	})
-	n.stops = append(n.stops, func() error { n.bridge.Close(); return nil })
+	n.addFeeder(n.bridge.Close)
 	n.stomp = stomp.NewServer(stomp.Options{
 		Broker: n.broker, Destinations: destinations, Users: n.users, Logger: n.logger, BrokerName: n.name, Version: Version(),
 		MaxMessageBytes: cfg.Limits.MessageBytes,
@@ -58,6 +59,7 @@ func (n *Node) protocols(l config.Listener) []transport.Protocol {
 	case config.Auto:
 		protocols = append(append(protocols, n.amqp.Protocol()), n.stomp.Detected()...)
 	}
+	n.drain.clients.guard(protocols[1:]) // All but the links.
 	return protocols
 }
 

@@ -28,7 +28,7 @@ func (n *Node) Reload(cfg config.Config) error {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if !n.Ready() {
-		return errors.New("the broker has stopped")
+		return errors.New("the broker has stopped, or is draining")
 	}
 	live, err := n.prepare(cfg)
 	if err != nil {
@@ -137,6 +137,8 @@ func (n *Node) needRestart(cfg config.Config) []string {
 		"destinations":             !reflect.DeepEqual(cfg.Destinations, was.Destinations),
 		"listen.http":              cfg.Listen.HTTP != was.Listen.HTTP,
 		"network.in_doubt_timeout": cfg.InDoubtTimeout != was.InDoubtTimeout,
+		"balance":                  !reflect.DeepEqual(cfg.Balances, was.Balances),
+		"redistribution":           !slices.Equal(cfg.Redistributions, was.Redistributions),
 		"limits.memory":            cfg.Limits.MemoryBytes != was.Limits.MemoryBytes,
 		"limits.free_disk":         cfg.Limits.FreeDiskBytes != was.Limits.FreeDiskBytes,
 		"limits.message_size":      cfg.Limits.MessageBytes != was.Limits.MessageBytes,

@@ -42,5 +42,5 @@ var (
 	ErrMalformed = binenc.ErrMalformed
 	// ErrDuplicateIdentity reports that this broker has withdrawn from the network.
 	ErrDuplicateIdentity = errors.New("another running broker has this broker's identity, " +
-		"so the data directory is a copy; stop one of them and restart this one, or give it an empty data directory")
+		"so the data directory is a copy; stop this broker, run `weft data reset-identity` on its data directory, and give it a name of its own")
 )
