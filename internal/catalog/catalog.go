@@ -27,9 +27,7 @@ type Options struct {
 	Components Components
 	// BrokerName is the cluster's name while no global parameter gives one.
 	BrokerName string
-	// DefaultQueueType serves the virtual hosts that have none of their own.
-	DefaultQueueType string
-	Logger           *slog.Logger
+	Logger     *slog.Logger
 }
 
 // Catalog is the stored definitions of one broker, with the configured ones among them.
@@ -67,7 +65,7 @@ func (c *Catalog) Configure(configured Configured) error {
 		return fmt.Errorf("reading the definitions: %w", err)
 	}
 	displaced := configured.layOver(s)
-	if err := c.users.Replace(s.specs(s.userNames(), configured)); err != nil {
+	if err := c.users.Replace(s.Specs(configured)); err != nil {
 		return err
 	}
 	var ops store.Batch
@@ -115,7 +113,7 @@ func (c *Catalog) update(edit func(*Edit) error) (changed bool, err error) {
 	if err := edit(e); err != nil {
 		return false, err
 	}
-	if len(e.changed) == 0 {
+	if len(e.changed)+len(e.topologies) == 0 {
 		return false, nil
 	}
 	if err := c.commit(e); err != nil {
@@ -131,11 +129,17 @@ func (c *Catalog) update(edit func(*Edit) error) (changed bool, err error) {
 }
 
 func (c *Catalog) commit(e *Edit) error {
+	if len(e.topologies) > 0 {
+		if c.broker == nil {
+			return errors.New("the catalog has no broker to declare in")
+		}
+		return c.broker.Import(e.topologies, e.save)
+	}
 	// Contents first: if the process dies in between, nothing is left without its virtual host.
 	deleted := c.deletedVHosts(e)
 	var err error
 	for _, name := range deleted {
-		err = errors.Join(err, fmt.Errorf("the broker cannot delete %q", name))
+		err = errors.Join(err, c.broker.DeleteVHost(name))
 	}
 	if err == nil {
 		var ops store.Batch

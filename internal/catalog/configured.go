@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/weftmq/weft/internal/auth"
@@ -17,6 +18,8 @@ type Configured struct {
 	VHosts []string
 	// LoopbackUsers names the stored users who may log in only from this machine.
 	LoopbackUsers []string
+	// DefaultQueueType serves the virtual hosts that have none of their own.
+	DefaultQueueType string
 }
 
 func (c Configured) loopbackOnly(user string) bool {
@@ -34,6 +37,7 @@ func deletedNote(what, name string) string { return "deleted " + what + " " + na
 // layOver adds the configuration to the stored rows of s. It returns the stored
 // rows that the file's users displace.
 func (c Configured) layOver(s *State) (displaced []rowID) {
+	s.queueType = c.DefaultQueueType
 	s.configured, s.unstored = map[string]auth.UserSpec{}, map[rowID]bool{}
 	for _, spec := range c.Users {
 		if spec.Initial {
@@ -84,6 +88,9 @@ func (s *State) addUser(spec auth.UserSpec) {
 	}
 }
 
+// Specs describes every user to a registry.
+func (s *State) Specs(c Configured) []auth.UserSpec { return s.specs(s.userNames(), c) }
+
 // specs describes the named users to the registry, and with them whoever needs no password.
 func (s *State) specs(names []string, c Configured) []auth.UserSpec {
 	byName := map[string]*auth.UserSpec{}
@@ -110,7 +117,8 @@ func (s *State) specs(names []string, c Configured) []auth.UserSpec {
 		}
 	}
 	var specs []auth.UserSpec
-	for name, spec := range byName {
+	for _, name := range slices.Sorted(maps.Keys(byName)) {
+		spec := byName[name]
 		if configured, ok := s.configured[name]; ok {
 			spec = &configured
 		}

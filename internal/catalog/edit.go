@@ -7,6 +7,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/weftmq/weft/internal/auth"
+	"github.com/weftmq/weft/internal/broker"
 )
 
 // The limits of an entry.
@@ -23,6 +24,7 @@ type Edit struct {
 	components Components
 	copied     [kinds]bool
 	changed    map[rowID]struct{}
+	topologies []broker.Topology
 	warnings   []string
 }
 
@@ -36,6 +38,11 @@ func Draft(configured Configured, components Components) *Edit {
 
 func newEdit(s *State, components Components) *Edit {
 	return &Edit{State: *s, components: components, changed: map[rowID]struct{}{}}
+}
+
+// Declare adds exchanges, queues and bindings to the same commit. The broker checks them then.
+func (e *Edit) Declare(topologies []broker.Topology) {
+	e.topologies = append(e.topologies, topologies...)
 }
 
 // TakeWarnings returns, once, what the changes so far hold that has no effect.
@@ -88,8 +95,10 @@ func (e *Edit) PutVHost(v VHost) (created bool, err error) {
 		v.DefaultQueueType = ""
 	}
 	switch {
-	case !slices.Contains([]string{"", "classic", "quorum", "stream"}, v.DefaultQueueType):
-		return false, invalid("%q is not a queue type; use classic, quorum or stream", v.DefaultQueueType)
+	case v.DefaultQueueType == "stream":
+		return false, invalid("Weft has no streams; use classic or quorum as the default queue type")
+	case !slices.Contains([]string{"", "classic", "quorum"}, v.DefaultQueueType):
+		return false, invalid("%q is not a queue type; use classic or quorum", v.DefaultQueueType)
 	case len(v.Description) > MaxValueBytes:
 		return false, invalid("the description is longer than %d bytes", MaxValueBytes)
 	}
@@ -117,8 +126,7 @@ func (e *Edit) DeleteVHost(name string) error {
 	return nil
 }
 
-// DropInitialVHosts keeps the initial virtual hosts that keep does not name from
-// ever standing. It is for before Attach, which finds any that hold data again.
+// DropInitialVHosts deletes the initial virtual hosts that were never changed, unless keep wants them.
 func (e *Edit) DropInitialVHosts(keep func(name string) bool) {
 	for _, name := range e.initialVHosts {
 		if !keep(name) && e.unstored[rowID{vhostRow, key{vhost: name}}] {

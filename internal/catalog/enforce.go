@@ -71,12 +71,16 @@ func (c *Catalog) applyVHosts(s *State, names []string) error {
 			return fmt.Errorf("the policies of virtual host %q: %w", name, err)
 		}
 		c.broker.AddVHost(name)
-		_, _ = set, v.limit
+		live := c.broker.VHost(name)
+		live.SetLimits(v.Limit(MaxConnections), v.Limit(MaxQueues))
+		live.SetDefaultQueueType(s.QueueType(name))
+		live.SetPolicies(set)
 	}
 	return nil
 }
 
-func (v VHost) limit(name string) int {
+// Limit returns MaxConnections or MaxQueues, or -1 if there is none.
+func (v VHost) Limit(name string) int {
 	if limit, ok := v.Limits[name]; ok && limit >= 0 {
 		return limit
 	}
@@ -101,10 +105,10 @@ func (s *State) vhostNames() (names []string) {
 // disconnect ends the connections of those among the changed users who are gone.
 func (c *Catalog) disconnect(changed map[string]bool) {
 	maps.DeleteFunc(changed, func(name string, _ bool) bool { _, ok := c.users.Lookup(name); return ok })
-	if c.broker == nil || len(changed) == 0 {
+	if c.broker == nil {
 		return
 	}
 	for name := range changed {
-		c.options.Logger.Info("user deleted", "user", name)
+		c.broker.CloseConnectionsOf(name, fmt.Sprintf("user '%s' is deleted", name))
 	}
 }

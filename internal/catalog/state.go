@@ -48,6 +48,7 @@ type State struct {
 	// The initial users and virtual hosts, and those of their rows that were never stored.
 	initial       []auth.UserSpec
 	initialVHosts []string
+	queueType     string // For the virtual hosts that have no default of their own.
 	unstored      map[rowID]bool
 }
 
@@ -74,6 +75,12 @@ func (s *State) VHosts() []VHost { return list[VHost](s, vhostRow) }
 
 // VHost returns one virtual host.
 func (s *State) VHost(name string) (VHost, bool) { return get[VHost](s, vhostRow, key{vhost: name}) }
+
+// QueueType returns the type of a queue in vhost that names none.
+func (s *State) QueueType(vhost string) string {
+	v, _ := s.VHost(vhost)
+	return cmp.Or(v.DefaultQueueType, s.queueType, "classic")
+}
 
 // Users returns every user who has a name to log in with.
 func (s *State) Users() []User {

@@ -28,7 +28,7 @@ func (c Catalog) Loopback() []string {
 }
 
 // QueueTypes holds the values of a default queue type.
-var QueueTypes = []string{"classic", "quorum", "stream"}
+var QueueTypes = []string{"classic", "quorum"}
 
 func readCatalog(t *table, c *Config) {
 	for _, path := range t.texts("definitions", nil) {

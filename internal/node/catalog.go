@@ -9,13 +9,13 @@ import (
 )
 
 func configured(cfg config.Config) catalog.Configured {
-	return catalog.Configured{Users: cfg.Users, VHosts: cfg.VHosts, LoopbackUsers: cfg.Catalog.Loopback()}
+	return catalog.Configured{Users: cfg.Users, VHosts: cfg.VHosts, LoopbackUsers: cfg.Catalog.Loopback(), DefaultQueueType: cfg.Catalog.DefaultQueueType}
 }
 
 // openCatalog comes between the store and the broker, which it tells of the virtual hosts.
 func (n *Node) openCatalog(cfg config.Config) (err error) {
 	n.catalog, err = catalog.Open(n.store, catalog.Options{
-		Configured: configured(cfg), Components: components(), BrokerName: n.name, DefaultQueueType: cfg.Catalog.DefaultQueueType, Logger: n.logger,
+		Configured: configured(cfg), Components: components(), BrokerName: n.name, Logger: n.logger,
 	})
 	if err != nil {
 		return err
