@@ -55,6 +55,8 @@ type Report struct {
 	Findings []Finding
 	// Variables holds the values that came from -D and the environment, with secrets masked.
 	Variables map[string]string
+	// Artemis is set for a broker.xml.
+	Artemis *ArtemisFacts
 	// Blank is set for a weft.toml that holds nothing but comments and white space.
 	Blank bool
 }

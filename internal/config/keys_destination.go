@@ -26,6 +26,7 @@ func readDestinations(t *table, rules *destination.Rules) {
 		}
 		t.check(destination.Rules{Declared: rules.Declared})
 	})
+	readAddressing(t, rules)
 	t.tables("policy", func(t *table) { rules.Policies = append(rules.Policies, readPolicy(t)) })
 	t.tables("virtual_topic", func(t *table) { rules.VirtualTopics = append(rules.VirtualTopics, readVirtualTopic(t)) })
 	t.tables("composite", func(t *table) { rules.Composites = append(rules.Composites, readComposite(t)) })

@@ -73,6 +73,7 @@ func readListener(t *table) Listener {
 	if l.Announce != "" {
 		t.remark("announce", l.AnnounceRemarks())
 	}
+	readAcceptor(t, &l)
 	t.table("tls", func(t *table) { l.TLS = new(readServerTLS(t)) })
 	if l.Protocol.SpeaksOpenWire() {
 		t.table("openwire", func(t *table) { l.OpenWire = readOpenWire(t) })

@@ -36,7 +36,9 @@ func readUser(t *table, earlier []auth.UserSpec, vhosts []string, rights *auth.R
 	}
 	user.LoopbackOnly = t.flag("loopback_only", user.Name == auth.GuestName)
 	if user.Login == auth.WithPassword {
-		user.Password, user.PasswordHash = t.password("password_hash"), t.text("password_hash", auth.CheckHash)
+		if user.Locked = t.flag("locked", false); !user.Locked {
+			user.Password, user.PasswordHash = t.password("password_hash"), t.text("password_hash", auth.CheckHash)
+		}
 		if user.Name != "" && slices.ContainsFunc(earlier, func(u auth.UserSpec) bool { return u.Name == user.Name && u.Login == auth.WithPassword }) {
 			t.problem("name", "%q is defined twice", user.Name)
 		}
@@ -92,6 +94,9 @@ func readPermission(t *table) auth.Permission {
 
 func readRights(t *table) *auth.Rights {
 	rights := new(auth.Rights)
+	t.table("addresses", func(t *table) { rights.Addresses = readAddressRights(t) })
+	t.exclusive("addresses", "rule")
+	t.exclusive("addresses", "temporary")
 	t.tables("rule", func(t *table) {
 		rights.Rules = append(rights.Rules, auth.Rule{Pattern: t.destination(CheckDestinationPattern), Grant: readGrant(t)})
 	})

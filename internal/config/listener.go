@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"time"
+
+	"github.com/weftmq/weft/internal/destination"
 )
 
 // Protocol is what a listener serves to clients. All but HTTP also accept links.
@@ -47,6 +49,9 @@ type Listener struct {
 	Announce       string // The multicast:// URI on which to announce the listener, as ActiveMQ does.
 	Optional       bool   // If the port is taken, the broker starts without it.
 	OpenWire       OpenWireOptions
+	// Only, if set, holds those of Detectable that an Auto listener allows, with commas between.
+	Only     string
+	Prefixes destination.Prefixes
 }
 
 // OpenWireOptions is what a listener offers to OpenWire clients. The zero value is ActiveMQ's defaults.

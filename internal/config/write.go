@@ -177,6 +177,7 @@ func (w *writer) listeners(c Config) {
 		w.text("address", l.Address)
 		w.count("connections", l.MaxConnections)
 		w.text("announce", l.Announce)
+		w.acceptor(l)
 		if l.TLS != nil {
 			w.tls("[listener.tls]", *l.TLS, "client_")
 		}
@@ -244,6 +245,7 @@ func (w *writer) users(users []auth.UserSpec) {
 		}
 		w.text("password_hash", user.PasswordHash)
 		w.flag("loopback_only", user.LoopbackOnly, user.Name == auth.GuestName)
+		w.flag("locked", user.Locked, false)
 		w.flag("initial", user.Initial, false)
 		w.list("tags", user.Tags)
 		w.list("groups", user.Groups)
@@ -265,6 +267,7 @@ func (w *writer) users(users []auth.UserSpec) {
 		return
 	}
 	w.table("[authorization]")
+	w.addressRights(rights.Addresses)
 	for _, rule := range rights.Rules {
 		w.table("[[authorization.rule]]")
 		w.destination(rule.Pattern)

@@ -18,6 +18,7 @@ func (w *writer) destinations(rules destination.Rules) {
 	}
 	w.list("queues", declared[message.Queue])
 	w.list("topics", declared[message.Topic])
+	w.addressing(rules.Addressing)
 	for _, policy := range rules.Policies {
 		w.policy(policy)
 	}

@@ -162,17 +162,6 @@ func (a *attribute) checked(check func(string) error) string {
 // list splits the text at its commas.
 func (a *attribute) list() []string { return splitList(a.text()) }
 
-func splitList(text string) []string {
-	var items []string
-	seen := map[string]bool{"": true}
-	for item := range strings.SplitSeq(text, ",") {
-		if item = strings.TrimSpace(item); !seen[item] {
-			items, seen[item] = append(items, item), true
-		}
-	}
-	return items
-}
-
 // flag reads the words that Spring takes for true and false.
 func (a *attribute) flag(fallback bool) bool {
 	text, ok := a.value(false)

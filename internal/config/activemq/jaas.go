@@ -2,16 +2,15 @@ package activemq
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/weftmq/weft/internal/auth"
 	"github.com/weftmq/weft/internal/config"
+	"github.com/weftmq/weft/internal/config/javaconf"
 )
 
 const (
@@ -19,13 +18,6 @@ const (
 	guestModule      = "org.apache.activemq.jaas.GuestLoginModule"
 	optionRoot       = "org.apache.activemq.jaas."
 )
-
-// loginModule is one entry of a realm in login.config.
-type loginModule struct {
-	line        int
-	class, flag string
-	options     map[string]string
-}
 
 // readRealm returns the users of the realm that a jaasAuthenticationPlugin names.
 func (t *translator) readRealm(plugin *element) []auth.UserSpec {
@@ -37,7 +29,7 @@ func (t *translator) readRealm(plugin *element) []auth.UserSpec {
 		plugin.report(config.Refused, "the JAAS realm %q cannot be found, and without it the broker would be open to all: %v", realm, err)
 		return nil
 	}
-	realms, line, err := parseLoginConfig(string(text))
+	realms, line, err := javaconf.ParseLoginConfig(string(text))
 	if err != nil {
 		t.add(path, line, "", config.Refused, err.Error())
 		return nil
@@ -48,40 +40,30 @@ func (t *translator) readRealm(plugin *element) []auth.UserSpec {
 		return nil
 	}
 	for _, m := range modules {
-		if m.class != propertiesModule && m.class != guestModule {
-			t.add(path, m.line, m.class, config.Refused, "jaasAuthenticationPlugin needs it, and Weft supports only PropertiesLoginModule and GuestLoginModule")
+		if m.Class != propertiesModule && m.Class != guestModule {
+			t.add(path, m.Line, m.Class, config.Refused, "jaasAuthenticationPlugin needs it, and Weft supports only PropertiesLoginModule and GuestLoginModule")
 			return nil
 		}
 	}
-	if !alternatives(modules) {
-		t.add(path, modules[0].line, realm, config.Refused, "Weft supports one module, or a sufficient PropertiesLoginModule "+
+	if !javaconf.Alternatives(modules, propertiesModule) {
+		t.add(path, modules[0].Line, realm, config.Refused, "Weft supports one module, or a sufficient PropertiesLoginModule "+
 			"and a sufficient GuestLoginModule that comes second or has credentialsInvalidate=true")
 		return nil
 	}
 	var users []auth.UserSpec
 	for _, m := range modules {
-		e := &element{t: t, file: path, line: m.line, name: m.class[len(optionRoot):], parent: plugin, read: true}
+		e := &element{t: t, file: path, line: m.Line, name: m.Class[len(optionRoot):], parent: plugin, read: true}
 		plugin.children = append(plugin.children, e)
-		for name, value := range m.options {
-			e.attributes = append(e.attributes, &attribute{of: e, line: m.line, name: strings.TrimPrefix(name, optionRoot), raw: value})
+		for name, value := range m.Options {
+			e.attributes = append(e.attributes, &attribute{of: e, line: m.Line, name: strings.TrimPrefix(name, optionRoot), raw: value})
 		}
-		if m.class == guestModule {
+		if m.Class == guestModule {
 			users = append(users, readGuest(e))
 		} else {
 			users = append(users, readPropertiesUsers(e)...)
 		}
 	}
 	return users
-}
-
-// alternatives reports whether a login succeeds by exactly one of the modules.
-func alternatives(modules []loginModule) bool {
-	if len(modules) != 2 {
-		return len(modules) == 1
-	}
-	first, second := modules[0], modules[1]
-	return first.class != second.class && first.flag == "sufficient" &&
-		(first.class == propertiesModule || strings.EqualFold(first.options["credentialsInvalidate"], "true"))
 }
 
 func readGuest(module *element) auth.UserSpec {
@@ -103,7 +85,7 @@ func readPropertiesUsers(module *element) []auth.UserSpec {
 		if !filepath.IsAbs(path) {
 			path = filepath.Join(dir, path)
 		}
-		values, err := readProperties(path)
+		values, err := javaconf.ReadProperties(path)
 		if err != nil {
 			module.report(config.Refused, "%v", err)
 		}
@@ -139,49 +121,4 @@ func readPropertiesUsers(module *element) []auth.UserSpec {
 		users = append(users, user)
 	}
 	return users
-}
-
-// loginToken matches a comment, a quoted string, a mark, a word or a stray character.
-var loginToken = regexp.MustCompile(`(?s)//[^\n]*|/\*.*?\*/|"(?:[^"\\\n]|\\.)*"|[{};=]|[^\s{};="/]+|\S`)
-
-// parseLoginConfig reads JAAS's "realm { class flag option=value ...; ... };".
-func parseLoginConfig(text string) (realms map[string][]loginModule, line int, err error) {
-	text, line = lineEnds.Replace(text), 1
-	next := func() string { // Empty at the end.
-		for {
-			at := loginToken.FindStringIndex(text)
-			if at == nil {
-				return ""
-			}
-			token := text[at[0]:at[1]]
-			line, text = line+strings.Count(text[:at[1]], "\n"), text[at[1]:]
-			if !strings.HasPrefix(token, "//") && !strings.HasPrefix(token, "/*") {
-				return token
-			}
-		}
-	}
-	unquote := strings.NewReplacer(`\\`, `\`, `\"`, `"`, `"`, "").Replace
-	realms = map[string][]loginModule{}
-	for realm := next(); realm != ""; realm = next() {
-		if realm = unquote(realm); next() != "{" || realms[realm] != nil {
-			return nil, line, errors.New("expected the name of a new realm, and {")
-		}
-		for class := next(); class != "}"; class = next() {
-			m := loginModule{line: line, class: class, flag: strings.ToLower(next()), options: map[string]string{}}
-			if !slices.Contains([]string{"required", "requisite", "sufficient", "optional"}, m.flag) {
-				return nil, line, errors.New("expected }, or a module's class and then required, requisite, sufficient or optional")
-			}
-			for name := next(); name != ";"; name = next() {
-				if next() != "=" || len(m.options) == maxAttributes {
-					return nil, line, errors.New(`expected ; or an option such as name="value"`)
-				}
-				m.options[name] = unquote(next())
-			}
-			realms[realm] = append(realms[realm], m)
-		}
-		if next() != ";" {
-			return nil, line, errors.New("expected ; after }")
-		}
-	}
-	return realms, line, nil
 }

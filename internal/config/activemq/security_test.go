@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/weftmq/weft/internal/auth"
+	"github.com/weftmq/weft/internal/config/javaconf"
 	"github.com/weftmq/weft/internal/testcert"
 )
 
@@ -102,8 +103,8 @@ func TestTLSFromAnSSLContext(t *testing.T) {
 func FuzzParseLoginConfig(f *testing.F) {
 	f.Add("a { " + fmt.Sprintf(withFiles, "required") + " /* b */ };")
 	f.Fuzz(func(t *testing.T, text string) {
-		_, line, _ := parseLoginConfig(text)
-		if lines := 1 + strings.Count(lineEnds.Replace(text), "\n"); line < 1 || line > lines {
+		_, line, _ := javaconf.ParseLoginConfig(text)
+		if lines := 1 + strings.Count(text, "\n") + strings.Count(text, "\r") - strings.Count(text, "\r\n"); line < 1 || line > lines {
 			t.Errorf("line %d of %d", line, lines)
 		}
 	})

@@ -1,11 +1,11 @@
 package activemq
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
 	"github.com/weftmq/weft/internal/config"
+	"github.com/weftmq/weft/internal/config/javaconf"
 )
 
 // sslContext is where the broker's stores are. They are opened only if a listener or a link uses TLS.
@@ -89,33 +89,16 @@ func (t *translator) clientTLS(options *element) *config.TLS {
 	return tls
 }
 
-// readTLSOptions never allows a version or a suite that the options leave out, apart from TLS 1.3.
 func readTLSOptions(options *element) *config.TLS {
 	tls := new(config.TLS)
 	if a := options.attribute("enabledProtocols"); a != nil {
-		versions := a.list()
-		tls.Only13 = !slices.Contains(versions, "TLSv1.2")
-		switch {
-		case tls.Only13 && !slices.Contains(versions, "TLSv1.3"):
-			a.refuse("Weft speaks only TLSv1.2 and TLSv1.3")
-		case !tls.Only13 && (len(versions) != 2 || !slices.Contains(versions, "TLSv1.3")):
-			a.report(config.Translated, "Weft speaks TLSv1.2 and TLSv1.3, and nothing older")
+		if verdict, reason := javaconf.LimitVersions(tls, a.list()); verdict != "" {
+			a.report(verdict, "%s", reason)
 		}
 	}
 	if a := options.attribute("enabledCipherSuites"); a != nil {
-		names := a.list()
-		known := slices.DeleteFunc(slices.Clone(names), func(name string) bool {
-			_, err := config.CipherSuite(name)
-			return err != nil
-		})
-		tls.CipherSuites = strings.Join(known, ",")
-		if len(known) == 0 {
-			if tls.Only13 = true; !slices.ContainsFunc(names, func(name string) bool { return !strings.Contains(name, "_WITH_") }) {
-				a.refuse("Weft has none of these suites; it has those with ECDHE, such as TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256")
-				return tls
-			}
-		}
-		a.report(config.Translated, "TLS 1.2 uses %s, and TLS 1.3 all of its own suites", cmp.Or(tls.CipherSuites, "no suite"))
+		verdict, reason := javaconf.LimitSuites(tls, a.list())
+		a.report(verdict, "%s", reason)
 	}
 	return tls
 }

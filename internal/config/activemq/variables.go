@@ -10,11 +10,9 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
-	"unicode/utf8"
-
-	"github.com/magiconair/properties"
 
 	"github.com/weftmq/weft/internal/config"
+	"github.com/weftmq/weft/internal/config/javaconf"
 )
 
 // These bound what one value's variables may expand to.
@@ -103,7 +101,7 @@ func (t *translator) readPlaceholder(e *element) {
 			if !ok {
 				continue
 			}
-			values, err := readProperties(path)
+			values, err := javaconf.ReadProperties(path)
 			if err != nil && (!optional || !errors.Is(err, fs.ErrNotExist)) {
 				a.refuse("%v", err)
 			}
@@ -130,24 +128,6 @@ func placeholderSettings(e *element) []*attribute {
 		}
 	}
 	return settings
-}
-
-// readProperties reads a Java properties file.
-func readProperties(path string) (map[string]string, error) {
-	text, err := config.ReadText(path)
-	if err != nil {
-		return nil, err
-	}
-	loader := properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}
-	if !utf8.Valid(text) {
-		loader.Encoding = properties.ISO_8859_1
-	}
-	// The library continues a line only after a backslash and LF.
-	parsed, err := loader.LoadBytes([]byte(lineEnds.Replace(string(text)) + "\n"))
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return parsed.Map(), nil
 }
 
 // expansion is the replacing of one attribute's variables.
