@@ -35,6 +35,7 @@ func newRootCommand() *cobra.Command {
 	root.AddCommand(
 		newServeCommand(),
 		newConfigCommand(),
+		newDataCommand(),
 		newDemoCommand(),
 		newSendCommand(),
 		newReceiveCommand(),

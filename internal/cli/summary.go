@@ -50,7 +50,7 @@ func summarise(file string, report *config.Report) summary {
 			}
 		}
 		if link.Discover != "" && s.Discovery == nil {
-			s.Discovery = &link.Discover
+			s.Discovery = new(strings.TrimPrefix(link.Discover, config.GroupURI("")))
 		}
 	}
 	for _, user := range c.Users {
@@ -111,14 +111,17 @@ func describeBroker(out *strings.Builder, c config.Config, s summary) {
 	row("data", c.DataDir)
 	for _, l := range c.AllListeners() {
 		row("listener", fmt.Sprintf("%s on %s", l.Protocol, l.Address), when(l.TLS != nil, "TLS"),
-			when(l.TLS != nil && l.TLS.CAPEM != "", "client certificates"), when(l.Optional, "if the port is free"), when(!l.Protocol.Served(), "not opened"))
+			when(l.TLS != nil && l.TLS.CAPEM != "", "client certificates"), when(l.Announce != "", "announced on "+l.Announce), when(l.Optional, "if the port is free"), when(!l.Protocol.Served(), "not opened"))
 	}
 	row("http", cmp.Or(c.Listen.HTTP, "off"), when(c.Listen.OptionalHTTP, "if the port is free"))
 	for _, link := range c.Links {
 		row("link", cmp.Or(strings.Join(append([]string{link.Address}, link.Standby...), " or "), link.Discover),
-			when(link.Discover != "", "not active"), cmp.Or(when(link.OneWay, "one way"), "both ways"), when(link.TLS != nil, "TLS"),
+			when(link.Cluster, "with the cluster login"), cmp.Or(when(link.OneWay, "one way"), "both ways"), when(link.TLS != nil, "TLS"),
 			when(link.User != "", "as "+link.User), when(link.MaxHops > 0, fmt.Sprintf("hop limit %d", link.MaxHops)),
 			when(link.Include != nil, "only "+strings.Join(link.Include, " ")), when(link.Exclude != nil, "not "+strings.Join(link.Exclude, " ")))
+	}
+	for _, b := range c.Broadcasts {
+		row("broadcast", cmp.Or(b.Address, "the first listener")+" to "+b.Group, when(b.LocalAddress != "", "from "+b.LocalAddress))
 	}
 	for _, user := range c.Users {
 		row("user", user.Name, when(user.Login == auth.WithNothing, "with no name or password"), when(user.Login == auth.WithAnything, "with any name and password"),

@@ -20,6 +20,7 @@ import (
 	"github.com/weftmq/weft/internal/config"
 	"github.com/weftmq/weft/internal/destination"
 	"github.com/weftmq/weft/internal/network"
+	"github.com/weftmq/weft/internal/network/discovery"
 	"github.com/weftmq/weft/internal/protocol/amqp091"
 	"github.com/weftmq/weft/internal/protocol/openwire"
 	"github.com/weftmq/weft/internal/protocol/stomp"
@@ -39,6 +40,7 @@ type Node struct {
 	catalog  *catalog.Catalog
 	broker   *broker.Broker
 	network  *network.Network
+	finder   *discovery.Finder
 	bridge   *bridge.Bridge
 	amqp     *amqp091.Server
 	openWire *openwire.Server
@@ -91,7 +93,8 @@ func (n *Node) start(cfg config.Config) error {
 		return err
 	}
 	// Last, so that a broker that cannot start never shows itself to the network.
-	n.setLinks(live)
+	n.startFinder()
+	n.setLinks(cfg, live)
 	return nil
 }
 

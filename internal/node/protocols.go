@@ -42,7 +42,7 @@ func (n *Node) openProtocols(cfg config.Config) error {
 
 // protocols returns what a listener serves. Each also accepts links.
 func (n *Node) protocols(l config.Listener) []transport.Protocol {
-	protocols := []transport.Protocol{n.network.Protocol()}
+	protocols := []transport.Protocol{n.network.Protocol(), n.refuseCore()}
 	if l.Protocol.SpeaksOpenWire() {
 		o := l.OpenWire
 		protocols = append(protocols, n.openWire.Protocol(openwire.ListenerOptions{

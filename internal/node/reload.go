@@ -12,17 +12,18 @@ import (
 	"github.com/weftmq/weft/internal/auth"
 	"github.com/weftmq/weft/internal/config"
 	"github.com/weftmq/weft/internal/network"
+	"github.com/weftmq/weft/internal/network/discovery"
 )
 
 // liveSettings are the settings that can change while a node runs, in the form
 // in which applying them cannot fail.
 type liveSettings struct {
 	serverTLS map[string]*tls.Config
-	links     []network.Link
+	searches  []discovery.Search
 	linkTLS   map[config.TLS]*tls.Config
 }
 
-// Reload applies cfg's links, users, certificates and new virtual hosts, and
+// Reload applies cfg's links, discovery, users, certificates and new virtual hosts, and
 // logs the changes that need a restart. On an error nothing has changed.
 func (n *Node) Reload(cfg config.Config) error {
 	n.mu.Lock()
@@ -43,7 +44,7 @@ func (n *Node) Reload(cfg config.Config) error {
 		}
 	}
 	n.serverTLS.Store(&live.serverTLS)
-	n.setLinks(live)
+	n.setLinks(cfg, live)
 	n.warnOfRemovals(cfg)
 	n.applied = cfg
 	for _, key := range n.needRestart(cfg) {
@@ -57,7 +58,7 @@ func (n *Node) Reload(cfg config.Config) error {
 // warnOfRemovals names what a reload takes away, since a file that was cut short
 // between two settings is as valid as one that was edited.
 func (n *Node) warnOfRemovals(cfg config.Config) {
-	links := missing(n.applied.Links, cfg.Links, func(l config.Link) string { return l.Address })
+	links := missing(n.applied.Links, cfg.Links, func(l config.Link) string { return cmp.Or(l.Address, l.Discover) })
 	users := missing(n.applied.Users, cfg.Users, func(u auth.UserSpec) string { return u.Name })
 	if len(links)+len(users) > 0 {
 		n.logger.Warn("the reload removes links or users", "links", links, "users", users)
@@ -93,9 +94,6 @@ func (n *Node) prepare(cfg config.Config) (live liveSettings, err error) {
 	}
 	live.linkTLS = make(map[config.TLS]*tls.Config)
 	for _, l := range cfg.Links {
-		if l.Discover != "" {
-			continue
-		}
 		link := network.Link{
 			Address: l.Address, Standby: l.Standby, User: l.User, Password: l.Password,
 			Include: l.Include, Exclude: l.Exclude, OneWay: l.OneWay, MaxHops: l.MaxHops,
@@ -109,14 +107,13 @@ func (n *Node) prepare(cfg config.Config) (live liveSettings, err error) {
 			}
 			live.linkTLS[*l.TLS] = link.TLS
 		}
-		live.links = append(live.links, link)
+		search, err := searchFor(link, l, cfg.ClusterLogin)
+		if err != nil {
+			return live, fmt.Errorf("the link's discovery: %w", err)
+		}
+		live.searches = append(live.searches, search)
 	}
 	return live, nil
-}
-
-func (n *Node) setLinks(live liveSettings) {
-	n.linkTLS = live.linkTLS
-	n.bridge.SetLinks(live.links)
 }
 
 // needRestart returns the keys in which cfg differs from what is running, and
@@ -160,10 +157,11 @@ func (n *Node) needRestart(cfg config.Config) []string {
 	return keys
 }
 
-// samePort reports whether two listeners differ in nothing but their certificates.
+// samePort reports whether two listeners differ in nothing but their certificates and announcements.
 func samePort(a, b config.Listener) bool {
 	if a.TLS != nil && b.TLS != nil {
 		a.TLS = b.TLS
 	}
+	a.Announce = b.Announce
 	return a == b
 }

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"crypto/rand"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -147,14 +146,7 @@ func (d directory) create(noSync bool) (identity [16]byte, err error) {
 	if err := d.fs.SyncDir(d.root); err != nil {
 		return identity, err
 	}
-	_, _ = rand.Read(identity[:]) // It never fails.
-	draft := d.path(identityName + ".new")
-	f, err := d.fs.Create(draft)
-	if err != nil {
-		return identity, err
-	}
-	text := fmt.Appendf(nil, identityFormat, formatVersion, hex.EncodeToString(identity[:]))
-	return identity, d.publish(f, text, draft, d.path(identityName))
+	return d.newIdentity()
 }
 
 // publish writes head at the start of f, closes f, and gives it its final name.

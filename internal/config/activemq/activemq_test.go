@@ -199,7 +199,7 @@ func TestEachSettingGetsItsVerdictAndLine(t *testing.T) {
 		{"AMQP 1.0", "", listening("amqp://h:1"), config.Inactive, "is not opened"},
 		{"a listener without a port", "", listening("tcp://h"), config.Refused, "is not HOST:PORT"},
 		{"one port twice", "", listening("tcp://0.0.0.0:1") + listening("stomp://h:1"), config.Refused, "port 1 is already"},
-		{"multicast", "", linking(`uri="multicast://default"`, ""), config.Inactive, "multicast://default"},
+		{"multicast", "", linking(`uri="multicast://default"`, ""), config.Risky, "whoever is found through multicast://default"},
 		{"another discovery", "", linking(`uri="ldap://h:389"`, ""), config.Refused, "ldap: is not supported"},
 		{"an open bracket", "", linking(`uri="static:(tcp://a:1"`, ""), config.Refused, "bracket"},
 		{"a filter that would be lost", "", linking(peer+`destinationFilter="Queue.a"`, ""), config.Refused, "destinationFilter"},

@@ -48,11 +48,20 @@ func (t *translator) readNetworkConnector(connector *element) {
 	t.Config.Links = append(t.Config.Links, links...)
 }
 
+func (a *attribute) remark(remarks []config.Remark) {
+	for _, r := range remarks {
+		a.report(r.Verdict, "%s", r.Reason)
+	}
+}
+
 // linksTo returns copies of link for the brokers that a connector's URI names.
 func (t *translator) linksTo(uri *attribute, text string, link config.Link) ([]config.Link, error) {
 	if strings.HasPrefix(text, "multicast://") {
-		uri.report(config.Inactive, "Weft has no discovery yet, so %s finds no broker; list the brokers with static:(...)", text)
 		link.Discover = text
+		uri.remark(link.DiscoverRemarks())
+		if slices.ContainsFunc(t.Config.Listeners, func(l config.Listener) bool { return l.Announce == text && l.TLS != nil }) {
+			link.TLS = t.clientTLS(parseOptions(uri, "")) // The others will announce ssl:// too.
+		}
 		return []config.Link{link}, nil
 	}
 	scheme, members, query, err := splitComposite(text)

@@ -97,8 +97,11 @@ func (t *translator) readListener(connector *element) (l config.Listener, option
 	l = config.Listener{Name: name, Protocol: protocol, Address: at.address}
 	l.MaxConnections = int(min(max(at.options.attribute("maximumConnections").number(0), 0), math.MaxInt32))
 	if a := connector.attribute("discoveryUri"); a != nil {
-		if a.report(config.Inactive, "Weft has no discovery yet, so the listener is not announced"); strings.HasPrefix(a.text(), "multicast://") {
+		if strings.HasPrefix(a.text(), "multicast://") {
 			l.Announce = a.text()
+			a.remark(l.AnnounceRemarks())
+		} else {
+			a.report(config.Unsupported, "Weft announces a listener only on multicast://")
 		}
 	}
 	if secure {

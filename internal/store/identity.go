@@ -1,0 +1,29 @@
+package store
+
+import (
+	"crypto/rand"
+	"encoding/hex"
+	"fmt"
+	"os"
+	"path/filepath"
+)
+
+// Exists reports whether dir has been a store's directory. Open would make it one.
+func Exists(dir string) bool {
+	_, err := os.Stat(filepath.Join(dir, identityName))
+	return err == nil
+}
+
+// ResetIdentity gives the directory a new identity, which holds from the next Open.
+func (s *Store) ResetIdentity() ([16]byte, error) { return s.dir.newIdentity() }
+
+func (d directory) newIdentity() (identity [16]byte, err error) {
+	_, _ = rand.Read(identity[:]) // It never fails.
+	draft := d.path(identityName + ".new")
+	f, err := d.fs.Create(draft)
+	if err != nil {
+		return identity, err
+	}
+	text := fmt.Appendf(nil, identityFormat, formatVersion, hex.EncodeToString(identity[:]))
+	return identity, d.publish(f, text, draft, d.path(identityName))
+}
