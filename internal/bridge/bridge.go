@@ -47,7 +47,6 @@ type Options struct {
 type Bridge struct {
 	opts     Options
 	store    *store.Store
-	own      *broker.Client // Only calls that keep no state in it are made.
 	ctx      context.Context
 	stop     context.CancelCauseFunc
 	running  sync.WaitGroup
@@ -63,16 +62,13 @@ type Bridge struct {
 // Start has the network and the OpenWire server hand over the connections at
 // whose other end is ActiveMQ. Call it before listeners open.
 func Start(opts Options) *Bridge {
-	own, _ := opts.Broker.ConnectInternal(destination.DefaultVHost) // Without it each bridge is refused, with the reason.
 	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
 	b := &Bridge{
-		opts: opts, store: opts.Broker.Store(), own: own, warnings: rate.Sometimes{First: 5, Interval: time.Minute},
+		opts: opts, store: opts.Broker.Store(), warnings: rate.Sometimes{First: 5, Interval: time.Minute},
 		ended: map[string]network.LinkStatus{}, idle: map[string]int{},
 	}
 	b.ctx, b.stop = context.WithCancelCause(context.Background())
-	if own != nil {
-		b.running.Go(b.tendQueues)
-	}
+	b.running.Go(b.tendQueues)
 	opts.Network.SetBridges(b)
 	opts.OpenWire.OnBridge(b.accept)
 	return b
@@ -98,9 +94,6 @@ func (b *Bridge) Close() {
 	b.stop(link.ErrStopping)
 	b.mu.Unlock()
 	b.running.Wait()
-	if b.own != nil {
-		b.own.Suspend()
-	}
 }
 
 // Status lists the bridges that are connected, and accepted ones that lately ended.

@@ -126,7 +126,7 @@ func (s *session) checkPeer() error {
 		return fmt.Errorf("the peer speaks OpenWire version %d, and a bridge needs %d (ActiveMQ 5.9)", s.wire.Agreed.Version, oldestVersion)
 	case s.peerName == "" || len(s.peerName) > MaxPeerNameBytes || s.peerID.Value == "":
 		return fmt.Errorf("the peer needs an id, and a brokerName of at most %d bytes", MaxPeerNameBytes)
-	case s.bridge.own == nil:
+	case s.bridge.opts.Broker.VHost(destination.DefaultVHost) == nil:
 		return fmt.Errorf("a bridge needs the virtual host %q", destination.DefaultVHost)
 	}
 	return nil

@@ -166,6 +166,10 @@ func (s *session) open(conn *destination.Conn) error {
 	defer s.mu.Unlock()
 	s.conn, s.broker = conn, conn.Client().OpenSession(&s.inbox)
 	s.wire.OnRoom(s.inbox.Flush)
+	info := s.wire.Info(message.Table{"connection_name": "bridge to " + s.peerName}, func(reason string) { s.end(errors.New(reason)) })
+	if err := conn.Client().Describe(info); err != nil {
+		return err
+	}
 	if err := s.broker.SelectConfirms(); err != nil {
 		return err
 	}

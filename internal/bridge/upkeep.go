@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/weftmq/weft/internal/broker"
+	"github.com/weftmq/weft/internal/destination"
 	"github.com/weftmq/weft/internal/network"
 	"github.com/weftmq/weft/internal/protocol/openwire/wire"
 )
@@ -53,24 +54,13 @@ func (b *Bridge) tend(topicQueue string) {
 
 // tendQueues keeps the queue of a peer that has gone from collecting for ever.
 func (b *Bridge) tendQueues() {
-	found := map[string]int{}
-	var mu sync.Mutex
-	b.own.VHost().Watch(func(e broker.Event) {
-		if e.Kind != broker.QueueDeclared {
-			return
+	if v := b.opts.Broker.VHost(destination.DefaultVHost); v != nil {
+		for _, q := range v.Queues() {
+			if _, ok := peerOfTopicQueue(q.Spec().Name); ok {
+				b.tend(q.Spec().Name)
+			}
 		}
-		if _, ok := peerOfTopicQueue(e.Queue.Spec().Name); ok {
-			mu.Lock()
-			defer mu.Unlock()
-			found[e.Queue.Spec().Name] = 0
-		}
-	})()
-	mu.Lock()
-	for name := range found {
-		b.tend(name)
 	}
-	mu.Unlock()
-
 	ticker := time.NewTicker(upkeepInterval)
 	defer ticker.Stop()
 	for {
@@ -90,8 +80,21 @@ func (b *Bridge) tendQueues() {
 	}
 }
 
+// own acts for the broker in the virtual host as it is now. Only calls that keep
+// no state in the client are made, so it needs no closing.
+func (b *Bridge) own() (*broker.Client, error) {
+	return b.opts.Broker.ConnectInternal(destination.DefaultVHost)
+}
+
 func (b *Bridge) tendQueue(name string) error {
-	state, _ := b.own.Lookup(name)
+	own, err := b.own()
+	if err != nil { // The queue has gone with its virtual host.
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		delete(b.idle, name)
+		return nil
+	}
+	state, _ := own.Lookup(name)
 	b.mu.Lock()
 	if b.idle[name]++; state.Consumers > 0 {
 		b.idle[name] = 0
@@ -107,17 +110,21 @@ func (b *Bridge) tendQueue(name string) error {
 	peer, _ := peerOfTopicQueue(name)
 	if b.reaches(func(other network.BrokerStatus) bool { return other.Name == peer && other.Hops > 0 }) {
 		b.opts.Logger.Info("Weft has taken an ActiveMQ broker's place, so nothing more is kept for its subscribers", "peer", peer)
-		return b.own.DeleteSubscription(name, true)
+		return own.DeleteSubscription(name, true)
 	}
 	return b.unbind(name, func(binding broker.Binding) bool { return binding.Args[subscriptionArgument] == nil })
 }
 
 // unbind removes a queue's unwanted bindings, from every broker.
 func (b *Bridge) unbind(queue string, unwanted func(broker.Binding) bool) error {
-	state, _ := b.own.Lookup(queue)
+	own, err := b.own()
+	if err != nil {
+		return err
+	}
+	state, _ := own.Lookup(queue)
 	for _, binding := range state.Bindings {
 		if unwanted(binding) {
-			if err := b.own.Unbind(binding); err != nil {
+			if err := own.Unbind(binding); err != nil {
 				return err
 			}
 		}

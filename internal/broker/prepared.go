@@ -35,6 +35,9 @@ func (v *VHost) Prepared() map[string]*Transaction {
 	return maps.Clone(v.prepared)
 }
 
+// Void reports whether the transaction has gone with its virtual host.
+func (t *Transaction) Void() bool { return t.vhost.Deleted() }
+
 // listPrepared lists t under id, or takes id off the list if t is nil.
 func (v *VHost) listPrepared(id string, t *Transaction) (listed bool) {
 	v.mu.Lock()

@@ -25,6 +25,7 @@ type Host struct {
 	virtual    []virtualRule
 	composites table[compositeRule]
 	model      *model // Nil unless Artemis's address model is in force.
+	unwatch    func()
 
 	mu     sync.Mutex
 	spaces map[string]*space // Nil once closed.
@@ -69,11 +70,15 @@ func Open(b *broker.Broker, rules Rules, logger *slog.Logger) (*Host, error) {
 			return nil, err
 		}
 	}
+	h.unwatch = b.WatchVHosts(h.followVHost)
 	return h, nil
 }
 
 // Close stops the scheduler and the feeds. Connections must have gone.
 func (h *Host) Close() {
+	if h.unwatch != nil {
+		h.unwatch()
+	}
 	h.mu.Lock()
 	spaces := h.spaces
 	h.spaces = nil
@@ -147,6 +152,7 @@ type Conn struct {
 
 	asked         question // What Resolve last answered.
 	answer        message.Address
+	rights        uint64 // The generation by which the producers were allowed.
 	last          *Producer
 	producers     map[message.Address]*Producer
 	subscriptions map[*Subscription]struct{}

@@ -67,6 +67,9 @@ type Producer struct {
 // queues, and fails if a temporary destination has gone. Producers are cached,
 // so it is cheap enough to call for each message; they need no closing.
 func (c *Conn) Producer(a message.Address) (*Producer, error) {
+	if rights := c.client.RightsGeneration(); rights != c.rights {
+		c.rights, c.last, c.producers = rights, nil, nil
+	}
 	p := c.last
 	if p == nil || p.address != a {
 		if p = c.producers[a]; p == nil {

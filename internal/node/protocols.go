@@ -22,7 +22,7 @@ func (n *Node) openProtocols(cfg config.Config) error {
 	n.addFeeder(destinations.Close)
 
 	n.amqp = amqp091.NewServer(amqp091.Options{
-		Broker: n.broker, Users: n.users, Logger: n.logger, ClusterName: n.name, Version: Version(),
+		Broker: n.broker, Users: n.users, Logger: n.logger, ClusterName: n.catalog.ClusterName, Version: Version(),
 		MaxMessageBytes: cfg.Limits.MessageBytes, Heartbeat: cfg.Limits.Heartbeat,
 	})
 	n.openWire = openwire.NewServer(openwire.Options{

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"io"
 	"sync"
+	"sync/atomic"
 )
 
 const (
@@ -27,6 +28,7 @@ type Inbound struct {
 	idle       []byte // Waits on readers that cannot be polled, such as TLS.
 	filled     bool   // The last read took all the room there was, so more is likely.
 	poller     poller
+	received   atomic.Uint64
 }
 
 // Bytes returns what has been read and not consumed. It is valid until Fill.
@@ -40,6 +42,16 @@ func (in *Inbound) Consume(n int) { in.start += n }
 
 // Fill waits for bytes from r, and adds them to Bytes.
 func (in *Inbound) Fill(r io.Reader) error {
+	held := in.end - in.start
+	err := in.fill(r)
+	in.received.Add(uint64(in.end - in.start - held))
+	return err
+}
+
+// Received returns how many bytes Fill has read. Any goroutine may call it.
+func (in *Inbound) Received() uint64 { return in.received.Load() }
+
+func (in *Inbound) fill(r io.Reader) error {
 	if polled, err := in.poller.fill(in, r); polled {
 		return err
 	}

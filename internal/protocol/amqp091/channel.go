@@ -143,6 +143,12 @@ func (ch *channel) serveWhileClosing(f wire.Frame) error {
 	return nil
 }
 
+func (ch *channel) closeFor(reported *fault) {
+	ch.conn.warn("channel closed", "channel", ch.id, "reason", reported.Error())
+	ch.release()
+	ch.conn.send(ch.id, &wire.ChannelClose{ReplyCode: reported.code, ReplyText: reported.Error(), Cause: reported.cause})
+}
+
 func (ch *channel) release() {
 	ch.dropIncoming()
 	ch.session.Close()

@@ -1,6 +1,7 @@
 package amqp091
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -23,11 +24,13 @@ var errClosedByClient = errors.New("closed by the client")
 // conn is one connection. Its fields belong to the reading goroutine, apart from
 // the atomic ones and those that are fixed by the handshake.
 type conn struct {
-	server *Server
-	ctx    context.Context
-	socket net.Conn
-	in     transport.Inbound
-	out    *transport.Outbound
+	server   *Server
+	ctx      context.Context // Ends at shutdown, or when an operator closes the connection.
+	abort    context.CancelCauseFunc
+	shutdown context.Context
+	socket   net.Conn
+	in       transport.Inbound
+	out      *transport.Outbound
 
 	user                      *auth.User
 	client                    *broker.Client
@@ -40,13 +43,14 @@ type conn struct {
 	assemblingBytes int   // Of messages that are not yet whole.
 	now             int64 // Read once for each batch, if at all.
 
-	pulse *transport.Pulse
-	debt  *transport.Debt
-	awake atomic.Pointer[broker.Client]
+	pulse   *transport.Pulse
+	debt    *transport.Debt
+	awake   atomic.Pointer[broker.Client]
+	overdue overdue
 }
 
 func newConn(ctx context.Context, s *Server, socket net.Conn) *conn {
-	c := &conn{server: s, ctx: ctx, socket: socket, frameMax: handshakeFrameBytes}
+	c := &conn{server: s, shutdown: ctx, socket: socket, frameMax: handshakeFrameBytes}
 	c.out = transport.NewOutbound(socket, c.drained)
 	c.pulse = transport.NewPulse(socket, c.out, heartbeatFrame)
 	c.debt = transport.NewDebt(c.out, c.pulse)
@@ -56,12 +60,21 @@ func newConn(ctx context.Context, s *Server, socket net.Conn) *conn {
 func (c *conn) run() {
 	defer c.in.Release()
 	defer c.leave() // Even after a panic, or its messages would stay unacknowledged.
-	defer context.AfterFunc(c.ctx, func() { _ = c.socket.SetReadDeadline(time.Now()) })()
+	c.ctx, c.abort = context.WithCancelCause(c.shutdown)
+	defer c.abort(nil)
+	interrupted := make(chan struct{})
+	keep := context.AfterFunc(c.ctx, func() {
+		_ = c.socket.SetReadDeadline(time.Now())
+		close(interrupted)
+	})
 	err := c.handshake()
 	for err == nil {
 		if err = c.serveBuffered(); err == nil {
 			err = c.fill()
 		}
+	}
+	if c.overdue.end(); !keep() {
+		<-interrupted // Or it could cut short the time for last words.
 	}
 	c.end(err)
 }
@@ -70,8 +83,10 @@ func (c *conn) fill() error {
 	c.pulse.Listen()
 	err := c.in.Fill(c.socket)
 	c.pulse.Heard()
-	c.now = 0
-	return err
+	if c.now = 0; err != nil {
+		return c.closeOverdue(err)
+	}
+	return nil
 }
 
 // serveBuffered acts on every whole frame that has been read, as one batch.
@@ -119,9 +134,7 @@ func (c *conn) blame(f wire.Frame, ch *channel, err error) error {
 	if ch == nil || reported.code.ClosesConnection() {
 		return reported
 	}
-	c.warn("channel closed", "channel", ch.id, "reason", reported.Error())
-	ch.release()
-	c.send(ch.id, &wire.ChannelClose{ReplyCode: reported.code, ReplyText: reported.Error(), Cause: reported.cause})
+	ch.closeFor(reported)
 	return nil
 }
 
@@ -163,7 +176,10 @@ func (c *conn) openChannel(id uint16, method wire.Method) error {
 		return fail(wire.NotAllowed, "channel number %d is above the negotiated channel_max (%d)", id, c.channelMax)
 	}
 	ch := &channel{conn: c, id: id}
-	ch.session = c.client.OpenSession((*handler)(ch))
+	var err error
+	if ch.session, err = c.client.OpenChannel(int(id), (*handler)(ch)); err != nil {
+		return err
+	}
 	c.channels[id] = ch
 	c.send(id, &wire.ChannelOpenOk{})
 	return nil
@@ -184,7 +200,7 @@ func (c *conn) leave() {
 	c.pulse.Stop()
 	switch {
 	case c.client == nil:
-	case c.ctx.Err() != nil:
+	case c.shutdown.Err() != nil:
 		c.client.Suspend()
 	default:
 		c.client.Close()
@@ -194,7 +210,7 @@ func (c *conn) leave() {
 
 func (c *conn) end(err error) {
 	c.leave()
-	reported := asFault(err)
+	reported := cmp.Or(c.forced(), asFault(err))
 	switch {
 	case errors.Is(err, errClosedByClient):
 		c.send(0, &wire.ConnectionCloseOk{})

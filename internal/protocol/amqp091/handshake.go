@@ -19,7 +19,22 @@ const (
 
 var errLoginRefused = errors.New("login refused")
 
-func startFrame(opts *Options) []byte {
+// greeting is the connection.start frame, the same for everyone while the cluster keeps its name.
+type greeting struct {
+	clusterName string
+	frame       []byte
+}
+
+func (s *Server) greet() []byte {
+	g, name := s.greeting.Load(), s.opts.ClusterName()
+	if g == nil || g.clusterName != name {
+		g = &greeting{name, startFrame(name, s.opts.Version)}
+		s.greeting.Store(g)
+	}
+	return g.frame
+}
+
+func startFrame(clusterName, version string) []byte {
 	capabilities := message.Table{}
 	for _, name := range []string{
 		"publisher_confirms", "exchange_exchange_bindings", "basic.nack", "consumer_cancel_notify", "connection.blocked",
@@ -30,8 +45,8 @@ func startFrame(opts *Options) []byte {
 	return wire.AppendMethod(nil, 0, &wire.ConnectionStart{
 		VersionMajor: 0, VersionMinor: 9, Mechanisms: "PLAIN AMQPLAIN", Locales: "en_US",
 		ServerProperties: message.Table{
-			"capabilities": capabilities, "cluster_name": opts.ClusterName,
-			"product": "Weft", "version": opts.Version, "platform": runtime.Version(),
+			"capabilities": capabilities, "cluster_name": clusterName,
+			"product": "Weft", "version": version, "platform": runtime.Version(),
 		},
 	})
 }
@@ -40,7 +55,7 @@ func (c *conn) handshake() error {
 	if err := c.setDeadline(time.Now().Add(handshakeTimeout)); err != nil {
 		return err
 	}
-	c.out.Send(c.server.start)
+	c.out.Send(c.server.greet())
 	startOk, err := expect[*wire.ConnectionStartOk](c, wire.IDConnectionStartOk)
 	if err != nil {
 		return err
@@ -61,7 +76,11 @@ func (c *conn) handshake() error {
 	if err != nil {
 		return err
 	}
-	if c.client, err = c.server.opts.Broker.Connect(open.VirtualHost, c.user); err != nil {
+	agreed := time.Duration(tuneOk.Heartbeat) * time.Second
+	if c.client, err = c.server.opts.Broker.Connect(open.VirtualHost, c.user); err == nil {
+		err = c.describe(startOk, agreed)
+	}
+	if err != nil {
 		refusal := asFault(err)
 		refusal.cause = wire.IDConnectionOpen
 		return refusal
@@ -69,7 +88,6 @@ func (c *conn) handshake() error {
 	c.awake.Store(c.client)
 	c.channels = map[uint16]*channel{}
 	c.send(0, &wire.ConnectionOpenOk{})
-	agreed := time.Duration(tuneOk.Heartbeat) * time.Second
 	c.pulse.Start(agreed, agreed)
 	return c.setDeadline(time.Time{})
 }

@@ -35,7 +35,7 @@ type Options struct {
 	Broker          *broker.Broker
 	Users           *auth.Registry
 	Logger          *slog.Logger
-	ClusterName     string
+	ClusterName     func() string // Asked for each connection. May be nil.
 	Version         string
 	MaxMessageBytes int           // Of one body. Zero means the default.
 	Heartbeat       time.Duration // What clients are offered. Zero means the default.
@@ -44,7 +44,7 @@ type Options struct {
 // Server serves any number of connections.
 type Server struct {
 	opts        Options
-	start       []byte // The connection.start frame, the same for everyone.
+	greeting    atomic.Pointer[greeting]
 	connections atomic.Int64
 	warnings    *rate.Limiter // Clients must not be able to flood the log.
 }
@@ -54,7 +54,10 @@ func NewServer(opts Options) *Server {
 	opts.MaxMessageBytes = cmp.Or(opts.MaxMessageBytes, DefaultMaxMessageBytes)
 	opts.Heartbeat = cmp.Or(opts.Heartbeat, DefaultHeartbeat)
 	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
-	return &Server{opts: opts, start: startFrame(&opts), warnings: rate.NewLimiter(10, 100)}
+	if opts.ClusterName == nil {
+		opts.ClusterName = func() string { return "" }
+	}
+	return &Server{opts: opts, warnings: rate.NewLimiter(10, 100)}
 }
 
 // Protocol plugs the server into a listener. It also takes the openings that no

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/weftmq/weft/internal/destination"
@@ -32,8 +33,10 @@ var destinationTopics = map[wire.Type]string{
 type advisories struct {
 	server   *Server
 	producer wire.ProducerID
-	start    func() error
-	feed     *destination.Conn
+
+	starting sync.Mutex
+	feed     atomic.Pointer[destination.Conn]
+	unwatch  func()
 
 	mu        sync.Mutex
 	facts     map[wire.Object]*fact // By the id of what each is about.
@@ -58,17 +61,45 @@ type audience struct {
 }
 
 func newAdvisories(s *Server) *advisories {
-	a := &advisories{
+	return &advisories{
 		server: s, facts: map[wire.Object]*fact{}, consumers: map[message.Address]audience{}, watchers: map[*watcher]struct{}{},
 		producer: wire.ProducerID{ConnectionID: "ID:" + s.brokerID.Value + "-" + strconv.FormatInt(time.Now().UnixMicro(), 36)},
 	}
-	a.start = sync.OnceValue(func() (err error) { // A broker that no JMS client uses pays nothing.
-		if a.feed, err = s.opts.Destinations.Connect(destination.DefaultVHost, nil); err == nil {
-			a.feed.Watch(a.observe)
-		}
+}
+
+// start runs at each login, so a broker that no JMS client uses pays nothing. It
+// starts afresh in a virtual host that has been deleted and made again.
+func (a *advisories) start() error {
+	a.starting.Lock()
+	defer a.starting.Unlock()
+	old := a.feed.Load()
+	if old != nil && !old.Client().VHost().Deleted() {
+		return nil
+	}
+	feed, err := a.server.opts.Destinations.Connect(destination.DefaultVHost, nil)
+	if err != nil {
 		return err
-	})
-	return a
+	}
+	if old != nil {
+		a.unwatch()
+		a.forgetDestinations()
+	}
+	a.feed.Store(feed)
+	a.unwatch = feed.Watch(a.observe)
+	return nil
+}
+
+func (a *advisories) forgetDestinations() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for address := range a.consumers {
+		a.count(address, 0)
+	}
+	for about := range a.facts {
+		if _, ok := about.(wire.Destination); ok {
+			a.end(about)
+		}
+	}
 }
 
 // enabled is false if the operator has turned advisories off. Those of temporary

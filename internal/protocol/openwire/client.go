@@ -86,7 +86,10 @@ func (r *reader) login(info *wire.ConnectionInfo) error {
 		destinations.Close()
 		return err
 	}
-	if err := c.open(info); err != nil {
+	if err = r.describe(c, info); err == nil {
+		err = c.open(info)
+	}
+	if err != nil {
 		c.close(nil, false)
 		return err
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/weftmq/weft/internal/protocol/openwire/wire"
@@ -22,7 +23,8 @@ type reader struct {
 	conn    *Conn
 	serving context.Context // Ends when the broker stops.
 	client  *client
-	refused bool // A login failed, so the connection is to end.
+	refused bool                   // A login failed, so the connection is to end.
+	forced  atomic.Pointer[string] // Why an operator has ended it.
 }
 
 func (r *reader) run() error {
@@ -31,15 +33,14 @@ func (r *reader) run() error {
 		command, err := r.conn.Next()
 		switch {
 		case err != nil:
-			r.conn.Send(&wire.ConnectionError{Exception: &wire.Throwable{Class: "java.io.IOException", Message: err.Error()}})
-			r.leave(nil)
-			r.conn.linger()
+			r.lastWords(err.Error())
 		case command == nil:
 			err = r.fill()
 		default:
 			err = r.serve(command)
 		}
 		if err != nil {
+			r.explainForced()
 			return quietly(err)
 		}
 	}

@@ -165,7 +165,7 @@ func (w *watcher) tell(n news) {
 func (a *advisories) introduce(c *client, d wire.Destination) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	unsure := a.facts[d] == nil && a.feed.Behind() // If the feed is not behind, it has gone.
+	unsure := a.facts[d] == nil && a.feed.Load().Behind() // If the feed is not behind, it has gone.
 	for _, w := range c.watching {
 		if e := w.untold[d]; e != nil {
 			w.tellAhead(e, d)
@@ -211,7 +211,7 @@ func (w *watcher) check() {
 	}
 	w.checker = nil
 	a.mu.Unlock()
-	a.feed.Sync()
+	a.feed.Load().Sync()
 	w.change(func() {
 		for _, d := range doubted {
 			if _, still := w.hearsay[d]; still {

@@ -77,7 +77,7 @@ func (x *branches) recover() []wire.Object {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	for id, b := range x.all {
-		if b.prepared {
+		if b.prepared && !b.work.Void() {
 			ids = append(ids, id)
 		}
 	}
@@ -88,7 +88,10 @@ func (x *branches) recover() []wire.Object {
 func (x *branches) idle(id wire.XATransactionID) *branch {
 	for {
 		b := x.all[id]
-		if b == nil || b.busy == nil {
+		if b != nil && b.busy == nil && b.prepared && b.work.Void() {
+			delete(x.all, id)
+			return nil
+		} else if b == nil || b.busy == nil {
 			return b
 		}
 		busy := b.busy

@@ -9,7 +9,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/weftmq/weft/internal/broker"
 	"github.com/weftmq/weft/internal/destination"
+	"github.com/weftmq/weft/internal/message"
 	"github.com/weftmq/weft/internal/protocol/stomp/wire"
 )
 
@@ -45,6 +47,9 @@ func (c *conn) connect(f *wire.Frame) error {
 	if err := c.login(header("login"), header("passcode"), header("host")); err != nil {
 		return err
 	}
+	if err := c.describe(version, header("client-id"), time.Duration(canSend)*time.Millisecond); err != nil {
+		return err
+	}
 	if id := header("client-id"); id != "" {
 		if err := c.destinations.SetClientID(id); err != nil {
 			return err
@@ -65,6 +70,22 @@ func (c *conn) connect(f *wire.Frame) error {
 	c.out.Send(wire.AppendBody(buf, ""))
 	c.pulse.Start(time.Duration(wants)*time.Millisecond, time.Duration(canSend)*time.Millisecond)
 	return c.setDeadline(time.Time{})
+}
+
+func (c *conn) describe(version wire.Version, clientID string, heartbeat time.Duration) error {
+	properties := message.Table{"session": c.id}
+	if clientID != "" {
+		properties["connection_name"] = strings.Clone(clientID[:min(len(clientID), MaxIDBytes)])
+	}
+	protocol := "STOMP "
+	if c.wholeFrames {
+		protocol = "Web STOMP "
+	}
+	return c.client.Describe(broker.ConnectionInfo{
+		Protocol: protocol + version.String(), Socket: c.socket, Properties: properties, Heartbeat: heartbeat,
+		Traffic: func() (uint64, uint64) { return c.in.Received(), c.out.Written() },
+		End:     func(reason string) { c.abort(&refusal{error: errors.New(reason)}) },
+	})
 }
 
 // parseHeartbeat returns the client's two intervals, as the server takes them.

@@ -1,0 +1,75 @@
+package amqp091
+
+import (
+	"context"
+	"errors"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/weftmq/weft/internal/broker"
+	"github.com/weftmq/weft/internal/protocol/amqp091/wire"
+)
+
+// This file is what others may know of a connection, and do to it from outside its goroutine.
+
+func (c *conn) describe(start *wire.ConnectionStartOk, heartbeat time.Duration) error {
+	return c.client.Describe(broker.ConnectionInfo{
+		Protocol: "AMQP 0-9-1", Socket: c.socket, Mechanism: start.Mechanism, Properties: start.ClientProperties,
+		Heartbeat: heartbeat, FrameMax: c.frameMax, ChannelMax: int(c.channelMax),
+		Traffic: func() (uint64, uint64) { return c.in.Received(), c.out.Written() },
+		End:     func(reason string) { c.abort(fail(wire.ConnectionForced, "%s", reason)) },
+	})
+}
+
+// forced returns why the connection was told to end, or nil.
+func (c *conn) forced() *fault { return asFault(context.Cause(c.ctx)) }
+
+// overdue holds the channels that have passed a consumer timeout, until the reader closes them.
+type overdue struct {
+	mu       sync.Mutex
+	channels map[*channel]time.Duration
+	ended    bool // The read deadline now belongs to the connection's last words.
+}
+
+// Overdue interrupts the reader, which costs it nothing until it happens.
+func (h *handler) Overdue(timeout time.Duration) {
+	o := &h.conn.overdue
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.ended {
+		return
+	}
+	if o.channels == nil {
+		o.channels = map[*channel]time.Duration{}
+	}
+	o.channels[(*channel)(h)] = timeout
+	_ = h.conn.socket.SetReadDeadline(time.Now())
+}
+
+func (o *overdue) end() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.ended = true
+}
+
+// closeOverdue returns nil if Overdue alone caused a read's error.
+func (c *conn) closeOverdue(err error) error {
+	o := &c.overdue
+	o.mu.Lock()
+	channels := o.channels
+	if o.channels = nil; channels != nil {
+		_ = c.socket.SetReadDeadline(time.Time{})
+	}
+	o.mu.Unlock()
+	if channels == nil || !errors.Is(err, os.ErrDeadlineExceeded) || c.ctx.Err() != nil || c.pulse.Silent() {
+		return err
+	}
+	for ch, timeout := range channels {
+		if ch.session != nil {
+			ch.closeFor(asFault(fail(wire.PreconditionFailed,
+				"delivery acknowledgement on channel %d timed out. Timeout value used: %d ms", ch.id, timeout.Milliseconds())))
+		}
+	}
+	return nil
+}
