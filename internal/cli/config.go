@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weftmq/weft/internal/config"
+	"github.com/weftmq/weft/internal/node"
 )
 
 func newConfigCommand() *cobra.Command {
@@ -41,10 +42,12 @@ func newCheckCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "check FILE",
 		Short: "Say what a configuration file would run",
-		Long: `Read a weft.toml or an activemq.xml as "weft serve" would, without opening a
-port or touching the data. Say what would run, and name each setting that Weft
-does not apply, with its line. Exit with 1 if "weft serve" would refuse the file.`,
+		Long: `Read a weft.toml, an activemq.xml, a broker.xml, a rabbitmq.conf or RabbitMQ's
+definitions as "weft serve" would, without opening a port or touching the data.
+Say what would run, and name each setting that Weft does not apply, with its
+line. Exit with 1 if "weft serve" would refuse the file.`,
 		Example: `  weft config check weft.toml
+  weft config check definitions.json
   weft config check conf/activemq.xml -D peer=hub2.example.net --json`,
 		Args:    oneFile,
 		PreRunE: refuseEmpty,
@@ -55,7 +58,11 @@ does not apply, with its line. Exit with 1 if "weft serve" would refuse the file
 				return err
 			}
 			show := printSummary
-			if asJSON {
+			if isDefined(report) {
+				show = func(out io.Writer, file string, report *config.Report) error {
+					return checkDefined(out, file, report, asJSON)
+				}
+			} else if asJSON {
 				show = printSummaryJSON
 			}
 			if err := show(cmd.OutOrStdout(), flags.file, report); err != nil {
@@ -93,6 +100,11 @@ names a directory for them.`,
 			report, err := flags.load()
 			if err != nil {
 				return err
+			}
+			if isDefined(report) {
+				if node.CheckDefinitions(report); report.Err() != nil {
+					return report.Err()
+				}
 			}
 			written, err := config.Write(report.Config, keepIn(secrets))
 			if err != nil {

@@ -33,6 +33,8 @@ SIGTERM or Ctrl-C stops it cleanly. SIGHUP reads the configuration again.`,
 		Example: `  weft serve
   weft serve --data ./second --port-offset 1
   weft serve --config /etc/weft/weft.toml
+  weft serve --definitions definitions.json
+  weft serve --config /etc/rabbitmq/rabbitmq.conf
   weft serve --config conf/activemq.xml -D peer=hub2.example.net --http off`,
 		Args:    cobra.NoArgs,
 		PreRunE: refuseEmpty,
@@ -40,7 +42,7 @@ SIGTERM or Ctrl-C stops it cleanly. SIGHUP reads the configuration again.`,
 	}
 	flags.addFileFlags(cmd)
 	flags.addPortFlags(cmd)
-	cmd.Flags().StringVar(&flags.file, "config", "", "read the settings from `FILE`, a weft.toml or an activemq.xml")
+	cmd.Flags().StringVar(&flags.file, "config", "", "read the settings from `FILE`, a weft.toml, an activemq.xml, a broker.xml or a rabbitmq.conf")
 	cmd.Flags().StringVar(&flags.pprof, "pprof", "", "serve Go's profiles at `ADDR`, which must be on loopback")
 	return cmd
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -13,15 +14,16 @@ import (
 
 // settingsFlags are the flags that bear on a broker's configuration.
 type settingsFlags struct {
-	file, data, http string
-	defines          []string
-	portOffset       int
+	file, data, http     string
+	defines, definitions []string
+	portOffset           int
 }
 
 // addFileFlags adds the flags that decide what a file means.
 func (f *settingsFlags) addFileFlags(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.data, "data", "", "keep the broker's data in `DIR` (default: the configuration's, or ./weft-data)")
-	cmd.Flags().StringArrayVarP(&f.defines, "define", "D", nil, "give a variable of an activemq.xml a value, as `NAME=VALUE`; may be repeated")
+	cmd.Flags().StringArrayVarP(&f.defines, "define", "D", nil, "give a variable of an XML file or a rabbitmq.conf a value, as `NAME=VALUE`; may be repeated")
+	cmd.Flags().StringArrayVar(&f.definitions, "definitions", nil, "import RabbitMQ's definitions from `FILE`, or a directory, in place of the configuration's; may be repeated")
 }
 
 func (f *settingsFlags) addPortFlags(cmd *cobra.Command) {
@@ -57,6 +59,13 @@ func (f *settingsFlags) read() (report *config.Report, err error) {
 	} else if f.data != "" {
 		report.Config.DataDir = f.data
 	}
+	if slices.Contains(f.definitions, "") {
+		return nil, errors.New("--definitions is empty")
+	} else if f.definitions != nil && report.Format == config.Definitions {
+		report.Config.Catalog.Definitions = append(report.Config.Catalog.Definitions, f.definitions...)
+	} else if f.definitions != nil {
+		report.Config.Catalog.Definitions = f.definitions
+	}
 	if report.Config, err = report.Config.Offset(f.portOffset); err != nil {
 		return nil, err
 	}
@@ -64,6 +73,7 @@ func (f *settingsFlags) read() (report *config.Report, err error) {
 	listen.OptionalHTTP = listen.OptionalHTTP && f.http == "" && f.portOffset == 0
 	if strings.EqualFold(f.http, "off") {
 		listen.HTTP = ""
+		report.Config.Listeners = slices.DeleteFunc(report.Config.Listeners, func(l config.Listener) bool { return l.Protocol == config.HTTP })
 	} else if f.http != "" {
 		listen.HTTP = f.http
 		if err = config.CheckListenAddress(f.http); err == nil {

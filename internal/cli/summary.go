@@ -77,10 +77,14 @@ func summarise(file string, report *config.Report) summary {
 }
 
 func printSummaryJSON(out io.Writer, file string, report *config.Report) error {
+	return printJSON(out, summarise(file, report))
+}
+
+func printJSON(out io.Writer, value any) error {
 	encoder := json.NewEncoder(out)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
-	return encoder.Encode(summarise(file, report))
+	return encoder.Encode(value)
 }
 
 // printSummary leaves the refusals to the command's error.
@@ -90,6 +94,10 @@ func printSummary(out io.Writer, file string, report *config.Report) error {
 	if len(s.Refuse) == 0 {
 		describeBroker(&text, report.Config, s)
 	}
+	return printFindings(out, &text, s)
+}
+
+func printFindings(out io.Writer, text *strings.Builder, s summary) error {
 	findings := slices.DeleteFunc(s.Findings, func(f string) bool { return slices.Contains(s.Refuse, f) })
 	if len(findings) > 0 && text.Len() > 0 {
 		text.WriteString("\n")
@@ -101,7 +109,7 @@ func printSummary(out io.Writer, file string, report *config.Report) error {
 	return err
 }
 
-func describeBroker(out *strings.Builder, c config.Config, s summary) {
+func describeBroker(out *strings.Builder, c config.Config, s summary, moreRows ...[]string) {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	row := func(what string, facts ...string) {
 		facts = slices.DeleteFunc(facts, func(fact string) bool { return fact == "" })
@@ -132,6 +140,9 @@ func describeBroker(out *strings.Builder, c config.Config, s summary) {
 	row("destinations", fmt.Sprint("queues declared: ", s.Queues), fmt.Sprint("policies: ", len(rules.Policies)),
 		fmt.Sprint("virtual: ", len(rules.VirtualTopics)+len(rules.Composites)), when(!rules.NoDefaultVirtualTopic, "VirtualTopic.>"),
 		when(rules.NoScheduler, "scheduler off"), when(rules.NoAdvisories, "advisories off"))
+	for _, facts := range moreRows {
+		row(facts[0], facts[1:]...)
+	}
 	_ = table.Flush() // A strings.Builder cannot fail.
 }
 

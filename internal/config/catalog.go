@@ -74,3 +74,12 @@ func (w *writer) catalog(c Config) {
 		w.value("user", []string{})
 	}
 }
+
+// Format is a kind of file that a summary describes in its own terms.
+type Format string
+
+// The formats of RabbitMQ.
+const (
+	RabbitMQ    Format = "rabbitmq.conf"
+	Definitions Format = "definitions"
+)

@@ -57,6 +57,8 @@ type Report struct {
 	Variables map[string]string
 	// Artemis is set for a broker.xml.
 	Artemis *ArtemisFacts
+	// Format is set for the files of RabbitMQ.
+	Format Format
 	// Blank is set for a weft.toml that holds nothing but comments and white space.
 	Blank bool
 }

@@ -15,9 +15,10 @@ type TLS struct {
 	CertPEM, KeyPEM, CAPEM string
 	From                   TLSFiles
 
-	ServerName string // For a link: the name to expect instead of the dialled host.
-	AnyName    bool   // For a link: accept a trusted certificate whatever name it bears.
-	Only13     bool   // Refuse TLS 1.2.
+	ServerName         string // For a link: the name to expect instead of the dialled host.
+	AnyName            bool   // For a link: accept a trusted certificate whatever name it bears.
+	OptionalClientCert bool   // For a listener: admit a client that shows no certificate.
+	Only13             bool   // Refuse TLS 1.2.
 	// CipherSuites, if set, holds the only suites of TLS 1.2 to use, by their IANA names with commas between.
 	CipherSuites string
 }
@@ -34,6 +35,9 @@ func (t TLS) Server() (*tls.Config, error) {
 	server, authorities, err := t.common()
 	if authorities != nil {
 		server.ClientCAs, server.ClientAuth = authorities, tls.RequireAndVerifyClientCert
+		if t.OptionalClientCert {
+			server.ClientAuth = tls.VerifyClientCertIfGiven
+		}
 	}
 	return server, err
 }

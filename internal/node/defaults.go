@@ -6,8 +6,6 @@ import (
 	"os"
 	"runtime/debug"
 
-	"github.com/KimMachineGun/automemlimit/memlimit"
-
 	"github.com/weftmq/weft/internal/config"
 )
 
@@ -34,13 +32,7 @@ func memoryLimit(configuredBytes int64) int64 {
 	if configuredBytes != 0 {
 		return configuredBytes
 	}
-	var totalBytes uint64
-	for _, provider := range []memlimit.Provider{memlimit.FromSystem, memlimit.FromCgroup} {
-		if bytes, err := provider(); err == nil && (totalBytes == 0 || bytes < totalBytes) {
-			totalBytes = bytes
-		}
-	}
-	return int64(totalBytes / 100 * defaultMemoryPercent)
+	return config.MachineMemory() / 100 * defaultMemoryPercent
 }
 
 func brokerName(cfg config.Config, identity [16]byte) (string, error) {

@@ -42,13 +42,24 @@ func (n *Node) listenHTTP(address string, others []config.Listener) error {
 	if err := (config.Listener{Name: "http", Address: address}).Clash(others); err != nil {
 		return err
 	}
-	server, err := admin.Listen(address, admin.Options{Source: n, Leaver: n, Gate: gate.New(n.users, n.logger), Version: Version(), Logger: n.logger})
+	var err error
+	n.http, err = n.serveHTTP(address, nil)
+	return err
+}
+
+// serveHTTP returns where it is bound. All HTTP listeners share their routes, and what they know of failed logins.
+func (n *Node) serveHTTP(address string, secure *tls.Config) (bound string, err error) {
+	if n.admin == nil {
+		n.admin = &admin.Options{Source: n, Leaver: n, Gate: gate.New(n.users, n.logger), Version: Version(), Logger: n.logger}
+	}
+	options := *n.admin
+	options.TLS = secure
+	server, err := admin.Listen(address, options)
 	if err != nil {
-		return err
+		return "", err
 	}
 	n.stops = append(n.stops, server.Close)
-	n.http = server.Addr().String()
-	return nil
+	return server.Addr().String(), nil
 }
 
 func (n *Node) listenFor(l config.Listener) error {
@@ -58,6 +69,12 @@ func (n *Node) listenFor(l config.Listener) error {
 	}
 	if l.TLS != nil { // Each handshake takes the latest certificates.
 		options.TLS = &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) { return (*n.serverTLS.Load())[l.Name], nil }}
+	}
+	if l.Protocol == config.HTTP {
+		var err error
+		l.Address, err = n.serveHTTP(l.Address, options.TLS)
+		n.bound = append(n.bound, l)
+		return err
 	}
 	listener, err := transport.Listen(l.Address, options)
 	if err != nil {

@@ -18,6 +18,7 @@ import (
 	"github.com/weftmq/weft/internal/broker"
 	"github.com/weftmq/weft/internal/catalog"
 	"github.com/weftmq/weft/internal/config"
+	"github.com/weftmq/weft/internal/definitions"
 	"github.com/weftmq/weft/internal/destination"
 	"github.com/weftmq/weft/internal/network"
 	"github.com/weftmq/weft/internal/network/discovery"
@@ -34,6 +35,7 @@ type Node struct {
 	name    string
 	bound   []config.Listener
 	http    string
+	admin   *admin.Options
 
 	users    *auth.Registry
 	store    *store.Store
@@ -99,6 +101,10 @@ func (n *Node) start(cfg config.Config) error {
 }
 
 func (n *Node) openParts(cfg config.Config) (err error) {
+	files, err := definitions.Read(cfg.Catalog.Definitions...) // Before there is a data directory to leave behind.
+	if err != nil {
+		return notImported(err)
+	}
 	n.store, err = store.Open(store.Options{Dir: cfg.DataDir, Logger: n.logger, MinFreeBytes: cfg.Limits.FreeDiskBytes})
 	if err != nil {
 		return fmt.Errorf("opening the data directory: %w", err)
@@ -127,7 +133,7 @@ func (n *Node) openParts(cfg config.Config) (err error) {
 	}
 	n.stops = append(n.stops, func() error { n.broker.Close(); return nil })
 
-	if err := n.catalog.Attach(n.broker); err != nil {
+	if err := n.attachCatalog(cfg, files); err != nil {
 		return err
 	}
 	n.network, err = network.Start(network.Options{

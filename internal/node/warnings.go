@@ -10,7 +10,7 @@ import (
 
 // warn judges the ports that are open, which after a reload may not be those of cfg.
 func (n *Node) warn(cfg config.Config) {
-	for _, text := range Warnings(config.Config{Listen: config.Listen{HTTP: n.http}, Listeners: n.bound, Users: cfg.Users}) {
+	for _, text := range Warnings(config.Config{Listen: config.Listen{HTTP: n.http}, Listeners: n.bound, Users: n.catalog.State().Specs(configured(cfg))}) {
 		n.logger.Warn("check the configuration", "because", text)
 	}
 }
@@ -25,7 +25,7 @@ func Warnings(cfg config.Config) []string {
 			continue
 		}
 		exposed = true
-		if stranger >= 0 && (l.TLS == nil || l.TLS.CAPEM == "") {
+		if stranger >= 0 && l.Protocol != config.HTTP && (l.TLS == nil || l.TLS.CAPEM == "" || l.TLS.OptionalClientCert) {
 			texts = append(texts, fmt.Sprintf("%s at %s is open to all: anyone who can reach it logs in without a password, as %q", l.Name, l.Address, cfg.Users[stranger].Name))
 		}
 		if l.TLS == nil {
@@ -36,11 +36,13 @@ func Warnings(cfg config.Config) []string {
 		exposed = true
 		texts = append(texts, fmt.Sprintf("http at %s is open beyond loopback without TLS: anyone can read /metrics, and passwords can be read on the way", address))
 	}
-	if exposed && !slices.ContainsFunc(cfg.Users, func(u auth.UserSpec) bool { return !u.LoopbackOnly }) {
+	if len(cfg.Users) == 0 {
+		texts = append(texts, "there is no user, so nobody can log in: add one to the definitions or the configuration")
+	} else if exposed && !slices.ContainsFunc(cfg.Users, func(u auth.UserSpec) bool { return !u.LoopbackOnly }) {
 		texts = append(texts, "a port is open beyond loopback, but guest works only from loopback: add a [[user]]")
 	}
 	for _, u := range cfg.Users {
-		if exposed && !u.LoopbackOnly && u.Password == u.Name {
+		if exposed && !u.LoopbackOnly && (u.Password == u.Name || auth.Algorithm(u.PasswordHash) != auth.PBKDF2 && auth.Matches(u.PasswordHash, u.Name)) {
 			texts = append(texts, fmt.Sprintf("a port is open beyond loopback, and the user %q has an easily guessed password", u.Name))
 		}
 		if slices.Contains(u.Tags, auth.TagLink) && !u.Unrestricted && len(u.Permissions) == 0 {

@@ -3,37 +3,50 @@ package source
 
 import (
 	"bytes"
+	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/weftmq/weft/internal/config"
 	"github.com/weftmq/weft/internal/config/activemq"
+	"github.com/weftmq/weft/internal/config/rabbitmq"
 )
 
 // Options holds what was given beside the file.
 type Options struct {
-	Variables map[string]string // For ${...} in an activemq.xml.
+	Variables map[string]string // For ${...} in an activemq.xml, and $(...) in a rabbitmq.conf.
 	DataDir   string            // If set, it outranks the file's.
 }
 
-// Read lays the file at path over base. The file is an activemq.xml if its name
-// or its first character says that it is XML, and a weft.toml otherwise.
+// Read lays the file at path over base. Its name or its content says whether it
+// is XML, a rabbitmq.conf or a definitions file, and it is a weft.toml otherwise.
+// A directory is RabbitMQ's conf.d.
 func Read(path string, base config.Config, opts Options) *config.Report {
-	refuse := func(reason string) *config.Report {
-		return &config.Report{Findings: []config.Finding{{File: path, Verdict: config.Refused, Reason: reason}}}
-	}
-	text, err := config.ReadText(path)
-	switch {
-	case err != nil:
-		return refuse("reading the configuration: " + err.Error())
-	case strings.EqualFold(filepath.Ext(path), ".xml") || bytes.HasPrefix(bytes.TrimSpace(text), []byte("<")):
-		return activemq.Parse(path, text, base, activemq.Options{Variables: opts.Variables, DataDir: opts.DataDir})
-	case len(opts.Variables) > 0:
-		return refuse("-D is for an activemq.xml; a weft.toml has no variables")
-	}
-	report := config.Parse(path, text, base)
+	report := read(path, base, opts)
 	if opts.DataDir != "" {
 		report.Config.DataDir = opts.DataDir
 	}
 	return report
+}
+
+func read(path string, base config.Config, opts Options) *config.Report {
+	refuse := func(reason string) *config.Report {
+		return &config.Report{Findings: []config.Finding{{File: path, Verdict: config.Refused, Reason: reason}}}
+	}
+	text, err := config.ReadText(path)
+	switch info, _ := os.Stat(path); {
+	case info != nil && isDefinitions(path, text): // Even if it is too large for a configuration.
+		return withDefinitions(path, base)
+	case info != nil && info.IsDir():
+		return rabbitmq.Read(path, nil, base, rabbitmq.Options{Variables: opts.Variables})
+	case err != nil:
+		return refuse("reading the configuration: " + err.Error())
+	case strings.EqualFold(filepath.Ext(path), ".xml") || bytes.HasPrefix(bytes.TrimSpace(text), []byte("<")):
+		return activemq.Parse(path, text, base, activemq.Options{Variables: opts.Variables, DataDir: opts.DataDir})
+	case isRabbitMQ(path, text):
+		return rabbitmq.Read(path, text, base, rabbitmq.Options{Variables: opts.Variables})
+	case len(opts.Variables) > 0:
+		return refuse("-D is for an activemq.xml; a weft.toml has no variables")
+	}
+	return config.Parse(path, text, base)
 }

@@ -1,0 +1,167 @@
+// Package rabbitmq translates a rabbitmq.conf into a Config.
+//
+// The file keeps RabbitMQ's meaning and defaults, so its listeners are open on
+// every interface unless it says otherwise. Each key that Weft does not apply is
+// named with its line, and is refused if it concerns security or durability.
+package rabbitmq
+
+import (
+	"cmp"
+	"log/slog"
+	"maps"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/weftmq/weft/internal/config"
+)
+
+// Options holds what was given beside the file.
+type Options struct {
+	Variables map[string]string // For $(NAME). They outrank the environment.
+}
+
+type reader struct {
+	config.Report
+	options     Options
+	whole       *setting // Stands for the file where no line is at fault.
+	memoryBytes int64
+
+	settings []*setting
+	byKey    map[string]*setting // The last of each key.
+	files    map[string]bool
+	expanded int // Bytes that variables have added.
+
+	tlsByPrefix map[string]*config.TLS
+}
+
+// Read lays the rabbitmq.conf at path over base. As RabbitMQ does, it then reads
+// the *.conf files in a conf.d beside a file of that name. Path may also be such a directory.
+func Read(path string, text []byte, base config.Config, options Options) *config.Report {
+	r := &reader{
+		Report:  config.Report{Config: base, Format: config.RabbitMQ, Variables: map[string]string{}},
+		options: options, whole: &setting{file: path}, byKey: map[string]*setting{}, files: map[string]bool{}, tlsByPrefix: map[string]*config.TLS{},
+	}
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		if r.readDirectory(path); len(r.files) == 0 {
+			r.refuse(r.whole, "the directory holds no *.conf file")
+		}
+	} else {
+		whole, _ := filepath.Abs(path)
+		r.files[whole] = true
+		if r.parse(path, text); filepath.Base(path) == "rabbitmq.conf" {
+			r.readDirectory(filepath.Join(filepath.Dir(path), "conf.d"))
+			r.refuseAdvanced(filepath.Join(filepath.Dir(path), "advanced.config"))
+		}
+	}
+	r.Blank = len(r.settings) == 0
+	r.readListeners()
+	r.readDefinitions()
+	r.readUsers()
+	r.readLimits()
+	r.readLog()
+	r.Config.Catalog.ClusterName = r.text(r.take("cluster_name"), "", config.CheckName)
+	r.Config.Catalog.DefaultQueueType = r.choice(r.take("default_queue_type"), "", config.QueueTypes...)
+	r.sweep()
+	r.Sort()
+	return &r.Report
+}
+
+func (r *reader) readDirectory(dir string) {
+	entries, err := os.ReadDir(dir)
+	if err != nil && !os.IsNotExist(err) {
+		r.refuse(r.whole, "%v", err)
+	}
+	for _, entry := range entries {
+		if name := entry.Name(); strings.HasSuffix(name, ".conf") && !strings.HasPrefix(name, ".") {
+			r.readFile(r.whole, filepath.Join(dir, name))
+		}
+	}
+}
+
+// refuseAdvanced does not pass over a file that RabbitMQ would read, and that may hold any setting.
+func (r *reader) refuseAdvanced(path string) {
+	text, _ := config.ReadText(path) // Usually there is none.
+	for line := range strings.Lines(string(text)) {
+		if terms, _, _ := strings.Cut(line, "%"); strings.Trim(terms, "[]. \t\r\n") != "" {
+			r.refuse(&setting{file: path}, "Weft does not read Erlang terms, and this file may concern security; move its settings to rabbitmq.conf, or move it away")
+			return
+		}
+	}
+}
+
+func (r *reader) readDefinitions() {
+	backend := r.take("definitions.import_backend")
+	if backend != nil && !strings.Contains(backend.value, "local") {
+		r.refuse(backend, "Weft reads definitions only from files; download them, and set definitions.local.path")
+	} else if backend != nil && r.byKey["definitions.local.path"] == nil {
+		r.refuse(backend, "needs definitions.local.path")
+	}
+	c := &r.Config.Catalog
+	for _, key := range []string{"load_definitions", "definitions.local.path", "management.load_definitions"} {
+		if s := r.take(key); s != nil && s.value != "none" {
+			if path := s.resolve(s.value); !slices.Contains(c.Definitions, path) {
+				c.Definitions = append(c.Definitions, path)
+			}
+		}
+	}
+	c.SkipUnchanged = r.flag(r.take("definitions.skip_if_unchanged"), false)
+}
+
+const (
+	leastLimitBytes = 1 << 20
+	// defaultWatermark is RabbitMQ's share of memory, for when only the total is given.
+	defaultWatermark = 0.6
+)
+
+func (r *reader) readLimits() {
+	limits := &r.Config.Limits
+	override := r.size(r.take("total_memory_available_override_value"))
+	r.memoryBytes = cmp.Or(override, config.MachineMemory())
+	limits.MemoryBytes = cmp.Or(r.watermark("vm_memory_high_watermark", 1), int64(defaultWatermark*float64(override)))
+	limits.FreeDiskBytes = r.watermark("disk_free_limit", 1000)
+
+	if s := r.take("max_message_size"); s != nil {
+		size := r.number(s, 1, 512<<20)
+		if limits.MessageBytes = int(min(max(size, 1<<10), config.MaxMessageBytes)); size != 0 && size != int64(limits.MessageBytes) {
+			r.note(s, config.Unsupported, "Weft's limit lies between 1 KiB and 128 MiB, and the nearer is used")
+		}
+	}
+	if s := r.take("max_connections", "connection_max", "ranch_connection_max"); s != nil && s.value != "infinity" {
+		limits.Connections = int(r.number(s, 1, math.MaxInt32))
+		r.note(s, config.Translated, "the limit holds for each listener")
+	}
+	if s := r.take("heartbeat"); s != nil && s.value == "0" {
+		r.note(s, config.Unsupported, "Weft always offers a heartbeat, of 60 s; a client may still turn it off")
+	} else {
+		limits.Heartbeat = time.Duration(min(r.number(s, 1, math.MaxUint16), 3600)) * time.Second
+	}
+}
+
+// watermark returns 0 if neither form is written.
+func (r *reader) watermark(prefix string, mostShare float64) (bytes int64) {
+	s := r.take(prefix+".absolute", prefix+".relative")
+	if s == nil {
+		return 0
+	}
+	if strings.HasSuffix(s.key, ".absolute") {
+		bytes = r.size(s)
+	} else {
+		bytes = r.share(s, mostShare)
+	}
+	return max(bytes, leastLimitBytes)
+}
+
+var levels = map[string]slog.Level{
+	"debug": slog.LevelDebug, "info": slog.LevelInfo, "notice": slog.LevelInfo, "warning": slog.LevelWarn,
+	"error": slog.LevelError, "critical": slog.LevelError, "alert": slog.LevelError, "emergency": slog.LevelError, "none": slog.LevelError,
+}
+
+func (r *reader) readLog() {
+	level := r.choice(r.take("log.console.level", "log.file.level", "log.default.level"), "info", slices.Sorted(maps.Keys(levels))...)
+	format := r.choice(r.take("log.console.formatter", "log.file.formatter"), "plaintext", "plaintext", "json")
+	r.Config.Log = config.Log{Level: levels[level], JSON: format == "json"}
+}

@@ -1,0 +1,52 @@
+package node
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/weftmq/weft/internal/catalog"
+	"github.com/weftmq/weft/internal/config"
+	"github.com/weftmq/weft/internal/definitions"
+)
+
+// attachCatalog puts the catalog in force in the broker, with the files of the configuration.
+func (n *Node) attachCatalog(cfg config.Config, files []*definitions.File) error {
+	if err := n.catalog.Attach(n.broker); err != nil || len(cfg.Catalog.Definitions) == 0 {
+		return err
+	}
+	warnings, err := definitions.ImportAtStart(n.catalog, n.broker, cfg.Catalog.SkipUnchanged, files)
+	if err != nil {
+		return notImported(err)
+	}
+	for _, w := range warnings {
+		n.logger.Warn("about the definitions", "finding", w.String())
+	}
+	return nil
+}
+
+func notImported(err error) error {
+	return fmt.Errorf("the definitions were not imported, and nothing changed:\n%w", err)
+}
+
+// CheckDefinitions tries a configuration's definitions as on a broker with no
+// data. It adds what it finds to the report, and returns the configuration with
+// the users that there would then be.
+func CheckDefinitions(report *config.Report) (definitions.Summary, config.Config) {
+	cfg := report.Config
+	draft := catalog.Draft(configured(cfg), components())
+	files, err := definitions.Read(cfg.Catalog.Definitions...)
+	summary := definitions.Check(draft, files)
+	if refused := (*definitions.Error)(nil); errors.As(err, &refused) {
+		summary.Problems = refused.Problems
+	}
+	add := func(verdict config.Verdict, found []definitions.Finding) {
+		for _, f := range found {
+			report.Findings = append(report.Findings, config.Finding{File: f.File, Line: f.Line, Setting: f.Entry, Verdict: verdict, Reason: f.Reason})
+		}
+	}
+	add(config.Refused, summary.Problems)
+	add(config.Unsupported, summary.Warnings)
+	report.Sort()
+	cfg.Users = draft.Specs(configured(cfg))
+	return summary, cfg
+}
