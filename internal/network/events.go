@@ -19,11 +19,6 @@ func (r remote) Observe(e broker.Event) { r.loop.post(func() { r.observe(e) }) }
 
 func (h *host) observe(e broker.Event) {
 	table := h.member.Demand
-	if h.vhosts[e.VHost] == nil {
-		h.vhosts[e.VHost] = h.broker.VHost(e.VHost)
-		h.installClasses(h.vhosts[e.VHost])
-		table.Reconsider()
-	}
 	switch e.Kind {
 	case broker.ExchangeDeclared:
 		table.PutExchange(demand.Name{VHost: e.VHost, Name: e.Exchange.Name}, encodeExchange(e.Exchange), e.Exchange.Durable)

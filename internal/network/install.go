@@ -10,7 +10,10 @@ import (
 
 // This file carries out in the broker what package demand decides.
 
-func (h *host) HasVHost(name string) bool { return h.vhosts[name] != nil }
+func (h *host) HasVHost(name string) bool {
+	v := h.vhosts[name]
+	return v != nil && !v.Deleted()
+}
 
 // readable logs a record whose content this broker does not understand.
 func (h *host) readable(err error, vhost, name string) bool {

@@ -99,12 +99,17 @@ func (p *Process) Stop() error {
 	if err := p.Signal(syscall.SIGTERM); err != nil {
 		return err
 	}
+	return p.Wait()
+}
+
+// Wait is Stop for a server that has been told to exit in some other way.
+func (p *Process) Wait() error {
 	select {
 	case <-p.exited:
 		return p.exitErr
 	case <-time.After(stopTimeout):
 		p.Kill()
-		return fmt.Errorf("still running %v after SIGTERM", stopTimeout)
+		return fmt.Errorf("still running %v after it was told to exit", stopTimeout)
 	}
 }
 
