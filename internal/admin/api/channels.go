@@ -1,0 +1,111 @@
+package api
+
+import (
+	"fmt"
+
+	"github.com/weftmq/weft/internal/broker"
+)
+
+type channel struct {
+	broker.SessionReport
+	connection *broker.Connection
+}
+
+func channelName(c *broker.Connection, number int) string {
+	return fmt.Sprintf("%s (%d)", c.Name, number)
+}
+
+func (ch channel) name() string { return channelName(ch.connection, ch.Number) }
+
+func channelsOf(connections ...*broker.Connection) (all []channel) {
+	for _, c := range connections {
+		for _, session := range c.Sessions() {
+			all = append(all, channel{session, c})
+		}
+	}
+	return all
+}
+
+func (a *API) channelRow(ch channel) object {
+	c := ch.connection
+	return object{
+		{"name", ch.name()}, {"number", ch.Number}, {"vhost", c.VHost}, {"user", c.User}, {"node", a.node}, {"state", "running"},
+		{"connection_details", connectionDetails(c)}, {"confirm", ch.Confirming}, {"transactional", ch.Transactional},
+		{"prefetch_count", ch.Prefetch}, {"global_prefetch_count", ch.SharedPrefetch},
+		{"consumer_count", ch.Consumers}, {"messages_unacknowledged", ch.Unacknowledged},
+	}
+}
+
+func (a *API) listChannels(r *request) error {
+	return list(r, channelsOf(a.connections(r)...), channel.name, a.channelRow)
+}
+
+func (a *API) listChannelsOfConnection(r *request) error {
+	c := a.connectionNamed(r)
+	if c == nil {
+		return errNotFound
+	}
+	return list(r, channelsOf(c), channel.name, a.channelRow)
+}
+
+func (a *API) getChannel(r *request) error {
+	c := a.connectionNamed(r)
+	if c == nil {
+		return errNotFound
+	}
+	for _, ch := range channelsOf(c) {
+		if ch.name() == r.named("channel") {
+			reports := filtered(c.Consumers(), func(report broker.ConsumerReport) bool { return report.Session == ch.Number })
+			rows := mapped(reports, func(report broker.ConsumerReport) object { return a.consumerRow(consumer{report, c.VHost, false}) })
+			return r.reply(a.channelRow(ch).with("consumer_details", rows))
+		}
+	}
+	return errNotFound
+}
+
+type consumer struct {
+	broker.ConsumerReport
+	vhost        string
+	singleActive bool
+}
+
+func consumersOf(q listedQueue) []consumer {
+	return mapped(q.ConsumerReports(), func(report broker.ConsumerReport) consumer { return consumer{report, q.vhost, q.SingleActive()} })
+}
+
+func (a *API) consumerRow(c consumer) object {
+	activity := "up"
+	if !c.Active {
+		activity = "waiting"
+	} else if c.singleActive {
+		activity = "single_active"
+	}
+	var arguments, details object
+	if c.Priority != 0 {
+		arguments = arguments.with("x-priority", c.Priority)
+	}
+	if on := c.Connection; on != nil {
+		host, port := hostAndPort(on.Socket.RemoteAddr())
+		details = object{
+			{"name", channelName(on, c.Session)}, {"number", c.Session}, {"connection_name", on.Name},
+			{"node", a.node}, {"user", on.User}, {"peer_host", host}, {"peer_port", port},
+		}
+	}
+	row := object{
+		{"consumer_tag", c.Tag}, {"queue", object{{"name", c.Queue}, {"vhost", c.vhost}}}, {"channel_details", details},
+		{"ack_required", !c.NoAck}, {"exclusive", c.Exclusive}, {"active", c.Active}, {"activity_status", activity},
+		{"prefetch_count", c.Prefetch}, {"arguments", arguments},
+	}.withText("selector", c.Selector)
+	if c.TimeoutMillis >= 0 {
+		row = row.with("consumer_timeout", c.TimeoutMillis)
+	}
+	return row
+}
+
+func (a *API) listConsumers(r *request) error {
+	var all []consumer
+	for _, q := range a.queues(r) {
+		all = append(all, consumersOf(q)...)
+	}
+	return list(r, all, func(c consumer) string { return c.Tag }, a.consumerRow)
+}

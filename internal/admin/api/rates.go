@@ -1,0 +1,230 @@
+package api
+
+import (
+	"sync/atomic"
+	"time"
+
+	"github.com/weftmq/weft/internal/broker"
+)
+
+// sampleInterval is RabbitMQ's. A rate compares the present with the sample before last.
+const sampleInterval = 5 * time.Second
+
+// figure is a place in a reading.
+type figure int
+
+// A queue and a virtual host have the first figures. An exchange has published
+// and routed, and a connection its bytes.
+const (
+	ready figure = iota
+	unacknowledged
+	messages
+	published // From here on they are running totals.
+	delivered
+	deliveredNoAck
+	got
+	gotNoAck
+	deliveredOrGot
+	redelivered
+	acknowledged
+	confirmed
+	unroutable
+	routed
+	bytesReceived
+	bytesSent
+	figureCount
+)
+
+type reading [figureCount]int64
+
+func holding(waiting, unsettled int, t broker.QueueTotals) reading {
+	return reading{
+		ready: int64(waiting), unacknowledged: int64(unsettled), messages: int64(waiting + unsettled), published: int64(t.Published),
+		delivered: int64(t.Delivered - t.DeliveredNoAck), deliveredNoAck: int64(t.DeliveredNoAck),
+		got: int64(t.Got - t.GotNoAck), gotNoAck: int64(t.GotNoAck), deliveredOrGot: int64(t.Delivered + t.Got),
+		redelivered: int64(t.Redelivered), acknowledged: int64(t.Acknowledged),
+	}
+}
+
+func queueReading(q *broker.QueueReport) reading { return holding(q.Ready, q.Unsettled, q.Totals) }
+
+func vhostReading(v broker.VHostReport) reading {
+	r := holding(v.Ready, v.Unsettled, v.Totals)
+	r[published], r[confirmed], r[unroutable] = int64(v.Published), int64(v.Confirmed), int64(v.Unroutable)
+	return r
+}
+
+func exchangeReading(x *broker.ExchangeReport) reading {
+	return reading{published: int64(x.Published), routed: int64(x.Routed)}
+}
+
+func connectionReading(c *broker.Connection) reading {
+	received, sent := c.Bytes()
+	return reading{bytesReceived: int64(received), bytesSent: int64(sent)}
+}
+
+type exchangeKey struct {
+	vhost *broker.VHost
+	name  string
+}
+
+// sample is all readings at one time. It leaves out those that are all zeros,
+// and shares with the sample before it those that have not changed.
+type sample struct {
+	at       time.Time
+	readings map[any]*reading // By *Queue, *VHost, *Connection or exchangeKey.
+}
+
+// meter keeps the last two samples. The broker only counts, so a rate costs a message nothing.
+type meter struct{ samples atomic.Pointer[[2]sample] } // The newer first.
+
+// take adds a sample of the readings that each yields.
+func (m *meter) take(each func(yield func(key any, r reading))) {
+	var last sample
+	if samples := m.samples.Load(); samples != nil {
+		last = samples[0]
+	}
+	next := sample{time.Now(), make(map[any]*reading, len(last.readings))}
+	each(func(key any, r reading) {
+		if old := last.readings[key]; old != nil && *old == r {
+			next.readings[key] = old
+		} else if r != (reading{}) {
+			next.readings[key] = new(r)
+		}
+	})
+	if last.readings == nil {
+		last = next
+	}
+	m.samples.Store(&[2]sample{next, last})
+}
+
+func (a *API) keepSampling() {
+	ticker := time.NewTicker(sampleInterval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-a.stop:
+			return
+		case <-ticker.C:
+			a.meter.take(a.readAll)
+		}
+	}
+}
+
+func (a *API) readAll(yield func(any, reading)) {
+	for _, v := range a.Broker.VHosts() {
+		yield(v, vhostReading(v.Report()))
+		for _, q := range v.Queues() {
+			report := q.Report()
+			yield(q, queueReading(&report))
+		}
+		for _, x := range v.Exchanges() {
+			if x.Published > 0 {
+				yield(exchangeKey{v, x.Name}, exchangeReading(&x))
+			}
+		}
+	}
+	for _, c := range a.Broker.Connections() {
+		yield(c, connectionReading(c))
+	}
+}
+
+// trend is a reading now and at the last two samples.
+type trend struct {
+	readings [3]reading // The newest first.
+	times    [3]time.Time
+}
+
+func (m *meter) trend(key any, now reading) (t trend) {
+	t.readings[0], t.times[0] = now, time.Now()
+	for i, s := range m.samples.Load() {
+		if t.times[i+1] = s.at; s.readings[key] != nil {
+			t.readings[i+1] = *s.readings[key]
+		}
+	}
+	return t
+}
+
+func (t *trend) add(other trend) {
+	for i := range t.readings {
+		for f := range figureCount {
+			t.readings[i][f] += other.readings[i][f]
+		}
+	}
+}
+
+func (t *trend) rate(f figure) perSecond {
+	change := t.readings[0][f] - t.readings[2][f]
+	if f >= published && change < 0 { // It has been deleted and made again.
+		change = t.readings[0][f]
+	}
+	return perSecond(float64(change) / max(t.times[0].Sub(t.times[2]), time.Second).Seconds())
+}
+
+// history is the samples that a request for a chart gets.
+func (t *trend) history(f figure) object {
+	var samples []object
+	var sum int64
+	for i, at := range t.times {
+		if i == 0 || !at.Equal(t.times[i-1]) {
+			samples, sum = append(samples, object{{"sample", t.readings[i][f]}, {"timestamp", at.UnixMilli()}}), sum+t.readings[i][f]
+		}
+	}
+	return object{{"rate", t.rate(f)}, {"samples", samples}, {"avg_rate", t.rate(f)}, {"avg", float64(sum) / float64(len(samples))}}
+}
+
+// gauge is a figure under one of RabbitMQ's names.
+type gauge struct {
+	figure       figure
+	key, details string
+}
+
+func gaugeOf(f figure, key string) gauge { return gauge{f, key, key + "_details"} }
+
+// panel is the gauges that appear together, and the query's key that asks for their samples.
+type panel struct {
+	ageKey string
+	gauges []gauge
+}
+
+var (
+	lengths = panel{"lengths_age", []gauge{
+		gaugeOf(messages, "messages"), gaugeOf(ready, "messages_ready"), gaugeOf(unacknowledged, "messages_unacknowledged"),
+	}}
+	queueTraffic = panel{"msg_rates_age", []gauge{
+		gaugeOf(published, "publish"), gaugeOf(delivered, "deliver"), gaugeOf(deliveredNoAck, "deliver_no_ack"), gaugeOf(got, "get"),
+		gaugeOf(gotNoAck, "get_no_ack"), gaugeOf(deliveredOrGot, "deliver_get"), gaugeOf(redelivered, "redeliver"), gaugeOf(acknowledged, "ack"),
+	}}
+	vhostTraffic    = panel{"msg_rates_age", append([]gauge{gaugeOf(confirmed, "confirm"), gaugeOf(unroutable, "unroutable")}, queueTraffic.gauges...)}
+	exchangeTraffic = panel{"msg_rates_age", []gauge{gaugeOf(published, "publish_in"), gaugeOf(routed, "publish_out")}}
+	byteTraffic     = panel{"data_rates_age", []gauge{gaugeOf(bytesReceived, "recv_oct"), gaugeOf(bytesSent, "send_oct")}}
+)
+
+var steady any = object{{"rate", perSecond(0)}}
+
+// show adds each of the panel's figures to row, with its rate.
+func (p panel) show(row object, r *request, t *trend) object {
+	charted := r.query.Has(p.ageKey)
+	for _, g := range p.gauges {
+		details := steady
+		if charted {
+			details = t.history(g.figure)
+		} else if rate := t.rate(g.figure); rate != 0 {
+			details = object{{"rate", rate}}
+		}
+		row = row.with(g.key, t.readings[0][g.figure]).with(g.details, details)
+	}
+	return row
+}
+
+// showUsed adds message_stats, which RabbitMQ leaves out until something has moved.
+func (p panel) showUsed(row object, r *request, t *trend) object {
+	for _, g := range p.gauges {
+		if t.readings[0][g.figure] != 0 {
+			return row.with("message_stats", p.show(make(object, 0, 2*len(p.gauges)), r, t))
+		}
+	}
+	return row
+}
+
+func (r *request) wantsStats() bool { return !r.flag("disable_stats") }
