@@ -16,6 +16,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"github.com/weftmq/weft/internal/admin/gate"
 	"github.com/weftmq/weft/internal/auth"
 	"github.com/weftmq/weft/internal/broker"
@@ -52,13 +54,14 @@ type Stats struct {
 
 // Options configures a Server.
 type Options struct {
-	Source  Source
-	Gate    *gate.Gate
-	API     http.Handler // For every path under /api/ but the network's. May be nil.
-	TLS     *tls.Config  // Nil for plain HTTP.
-	Leaver  Leaver       // May be nil.
-	Version string
-	Logger  *slog.Logger
+	Source     Source
+	Gate       *gate.Gate
+	API        http.Handler           // For every path under /api/ but the network's. May be nil.
+	Collectors []prometheus.Collector // Of more metrics.
+	TLS        *tls.Config            // Nil for plain HTTP.
+	Leaver     Leaver                 // May be nil.
+	Version    string
+	Logger     *slog.Logger
 }
 
 // Server answers HTTP on one address until it is closed.

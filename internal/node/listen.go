@@ -6,13 +6,13 @@ import (
 	"slices"
 
 	"github.com/weftmq/weft/internal/admin"
-	"github.com/weftmq/weft/internal/admin/gate"
 	"github.com/weftmq/weft/internal/config"
 	"github.com/weftmq/weft/internal/transport"
 )
 
 func (n *Node) listen(cfg config.Config) error {
 	all := cfg.AllListeners()
+	n.accepting = map[string]*transport.Listener{}
 	if err := n.listenHTTP(cfg.Listen.HTTP, all); err != nil {
 		if !cfg.Listen.OptionalHTTP {
 			return listenError("http", "--http, listen.http", err)
@@ -49,10 +49,7 @@ func (n *Node) listenHTTP(address string, others []config.Listener) error {
 
 // serveHTTP returns where it is bound. All HTTP listeners share their routes, and what they know of failed logins.
 func (n *Node) serveHTTP(address string, secure *tls.Config) (bound string, err error) {
-	if n.admin == nil {
-		n.admin = &admin.Options{Source: n, Leaver: n, Gate: gate.New(n.users, n.logger), Version: Version(), Logger: n.logger}
-	}
-	options := *n.admin
+	options := n.adminOptions()
 	options.TLS = secure
 	server, err := admin.Listen(address, options)
 	if err != nil {
@@ -81,6 +78,7 @@ func (n *Node) listenFor(l config.Listener) error {
 		return err
 	}
 	n.stops = append(n.stops, listener.Close)
+	n.accepting[l.Name] = listener
 	l.Address = listener.Addr().String()
 	n.bound = append(n.bound, l)
 	return nil

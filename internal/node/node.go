@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 
 	"github.com/weftmq/weft/internal/admin"
+	"github.com/weftmq/weft/internal/admin/api"
 	"github.com/weftmq/weft/internal/auth"
 	"github.com/weftmq/weft/internal/bridge"
 	"github.com/weftmq/weft/internal/broker"
@@ -26,6 +27,7 @@ import (
 	"github.com/weftmq/weft/internal/protocol/openwire"
 	"github.com/weftmq/weft/internal/protocol/stomp"
 	"github.com/weftmq/weft/internal/store"
+	"github.com/weftmq/weft/internal/transport"
 )
 
 // Node is a running broker.
@@ -35,7 +37,6 @@ type Node struct {
 	name    string
 	bound   []config.Listener
 	http    string
-	admin   *admin.Options
 
 	users    *auth.Registry
 	store    *store.Store
@@ -50,6 +51,9 @@ type Node struct {
 
 	drain        drain
 	destinations *destination.Host
+
+	api       *api.API
+	accepting map[string]*transport.Listener // By name.
 
 	ready     atomic.Bool
 	serverTLS atomic.Pointer[map[string]*tls.Config] // By listener.

@@ -15,8 +15,10 @@ import (
 	"github.com/weftmq/weft/internal/store/vfs"
 )
 
+// DefaultMinFreeBytes is the default of Options.MinFreeBytes.
+const DefaultMinFreeBytes = 50 << 20
+
 const (
-	defaultMinFreeBytes        = 50 << 20
 	defaultSegmentBytes        = 16 << 20
 	defaultMaintenanceInterval = time.Second
 
@@ -50,7 +52,7 @@ type Options struct {
 }
 
 func (o Options) withDefaults() (Options, error) {
-	o.MinFreeBytes = cmp.Or(o.MinFreeBytes, defaultMinFreeBytes)
+	o.MinFreeBytes = cmp.Or(o.MinFreeBytes, DefaultMinFreeBytes)
 	o.SegmentBytes = cmp.Or(o.SegmentBytes, defaultSegmentBytes)
 	o.MaintenanceInterval = cmp.Or(o.MaintenanceInterval, defaultMaintenanceInterval)
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
