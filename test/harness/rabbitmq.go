@@ -7,18 +7,19 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 )
 
-// RabbitMQ is one RabbitMQ node with no plugins, and the port mapper that it needs.
+// RabbitMQ is one RabbitMQ node, and the port mapper that it needs.
 type RabbitMQ struct {
 	Process
-	AMQP   string // HOST:PORT.
-	mapper Process
+	AMQP, HTTP string // HOST:PORT. Only a node with plugins has HTTP.
+	mapper     Process
 }
 
 // StartRabbitMQ runs the installation that WEFT_RABBITMQ_HOME names, with its
-// files in dir. Call Close when done.
-func StartRabbitMQ(dir string) (*RabbitMQ, error) {
+// files in dir. Plugins bring the management API with them. Call Close when done.
+func StartRabbitMQ(dir string, plugins ...string) (*RabbitMQ, error) {
 	home := os.Getenv("WEFT_RABBITMQ_HOME")
 	if home == "" {
 		return nil, errors.New("WEFT_RABBITMQ_HOME is not set; run: export WEFT_RABBITMQ_HOME=$(test/install-peers.sh)")
@@ -37,11 +38,19 @@ func StartRabbitMQ(dir string) (*RabbitMQ, error) {
 	if err := freeAddresses(&r.AMQP, &mapper, &distribution); err != nil {
 		return nil, err
 	}
-	settings, plugins := filepath.Join(dir, "rabbitmq.conf"), filepath.Join(dir, "enabled_plugins")
+	conf := "listeners.tcp.default = " + r.AMQP + "\nlog.connection.level = warning\n"
+	if len(plugins) > 0 {
+		if err := freeAddresses(&r.HTTP); err != nil {
+			return nil, err
+		}
+		plugins = append([]string{"rabbitmq_management"}, plugins...)
+		conf += "management.tcp.ip = 127.0.0.1\nmanagement.tcp.port = " + portOf(r.HTTP) + "\n"
+	}
+	settings, enabled := filepath.Join(dir, "rabbitmq.conf"), filepath.Join(dir, "enabled_plugins")
 	if err := errors.Join(
 		os.MkdirAll(dir, 0o700),
-		os.WriteFile(settings, []byte("listeners.tcp.default = "+r.AMQP+"\nlog.connection.level = warning\n"), 0o600),
-		os.WriteFile(plugins, []byte("[].\n"), 0o600),
+		os.WriteFile(settings, []byte(conf), 0o600),
+		os.WriteFile(enabled, []byte("["+strings.Join(plugins, ",")+"].\n"), 0o600),
 	); err != nil {
 		return nil, err
 	}
@@ -57,7 +66,7 @@ func StartRabbitMQ(dir string) (*RabbitMQ, error) {
 		"RABBITMQ_CONF_ENV_FILE=" + os.DevNull,
 		"RABBITMQ_CONFIG_FILE=" + settings,
 		"RABBITMQ_ADVANCED_CONFIG_FILE=" + filepath.Join(dir, "advanced.config"),
-		"RABBITMQ_ENABLED_PLUGINS_FILE=" + plugins,
+		"RABBITMQ_ENABLED_PLUGINS_FILE=" + enabled,
 		"RABBITMQ_MNESIA_BASE=" + filepath.Join(dir, "data"),
 		"RABBITMQ_LOG_BASE=" + dir,
 		"RABBITMQ_LOGS=-",
