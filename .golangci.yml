@@ -190,6 +190,21 @@ linters:
           deny:
             - pkg: github.com/weftmq/weft
               desc: the configuration describes a broker and runs none of it
+        catalog:
+          list-mode: lax
+          files: ["**/internal/catalog/**", "**/internal/definitions/**", "!$test"]
+          allow:
+            - github.com/weftmq/weft/internal/auth
+            - github.com/weftmq/weft/internal/binenc
+            - github.com/weftmq/weft/internal/broker
+            - github.com/weftmq/weft/internal/catalog
+            - github.com/weftmq/weft/internal/federation/params
+            - github.com/weftmq/weft/internal/message
+            - github.com/weftmq/weft/internal/policy
+            - github.com/weftmq/weft/internal/store
+          deny:
+            - pkg: github.com/weftmq/weft
+              desc: what operators define is kept apart from the protocols, links and routes that use it
         admin:
           list-mode: lax
           files: ["**/internal/admin/**", "!$test"]

@@ -95,7 +95,11 @@ func readServerTLS(t *table) TLS {
 	if !t.has("keystore") {
 		t.require("cert", "key")
 	}
-	return readTLS(t, "client_ca", "client_truststore")
+	tls := readTLS(t, "client_ca", "client_truststore")
+	if tls.OptionalClientCert = t.flag("client_cert_optional", false); tls.OptionalClientCert && !t.has("client_ca") && !t.has("client_truststore") {
+		t.problem("client_cert_optional", "has no effect without client_ca or client_truststore")
+	}
+	return tls
 }
 
 func readLinkTLS(t *table) TLS {

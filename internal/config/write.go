@@ -201,6 +201,7 @@ func (w *writer) tls(header string, t TLS, trustPrefix string) {
 	w.text(trustPrefix+"ca", t.From.CA)
 	w.text(trustPrefix+"truststore", t.From.TrustStore)
 	w.secret("truststore_password", t.From.TrustStorePassword)
+	w.flag("client_cert_optional", t.OptionalClientCert, false)
 	w.text("server_name", t.ServerName)
 	w.flag("verify_name", !t.AnyName, true)
 	if t.Only13 {

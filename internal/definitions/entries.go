@@ -99,7 +99,7 @@ func readPolicy(o *object) catalog.Policy {
 func readExchange(o *object) broker.ExchangeSpec {
 	o.require("name", "type")
 	return broker.ExchangeSpec{
-		Name: o.text("name"), Type: o.text("type"), Args: o.arguments(),
+		Name: o.text("name"), Type: o.text("type"), Args: o.settings(),
 		Durable: o.flag("durable", true), AutoDelete: o.flag("auto_delete", false), Internal: o.flag("internal", false),
 	}
 }
@@ -113,7 +113,7 @@ type queueEntry struct {
 func readQueue(o *object) queueEntry {
 	o.require("name")
 	q := queueEntry{kind: o.text("type"), QueueSpec: broker.QueueSpec{
-		Name: o.text("name"), Args: o.arguments(), Durable: o.flag("durable", true), AutoDelete: o.flag("auto_delete", false),
+		Name: o.text("name"), Args: o.settings(), Durable: o.flag("durable", true), AutoDelete: o.flag("auto_delete", false),
 	}}
 	if o.flag("exclusive", false) {
 		o.warn("an imported queue has no connection to own it, so it is not exclusive")

@@ -65,8 +65,11 @@ func (o *object) integer(key string) int { return o.wholeNumber(key, o.take(key)
 
 func (o *object) wholeNumber(key string, value any) int {
 	number, _ := value.(json.Number)
+	if text, ok := value.(string); ok {
+		number = json.Number(text)
+	}
 	n, err := number.Float64()
-	if value != nil && (err != nil || n != math.Trunc(n) || math.Abs(n) > 1<<53) {
+	if value != nil && (err != nil || !isWhole(n)) {
 		o.refuse("%.80q must be a whole number", key)
 		return 0
 	}
@@ -127,6 +130,19 @@ func (o *object) arguments() message.Table {
 	}
 	return table
 }
+
+// settings is arguments for a queue or an exchange, where 1.0 can only mean 1.
+func (o *object) settings() message.Table {
+	table := o.arguments()
+	for name, value := range table {
+		if n, ok := value.(float64); ok && strings.HasPrefix(name, "x-") && isWhole(n) {
+			table[name] = int64(n)
+		}
+	}
+	return table
+}
+
+func isWhole(n float64) bool { return n == math.Trunc(n) && math.Abs(n) <= 1<<53 }
 
 func (o *object) raw(key string) json.RawMessage {
 	text, _ := marshal(o.take(key), "") // It came from JSON.

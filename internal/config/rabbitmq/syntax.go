@@ -102,6 +102,9 @@ func (r *reader) define(s *setting, written string) {
 	} else if isSecret(s.key) && strings.HasPrefix(written, value+"#") {
 		r.note(s, config.Translated, "the value ends at its #, as in RabbitMQ; to keep the rest, put it in 'single quotes'")
 	}
+	if len(value) > 1 && value[0] == '"' && value[len(value)-1] == '"' {
+		r.note(s, config.Risky, "the double quotes are part of the value, as in RabbitMQ; use 'single' ones, or none")
+	}
 	s.value = variable.ReplaceAllStringFunc(value, func(reference string) string { return r.expand(s, strings.TrimSpace(reference[2:len(reference)-1])) })
 	if len(s.value) > maxValueSize {
 		r.refuse(s, "the value is longer than %d KiB", maxValueSize>>10)

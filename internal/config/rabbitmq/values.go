@@ -20,6 +20,9 @@ func (r *reader) note(s *setting, verdict config.Verdict, reason string) {
 }
 
 func (r *reader) refuse(s *setting, format string, args ...any) {
+	if strings.HasPrefix(s.value, `"`) {
+		format += "; double quotes count as part of a value"
+	}
 	r.note(s, config.Refused, fmt.Sprintf(format, args...))
 }
 
