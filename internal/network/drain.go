@@ -18,6 +18,7 @@ var ErrCannotDrain = errors.New("cannot drain")
 
 const (
 	drainInterval = 50 * time.Millisecond
+	stalledAfter  = 5 * time.Second
 	// estatesAtOnce keeps each request well within its timeout.
 	estatesAtOnce = 256
 )
@@ -54,8 +55,14 @@ func (n *Network) Drain(ctx context.Context, report func(DrainProgress)) error {
 	h.do(h.member.Demand.Leave)
 	ticker := time.NewTicker(drainInterval)
 	defer ticker.Stop()
+	left, movedAt := 0, time.Now()
 	for {
 		progress, finished := h.drainOnce(heirs)
+		if progress.Messages != left {
+			left, movedAt = progress.Messages, time.Now()
+		} else if left > 0 && progress.Waiting == "" && time.Since(movedAt) >= stalledAfter {
+			progress.Waiting = "the other brokers take nothing; they may be short of memory or disk"
+		}
 		if report(progress); finished {
 			break
 		}

@@ -21,13 +21,15 @@ type Share struct {
 }
 
 // balanceOf returns nil for a queue whose parts pull. Those with one consumer at a
-// time and subscriptions always do, since their messages have only one place to go.
+// time always do, since their messages have only one place to go.
 func (t *Table) balanceOf(n Name, q *queueState, parts []part, g grant) *Balance {
 	mode, delay := t.Rules.For(n.Name)
-	if mode == balance.Pull || g.contested || t.oneHome(n) {
+	switch {
+	case mode == balance.Pull || g.contested:
 		return nil
-	}
-	if mode == balance.Strict && q.groups != nil { // A group must not be sent where nobody wants it.
+	case t.oneHome(n): // A subscription's backlog follows its subscriber under every mode.
+		mode, delay = balance.OnDemand, 0
+	case mode == balance.Strict && q.groups != nil: // A group must not be sent where nobody wants it.
 		mode = balance.OnDemand
 	}
 	b := &Balance{Mode: mode, Delay: delay}

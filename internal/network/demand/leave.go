@@ -154,7 +154,7 @@ func (t *Table) Bequeath(n Name, heir Peer) {
 func (t *Table) give(n Name, id transfer.SourceID) bool {
 	heir, ok := t.heirs[n]
 	if ok {
-		t.Lanes.SetTargets(id, t.Destination(n, transfer.Give), []Peer{heir})
+		t.Lanes.SetTargets(id, t.Destination(n, transfer.Give), slices.DeleteFunc([]Peer{heir}, t.Leaving))
 	}
 	return ok
 }

@@ -39,6 +39,7 @@ type entry struct {
 	serial      uint64
 	redelivered bool
 	pulled      bool
+	roams       bool // Another broker had a claim on it when it came.
 }
 
 // consumer works on up to its prefetch at once. What it has not finished when it
@@ -54,7 +55,9 @@ type consumer struct {
 func (q *queue) exclusive() bool { return strings.HasPrefix(q.name, replyPrefix) }
 func (q *queue) single() bool    { return q.name == singleQueue }
 
-func (q *queue) picky() bool { return q.name == pickyQueue || q.name == groupedQueue && !q.outbox }
+func (q *queue) picky() bool {
+	return q.name == pickyQueue || q.name == groupedQueue && !q.outbox || q.balance() != nil
+}
 
 func (q *queue) binding() demand.Binding {
 	return demand.Binding{Source: "public.exchange", Target: demand.ToQueue, Name: q.name}
@@ -209,6 +212,7 @@ func (p *process) publish(m *message) (routed bool) {
 func (p *process) admit(q *queue, entries []entry) ([]entry, func(*image)) {
 	for i := range entries {
 		entries[i].serial = p.world.id()
+		entries[i].roams = !entries[i].pulled && len(q.claimants(entries[i].message)) > 0
 		if m := entries[i].message; !m.durable {
 			p.transient = append(p.transient, m)
 		}
@@ -218,7 +222,7 @@ func (p *process) admit(q *queue, entries []entry) ([]entry, func(*image)) {
 			if _, exists := d.queues[q.list]; !exists && e.message.durable {
 				p.world.discard(e.message)
 			} else if e.message.durable {
-				d.entries[e.serial] = storedEntry{message: e.message, redelivered: e.redelivered, queue: q.list}
+				d.entries[e.serial] = storedEntry{message: e.message, redelivered: e.redelivered, roams: e.roams, queue: q.list}
 			}
 		}
 	}
@@ -281,7 +285,7 @@ func (q *queue) active() []*consumer {
 
 func (q *queue) changed() {
 	switch {
-	case q.name == pickyQueue:
+	case q.name == pickyQueue || q.balance() != nil:
 		q.ready = slices.DeleteFunc(q.ready, q.offer)
 	case q.name == groupedQueue && !q.outbox:
 		q.ready = slices.DeleteFunc(q.ready, q.offerGrouped)
@@ -299,15 +303,16 @@ func (q *queue) changed() {
 // real room, and only if no local consumer has any.
 func (q *queue) offer(e entry) bool {
 	var takers []func(entry)
+	home := q.place(e)
 	for _, c := range q.active() {
-		if len(c.working) < c.prefetch && selects(c.selector, e.message) {
+		if len(c.working) < c.prefetch && selects(c.selector, e.message) && (home == 0 || home == q.process.node.id) {
 			takers = append(takers, func(e entry) { q.deliver(c, e) })
 		}
 	}
 	settled := e.pulled && len(q.active()) > 0
 	if !settled || len(takers) == 0 {
 		for _, h := range q.outlets {
-			if h.hasCredit(settled) && h.wants(e.message) {
+			if h.hasCredit(settled) && h.wants(e.message) && (home == 0 || home == h.lane.Target) {
 				takers = append(takers, h.fill)
 			}
 		}

@@ -29,6 +29,7 @@ type storedQueue struct {
 // storedEntry is in a queue, or else in a lane.
 type storedEntry struct {
 	message     *message
+	roams       bool
 	redelivered bool
 	queue       transfer.SourceID
 	lane        transfer.LaneID

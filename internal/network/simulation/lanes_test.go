@@ -173,8 +173,9 @@ func (in *inlet) Accept(to transfer.Destination, parcels []transfer.Parcel, next
 	var inserts []func()
 	for _, parcel := range parcels {
 		m := w.noteArrival(parcel.Encoded)
+		w.noteWay(m, to.Way)
 		if q := p.parts[m.queue]; q != nil {
-			entries, store := p.admit(q, []entry{{message: m, redelivered: parcel.Redelivered, pulled: to.Way == transfer.Pull}})
+			entries, store := p.admit(q, []entry{{message: m, redelivered: parcel.Redelivered, pulled: to.Way == transfer.Pull || to.Way == transfer.Deal}})
 			stores, inserts = append(stores, store), append(inserts, func() { q.insert(entries...) })
 		} else {
 			w.discard(m)

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/weftmq/weft/internal/network/balance"
 	"github.com/weftmq/weft/internal/network/demand"
 	"github.com/weftmq/weft/internal/network/transfer"
 )
@@ -41,7 +42,7 @@ type message struct {
 
 	confirmed             bool
 	requeuedAtHome        bool // It came back to its publisher's broker, and was requeued behind later ones there.
-	moves                 int
+	moves, dealt          int  // Only the moves between parts under a balancing count as dealt.
 	deliveries, unflagged int
 	copies                int  // Put back into queues by restoring a disk.
 	mayBeLost             bool // Deleted, on a disk that was replaced, or transient in a crash.
@@ -64,6 +65,7 @@ type ledger struct {
 	buried       map[transfer.SourceID]bool // Those of them that must stay gone.
 	deletable    map[string]bool            // Queues that were deleted, or lost a part to a restore.
 	lastOrdered  int
+	dealt        int
 	lastInStream map[stream]int
 	counts       counts
 }
@@ -171,17 +173,22 @@ func (w *world) checkNothingStuck() {
 			for _, h := range q.outlets {
 				waiting = append(waiting, h.outlet...)
 			}
-			asked := map[string]bool{}
+			type kind struct {
+				colour string
+				home   transfer.Peer
+			}
+			asked := map[kind]bool{}
 			for _, e := range waiting {
-				if !asked[e.message.colour()] && w.wanted(p.node, e.message) {
+				k := kind{e.message.colour(), q.place(e)}
+				if !asked[k] && w.wanted(p.node, e.message, k.home) {
 					w.failf(errStuck, "%v waits on %s", e.message, p.node.name)
 				}
-				asked[e.message.colour()] = true
+				asked[k] = true
 			}
 		}
 		for _, serial := range sortedKeys(p.node.disk.entries) {
 			e := p.node.disk.entries[serial]
-			if e.lane != 0 && w.wanted(p.node, e.message) && !w.mayStayInDoubt(p, e) {
+			if e.lane != 0 && w.wanted(p.node, e.message, 0) && !w.mayStayInDoubt(p, e) {
 				w.failf(errStuck, "%v waits in a lane on %s", e.message, p.node.name)
 			}
 		}
@@ -197,11 +204,12 @@ func (w *world) mayStayInDoubt(p *process, e storedEntry) bool {
 	return w.inDoubtTimeout < 0
 }
 
-func (w *world) wanted(from *node, m *message) bool {
+// wanted reports whether a consumer would take a message: on one broker, or on any if home is 0.
+func (w *world) wanted(from *node, m *message, home transfer.Peer) bool {
 	name := m.queue
 	working := func(c *consumer) bool { return c.pace > 0 && selects(c.selector, m) }
 	for n := range w.reach(from, name) {
-		if q := n.process.parts[name]; q != nil && slices.ContainsFunc(q.consumers, working) {
+		if q := n.process.parts[name]; q != nil && (home == 0 || home == n.id) && slices.ContainsFunc(q.consumers, working) {
 			return !q.exclusive() || !n.short // Replies wait for a broker that is short, as publishers do.
 		}
 	}
@@ -298,7 +306,8 @@ func (w *world) checkNothingLeft() {
 	for _, p := range w.running() {
 		inbound += p.Transfer.Stats().Inbound
 		for _, id := range sortedKeys(p.holds) {
-			if lanes[id] = true; p.holds[id].lane.Destination.Way == transfer.Pull {
+			// A lane that began by pulling may have gone on to deal.
+			if lanes[id] = true; p.holds[id].lane.Destination.Way == transfer.Pull && w.mode != balance.Strict {
 				w.failf(errLeftOver, "%s has a lane to a part with no consumer", p.node.name)
 			}
 		}

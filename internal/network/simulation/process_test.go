@@ -89,7 +89,7 @@ func (n *node) start() {
 	var err error
 	p.Member, err = member.New(member.Options{
 		Self: n.id, Name: n.name, Host: p, Logger: slog.New(slog.DiscardHandler),
-		Random: w.rng.Uint64, Now: w.clock(), InDoubtTimeout: w.inDoubtTimeout,
+		Random: w.rng.Uint64, Now: w.clock(), InDoubtTimeout: w.inDoubtTimeout, Rules: w.rules(),
 	})
 	w.check(err)
 	n.process = p
@@ -127,7 +127,7 @@ func (p *process) load(disk *image) {
 	for _, serial := range sortedKeys(disk.entries) {
 		e := disk.entries[serial]
 		if q := p.queues[disk.queues[e.queue].id]; q != nil {
-			q.ready = append(q.ready, entry{message: e.message, serial: serial, redelivered: e.redelivered})
+			q.ready = append(q.ready, entry{message: e.message, serial: serial, redelivered: e.redelivered, roams: e.roams})
 		} else {
 			held[e.lane] = append(held[e.lane], transfer.Entry{Message: e.message, Number: e.number, Place: serial, Stored: true})
 		}

@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/weftmq/weft/internal/network/balance"
 	"github.com/weftmq/weft/internal/network/demand"
 	"github.com/weftmq/weft/internal/network/routing"
 	"github.com/weftmq/weft/internal/network/transfer"
@@ -41,6 +42,8 @@ type scenario struct {
 	dialWithin     time.Duration
 	faults         int
 	bug            bug
+	mode           balance.Mode
+	delay          time.Duration // Before redistribution.
 
 	filters, cuts, crashes, failedCommits, deletes, restores, wipes bool
 }
@@ -123,6 +126,24 @@ func run(s scenario) *world {
 	if !w.wipes {
 		w.checkNothingLeft()
 	}
+	return w
+}
+
+// runStalled has more messages than room: every broker's one consumer has stalled.
+func runStalled(s scenario) *world {
+	w := newWorld(s)
+	w.buildGraph()
+	for _, n := range w.nodes {
+		n.start()
+		n.process.declare("public.a", false).consume(&consumer{prefetch: 1})
+	}
+	w.runFor(time.Second)
+	for range 4 * len(w.nodes) {
+		p := pick(w, w.running())
+		p.later(0, func() { p.publish(w.newMessage("public.a", true)) })
+	}
+	w.runFor(settleFor)
+	w.checkSilence()
 	return w
 }
 

@@ -70,6 +70,23 @@ func TestASeedReplaysFrameForFrame(t *testing.T) {
 	}
 }
 
+// Random consumers seldom stall on two brokers at once, so this bug has a scenario
+// of its own, in which every seed must find it.
+func TestAPartThatClaimsRoomThatItLacksIsCaught(t *testing.T) {
+	t.Parallel()
+	for _, seed := range seedsUpTo(*seeds / 4) {
+		s := scenarioOf(seed)
+		s.brokers = min(s.brokers, 3)
+		if err := runStalled(s).failure; err != nil {
+			t.Errorf("without the bug: %v", err)
+		}
+		s.bug = roomExaggerated
+		if err := runStalled(s).failure; !errors.Is(err, errLooped) {
+			t.Errorf("seed %d found %v, want %q", seed, err, errLooped)
+		}
+	}
+}
+
 func TestPlantedBugsAreCaught(t *testing.T) {
 	t.Parallel()
 	const tries = 60
@@ -84,7 +101,6 @@ func TestPlantedBugsAreCaught(t *testing.T) {
 		{"messages in doubt go back without their flag", flagDropped, 0, errUnflagged},
 		{"routing is not told of a filter", filterIgnored, -1, errCrossedFilter},
 		{"an outlet does not say that it has filled", wakeUpLost, -1, errStuck},
-		{"a part claims room that it lacks", roomExaggerated, -1, errLooped},
 		{"an outlet ignores its target's selectors", selectorIgnored, -1, errLooped},
 		{"a group's newer messages do not wait for its move", moveNotAwaited, -1, errReordered},
 	} {
