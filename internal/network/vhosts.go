@@ -14,8 +14,7 @@ func (r remote) ObserveVHost(v *broker.VHost, added bool) {
 			return
 		}
 		// Withdraw all that was installed in it now, so that a later one of its name is told everything.
-		if r.member.Demand.Settle(); !r.HasVHost(v.Name()) {
-			delete(r.vhosts, v.Name())
-		}
+		r.member.Demand.Settle()
+		delete(r.vhosts, v.Name())
 	})
 }

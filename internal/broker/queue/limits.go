@@ -38,7 +38,7 @@ func (q *Queue) SetLimits(l Limits) {
 		q.endEra(was.TTLMillis)
 		q.saveEras(&q.ops)
 	}
-	q.shedding = true
+	q.shedding = q.exceeds(q.ready, q.readyBytes)
 	q.shed()
 }
 
