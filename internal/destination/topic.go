@@ -30,26 +30,33 @@ func subscribedTopics(spec broker.QueueSpec) (topics []message.Address) {
 	return topics
 }
 
-// prepareTopics makes and binds the queue that collects the topics' messages.
-func (sub *Subscription) prepareTopics(topics []message.Address) (err error) {
-	c, r := sub.conn, &sub.request
+// topicQueue describes the queue that collects the topics' messages, and its bindings.
+func (c *Conn) topicQueue(r *Request, topics []message.Address) (spec broker.QueueSpec, bindings []broker.Binding, err error) {
 	args, err := r.bindingArguments()
 	if err != nil {
-		return err
+		return spec, nil, err
 	}
 	var names []string
-	var bindings []broker.Binding
 	for _, a := range topics {
 		b := broker.Binding{Args: args}
 		if b.Source, b.Key = a.Route(); a.Kind == message.Topic {
 			b.Key = c.space.host.model.bindingKey(a.Name)
 		} else if r.Durable != "" {
-			return fmt.Errorf("%w: a durable subscription to the temporary topic %q", ErrInvalid, a.Name)
+			return spec, nil, fmt.Errorf("%w: a durable or shared subscription needs a lasting topic, not %q", ErrInvalid, a)
 		}
 		names, bindings = append(names, a.String()), append(bindings, b)
 	}
 	slices.Sort(names)
-	spec := broker.QueueSpec{Args: message.Table{topicsArgument: strings.Join(names, ",")}}
+	return broker.QueueSpec{Args: message.Table{topicsArgument: strings.Join(names, ",")}}, bindings, nil
+}
+
+// prepareTopics makes and binds that queue.
+func (sub *Subscription) prepareTopics(topics []message.Address) error {
+	c, r := sub.conn, &sub.request
+	spec, bindings, err := c.topicQueue(r, topics)
+	if err != nil {
+		return err
+	}
 	if r.Durable != "" {
 		return sub.prepareDurable(spec, bindings)
 	}

@@ -15,6 +15,7 @@ const (
 	AMQP091  Format = 1
 	OpenWire Format = 2
 	STOMP    Format = 3
+	AMQP10   Format = 4
 )
 
 // Message is one published message. Times are Unix milliseconds.

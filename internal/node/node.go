@@ -24,6 +24,7 @@ import (
 	"github.com/weftmq/weft/internal/network"
 	"github.com/weftmq/weft/internal/network/discovery"
 	"github.com/weftmq/weft/internal/protocol/amqp091"
+	"github.com/weftmq/weft/internal/protocol/amqp10"
 	"github.com/weftmq/weft/internal/protocol/openwire"
 	"github.com/weftmq/weft/internal/protocol/stomp"
 	"github.com/weftmq/weft/internal/store"
@@ -47,6 +48,7 @@ type Node struct {
 	bridge   *bridge.Bridge
 	amqp     *amqp091.Server
 	openWire *openwire.Server
+	amqp10   *amqp10.Server
 	stomp    *stomp.Server
 
 	drain        drain

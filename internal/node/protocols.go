@@ -7,6 +7,7 @@ import (
 	"github.com/weftmq/weft/internal/config"
 	"github.com/weftmq/weft/internal/destination"
 	"github.com/weftmq/weft/internal/protocol/amqp091"
+	"github.com/weftmq/weft/internal/protocol/amqp10"
 	"github.com/weftmq/weft/internal/protocol/openwire"
 	"github.com/weftmq/weft/internal/protocol/stomp"
 	"github.com/weftmq/weft/internal/transport"
@@ -24,6 +25,10 @@ func (n *Node) openProtocols(cfg config.Config) error {
 	n.amqp = amqp091.NewServer(amqp091.Options{
 		Broker: n.broker, Users: n.users, Logger: n.logger, ClusterName: n.catalog.ClusterName, Version: Version(),
 		MaxMessageBytes: cfg.Limits.MessageBytes, Heartbeat: cfg.Limits.Heartbeat,
+	})
+	n.amqp10 = amqp10.NewServer(amqp10.Options{
+		Broker: n.broker, Destinations: destinations, Users: n.users, Logger: n.logger, BrokerName: n.name, Version: Version(),
+		MaxMessageBytes: cfg.Limits.MessageBytes, IdleTimeout: cfg.Limits.Heartbeat,
 	})
 	n.openWire = openwire.NewServer(openwire.Options{
 		Broker: n.broker, Destinations: destinations, Users: n.users, Logger: n.logger, BrokerName: n.name, Version: Version(),
@@ -59,10 +64,13 @@ func (n *Node) protocols(l config.Listener) []transport.Protocol {
 	case config.Auto:
 		protocols = append(append(protocols, n.amqp.Protocol()), n.stomp.Detected()...)
 	}
+	if l.Protocol == config.AMQP || l.Protocol == config.Auto && l.Allows("amqp") {
+		protocols = append(protocols, n.amqp10.Protocols(l.Prefixes)...)
+	}
 	n.drain.clients.guard(protocols[1:]) // All but the links.
 	return protocols
 }
 
 func (n *Node) connections() int {
-	return n.amqp.Connections() + n.openWire.Connections() + n.stomp.Connections()
+	return n.amqp.Connections() + n.amqp10.Connections() + n.openWire.Connections() + n.stomp.Connections()
 }

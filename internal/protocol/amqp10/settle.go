@@ -1,0 +1,206 @@
+package amqp10
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/weftmq/weft/internal/broker"
+	"github.com/weftmq/weft/internal/message"
+	"github.com/weftmq/weft/internal/protocol/amqp10/wire"
+)
+
+// delivered is a delivery that the client has yet to settle.
+type delivered struct {
+	id, tag  uint64 // The id does not wrap here.
+	place    broker.Place
+	outlet   *outlet // Nil marks a hole.
+	enlisted bool    // A transaction holds its outcome.
+}
+
+// unsettled is a session's deliveries, by rising id. Holes are squeezed out once they are half of it.
+type unsettled struct {
+	items []delivered
+	first int // All before it are holes.
+	live  int
+}
+
+func (u *unsettled) add(d delivered) {
+	if len(u.items) == cap(u.items) && u.live <= len(u.items)/2 {
+		u.squeeze()
+	}
+	u.items = append(u.items, d)
+	u.live++
+}
+
+func (u *unsettled) squeeze() {
+	u.items, u.first = slices.DeleteFunc(u.items, func(d delivered) bool { return d.outlet == nil }), 0
+}
+
+// between returns the items with ids from first up to last, holes among them.
+func (u *unsettled) between(first, last uint64) []delivered {
+	items, byID := u.items[u.first:], func(d delivered, id uint64) int { return cmp.Compare(d.id, id) }
+	if len(items) > 0 && items[0].id < first {
+		from, _ := slices.BinarySearchFunc(items, first, byID)
+		items = items[from:]
+	}
+	n := 0
+	for n < len(items) && items[n].id <= last {
+		n++
+	}
+	return items[:n]
+}
+
+// remove makes a hole of one of the items. Call tidy when done with them.
+func (u *unsettled) remove(d *delivered) {
+	d.outlet = nil
+	u.live--
+}
+
+func (u *unsettled) tidy() {
+	for u.first < len(u.items) && u.items[u.first].outlet == nil {
+		u.first++
+	}
+	const keepItems = 4096
+	if u.live == 0 && cap(u.items) > keepItems {
+		*u = unsettled{}
+	} else if len(u.items)-u.first > 2*u.live {
+		u.squeeze()
+	}
+}
+
+func (u *unsettled) takeOf(o *outlet) (taken []delivered) {
+	for i := u.first; i < len(u.items); i++ {
+		if d := &u.items[i]; d.outlet == o {
+			if !d.enlisted {
+				taken = append(taken, *d)
+			}
+			u.remove(d)
+		}
+	}
+	u.tidy()
+	return taken
+}
+
+func (s *session) disposition(fields wire.Value) error {
+	var d wire.Disposition
+	var state wire.State
+	if err := d.Parse(fields); err != nil || !d.Receiver { // A sender settles what we have done with.
+		return err
+	}
+	switch err := cmp.Or(state.Parse(d.State), state.Annotations.Check()); {
+	case err != nil:
+		return err
+	case len(state.Annotations) > MaxNoteBytes:
+		s.end(fail(wire.ResourceLimitExceeded, "an outcome has %d bytes of annotations, limit %d", len(state.Annotations), MaxNoteBytes))
+		return nil
+	case state.Outcome == wire.Unknown && !d.Settled:
+		return nil
+	case state.Transactional && state.Outcome != wire.Unknown:
+		s.enlist(&d, &state)
+		return nil
+	}
+	taken := s.take(&d, false)
+	if state.Outcome != wire.Unknown {
+		s.settle(taken, &state)
+	} else {
+		for i := range taken {
+			s.settle(taken[i:i+1], &taken[i].outlet.defaultOutcome)
+		}
+	}
+	if !d.Settled {
+		d.Receiver, d.Settled, d.State = false, true, wire.Append(nil, wire.Compose(state.Outcome))
+		if state.Outcome == wire.CodeRejected { // Some clients cannot read one with no error.
+			d.State = rejected(fail(wire.InternalError, "rejected by the receiver"))
+		}
+		s.dispose(d)
+	}
+	return nil
+}
+
+// take returns the deliveries whose outcome a disposition decides, and drops them
+// unless they are enlisting and not settled. The slice is valid until the next call.
+func (s *session) take(d *wire.Disposition, enlisting bool) []delivered {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	// Ids are placed by their distance from the next one, as they wrap on the wire.
+	first := int64(s.nextDelivery) + int64(int32(d.First-uint32(s.nextDelivery)))
+	last := first + int64(d.Last-d.First)
+	const keepItems = 1024
+	if s.taken = s.taken[:0]; cap(s.taken) > keepItems {
+		s.taken = nil
+	}
+	if last < 0 {
+		return nil
+	}
+	items := s.unsettled.between(uint64(max(first, 0)), uint64(last))
+	for i := range items {
+		item := &items[i]
+		if item.outlet == nil {
+			continue
+		} else if !item.enlisted {
+			s.taken = append(s.taken, *item)
+		}
+		if item.enlisted = true; d.Settled || !enlisting {
+			s.unsettled.remove(item)
+		}
+	}
+	s.unsettled.tidy()
+	return s.taken
+}
+
+// settle tells the broker the outcome of deliveries. One that it no longer knows has gone back already.
+func (s *session) settle(deliveries []delivered, state *wire.State) {
+	c, notes := s.conn, &s.conn.server.notes
+	if len(deliveries) == 0 {
+		return
+	}
+	if state.Outcome == wire.CodeAccepted {
+		for i := range deliveries {
+			_ = s.broker.Ack(deliveries[i].tag, false)
+			notes.forget(deliveries[i].place)
+		}
+		return
+	}
+	if state.Outcome == wire.CodeRejected || state.Undeliverable {
+		for i := range deliveries {
+			s.bury(&deliveries[i], state)
+		}
+		return
+	}
+	c.tags = c.tags[:0]
+	for _, d := range deliveries {
+		if c.tags = append(c.tags, d.tag); state.Annotations.IsMap() {
+			notes.add(d.place, state.Annotations)
+		}
+	}
+	for _, o := range c.credited { // Credit that has been taken back must not draw these again.
+		if o.credit != nil && !o.detached {
+			o.credit.SetCredit(o.remaining)
+		}
+	}
+	if state.Failed {
+		_ = s.broker.Release(c.tags, broker.Requeue, "") // It fails only for an unknown way.
+	} else {
+		s.broker.Decline(c.tags)
+	}
+}
+
+// bury dead-letters a delivery. By RabbitMQ's addresses a rejected one is dropped
+// if its queue has no dead-letter exchange.
+func (s *session) bury(d *delivered, state *wire.State) {
+	notes := &s.conn.server.notes
+	note := notes.of(d.place)
+	notes.forget(d.place)
+	var cause string
+	if fault := wire.ParseError(state.Error); fault != nil {
+		cause = fault.Error()
+	}
+	switch {
+	case state.Outcome == wire.CodeRejected && d.outlet.literal:
+		_ = s.broker.Reject(d.tag, false, false)
+	case note != nil || state.Annotations.IsMap():
+		s.broker.PoisonAs([]uint64{d.tag}, func(m *message.Message) *message.Message { return withAnnotations(m, note, state.Annotations) })
+	default:
+		_ = s.broker.Release([]uint64{d.tag}, broker.Poison, cause)
+	}
+}
