@@ -130,7 +130,11 @@ func TestKillInTheMiddleOfADrainLosesNothing(t *testing.T) {
 	must(t, b.Start())
 	awaitLinks(1, a, b)
 	a.drain()
-	b.connect().consume("work").expect(bodies...)
+	c = b.connect()
+	c.consume("work").expect(bodies...)
+	if delayed, err := c.QueuePurge("work", false); delayed != 1 || b.metric("weft_messages_delivered_total") != len(bodies) {
+		t.Errorf("%d messages are still delayed (%v), want one, and no other delivery", delayed, err)
+	}
 }
 
 func TestDrainRefusesWhatNoOtherBrokerCanTake(t *testing.T) {

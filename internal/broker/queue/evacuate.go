@@ -4,7 +4,7 @@ import "github.com/weftmq/weft/internal/message"
 
 // Evacuate makes the queue refuse consumers for good, and pass all that it has to
 // its outlets, whatever its groups, its balance or its time. It returns how many
-// entries are left.
+// entries are left, with a burial that is in progress as one.
 func (q *Queue) Evacuate() (left int) {
 	q.mu.Lock()
 	defer q.unlock()
@@ -18,7 +18,10 @@ func (q *Queue) Evacuate() (left int) {
 			q.evacuateDelayed(c.outlet)
 		}
 	}
-	return q.ready + q.delayed.len() + q.out
+	if q.dead.burying {
+		left++
+	}
+	return left + q.ready + q.delayed.len() + q.out + q.dead.waiting.len() + len(q.dead.failed)
 }
 
 // evacuateDelayed takes entries straight from where they wait. If they were made
