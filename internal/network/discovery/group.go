@@ -27,10 +27,12 @@ type Group struct {
 	ActiveMQName string
 }
 
+func (g Group) byRoute() bool { return g.Interface == "" || net.ParseIP(g.Interface).IsUnspecified() }
+
 // locate returns the group's interface, or nil for the default one, and the
 // address by which it was named, if any.
 func (g Group) locate(ctx context.Context) (*net.Interface, net.IP, error) {
-	if g.Interface == "" || net.ParseIP(g.Interface).IsUnspecified() {
+	if g.byRoute() {
 		return nil, nil, nil
 	}
 	if named, err := net.InterfaceByName(g.Interface); err == nil {
@@ -94,7 +96,7 @@ func (g Group) explain(ctx context.Context, err error) string {
 	where := "the default interface (this machine has " + interfaceNames() + ")"
 	if i, _, _ := g.locate(ctx); i != nil {
 		where = "the interface " + i.Name
-	} else if g.Interface != "" {
+	} else if !g.byRoute() {
 		where = fmt.Sprintf("the interface of %q (this machine has %s)", g.Interface, interfaceNames())
 	}
 	advice := "check the local address and port"

@@ -63,7 +63,8 @@ func (f *Finder) replaceSearches(wanted []Search) (joining *sync.WaitGroup) {
 		o := origin{w.Group, w.Timeout, w.Name, l.Address, l.Trust.Login, link.Credentials{User: l.User, Password: l.Password}}
 		var s *search
 		if i := slices.IndexFunc(old, func(s *search) bool { return s.origin == o }); i >= 0 {
-			s, old = old[i], slices.Delete(old, i, i+1)
+			s = old[i]
+			old = slices.Delete(old, i, i+1)
 		} else {
 			s = f.startSearch(o, joining)
 		}

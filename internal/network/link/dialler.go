@@ -28,7 +28,7 @@ const (
 )
 
 // ErrReconfigured is the reason why a link closes when its target is changed or removed.
-var ErrReconfigured = errors.New("the link's configuration was changed or removed")
+var ErrReconfigured = errors.New("the link's configuration was changed or removed, or another link has taken its place")
 
 // dialler keeps one target linked.
 type dialler struct {
