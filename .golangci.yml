@@ -46,10 +46,12 @@ linters:
             - "**/internal/policy/**"
             - "**/internal/selector/**"
             - "**/internal/transport/**"
+            - "**/internal/wildcard/**"
             - "!$test"
           allow:
             - github.com/weftmq/weft/internal/binenc
             - github.com/weftmq/weft/internal/message
+            - github.com/weftmq/weft/internal/wildcard
           deny:
             - pkg: github.com/weftmq/weft
               desc: the foundations know nothing that is built on them
@@ -99,6 +101,7 @@ linters:
             - github.com/weftmq/weft/internal/message
             - github.com/weftmq/weft/internal/selector
             - github.com/weftmq/weft/internal/store
+            - github.com/weftmq/weft/internal/wildcard
           deny:
             - pkg: github.com/weftmq/weft
               desc: destinations are shared by the protocols and import none
@@ -187,6 +190,7 @@ linters:
             - github.com/weftmq/weft/internal/config
             - github.com/weftmq/weft/internal/destination
             - github.com/weftmq/weft/internal/message
+            - github.com/weftmq/weft/internal/wildcard
           deny:
             - pkg: github.com/weftmq/weft
               desc: the configuration describes a broker and runs none of it

@@ -55,7 +55,7 @@ func (f *settingsFlags) read() (report *config.Report, err error) {
 	if f.file != "" {
 		report = source.Read(f.file, config.Default(), options)
 	} else if report = (&config.Report{Config: config.Default()}); len(f.defines) > 0 {
-		return nil, errors.New("-D needs --config with an activemq.xml")
+		return nil, errors.New("-D needs --config with an activemq.xml or a broker.xml")
 	} else if f.data != "" {
 		report.Config.DataDir = f.data
 	}

@@ -54,10 +54,11 @@ func summarise(file string, report *config.Report) summary {
 		}
 	}
 	for _, user := range c.Users {
-		if user.Login == auth.WithPassword {
+		if user.Login == auth.WithPassword && !user.Locked {
 			s.Users++
 		}
 	}
+	s.Queues = addressQueues(c)
 	for _, declared := range c.Destinations.Declared {
 		if declared.Kind == message.Queue {
 			s.Queues++
@@ -77,6 +78,9 @@ func summarise(file string, report *config.Report) summary {
 }
 
 func printSummaryJSON(out io.Writer, file string, report *config.Report) error {
+	if report.Artemis != nil {
+		return printJSON(out, summarise(file, report).withArtemis(report))
+	}
 	return printJSON(out, summarise(file, report))
 }
 
@@ -118,7 +122,7 @@ func describeBroker(out *strings.Builder, c config.Config, s summary, moreRows .
 	row("broker", cmp.Or(c.Name, "named after the host"))
 	row("data", c.DataDir)
 	for _, l := range c.AllListeners() {
-		row("listener", fmt.Sprintf("%s on %s", l.Protocol, l.Address), when(l.TLS != nil, "TLS"),
+		row("listener", fmt.Sprintf("%s on %s", l.Protocol, l.Address), when(l.Only != "", "only "+strings.ReplaceAll(l.Only, ",", " ")), when(l.TLS != nil, "TLS"),
 			when(l.TLS != nil && l.TLS.CAPEM != "", "client certificates"), when(l.Announce != "", "announced on "+l.Announce), when(l.Optional, "if the port is free"), when(!l.Protocol.Served(), "not opened"))
 	}
 	row("http", cmp.Or(c.Listen.HTTP, "off"), when(c.Listen.OptionalHTTP, "if the port is free"))
@@ -133,14 +137,15 @@ func describeBroker(out *strings.Builder, c config.Config, s summary, moreRows .
 	}
 	for _, user := range c.Users {
 		row("user", user.Name, when(user.Login == auth.WithNothing, "with no name or password"), when(user.Login == auth.WithAnything, "with any name and password"),
-			when(user.LoopbackOnly, "from loopback only"), when(user.Rights != nil, "groups: "+cmp.Or(strings.Join(user.Groups, " "), "none")),
+			when(user.Locked, "cannot log in"), when(user.LoopbackOnly, "from loopback only"), when(user.Rights != nil, "groups: "+cmp.Or(strings.Join(user.Groups, " "), "none")),
 			when(slices.Contains(user.Tags, auth.TagLink), "may open links"))
 	}
-	rules := c.Destinations
-	row("destinations", fmt.Sprint("queues declared: ", s.Queues), fmt.Sprint("policies: ", len(rules.Policies)),
-		fmt.Sprint("virtual: ", len(rules.VirtualTopics)+len(rules.Composites)), when(!rules.NoDefaultVirtualTopic, "VirtualTopic.>"),
-		when(rules.NoScheduler, "scheduler off"), when(rules.NoAdvisories, "advisories off"))
-	for _, facts := range moreRows {
+	if rules := c.Destinations; rules.Addressing == nil {
+		row("destinations", fmt.Sprint("queues declared: ", s.Queues), fmt.Sprint("policies: ", len(rules.Policies)),
+			fmt.Sprint("virtual: ", len(rules.VirtualTopics)+len(rules.Composites)), when(!rules.NoDefaultVirtualTopic, "VirtualTopic.>"),
+			when(rules.NoScheduler, "scheduler off"), when(rules.NoAdvisories, "advisories off"))
+	}
+	for _, facts := range append(addressRows(c), moreRows...) {
 		row(facts[0], facts[1:]...)
 	}
 	_ = table.Flush() // A strings.Builder cannot fail.

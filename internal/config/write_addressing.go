@@ -110,3 +110,6 @@ func (w *writer) addressRights(rights *auth.AddressRights) {
 		}
 	}
 }
+
+// String returns the mode as weft.toml names it.
+func (b Balancing) String() string { return balancings[b] }

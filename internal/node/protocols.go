@@ -48,21 +48,30 @@ func (n *Node) openProtocols(cfg config.Config) error {
 // protocols returns what a listener serves. Each also accepts links.
 func (n *Node) protocols(l config.Listener) []transport.Protocol {
 	protocols := []transport.Protocol{n.network.Protocol(), n.refuseCore()}
-	if l.Protocol.SpeaksOpenWire() {
+	if l.Protocol.SpeaksOpenWire() && l.Allows("openwire") {
 		o := l.OpenWire
 		protocols = append(protocols, n.openWire.Protocol(openwire.ListenerOptions{
 			MaxFrameBytes: o.MaxFrameBytes, MaxInactivity: o.MaxInactivity, InitialDelay: o.InitialDelay, Loose: o.Loose, NoCache: o.NoCache,
+			Prefixes: l.Prefixes,
 		}))
 	}
-	switch l.Protocol {
+	switch stomp := n.stomp.WithPrefixes(l.Prefixes); l.Protocol {
 	case config.AMQP:
 		protocols = append(protocols, n.amqp.Protocol())
 	case config.STOMP:
-		protocols = append(protocols, n.stomp.Protocol())
+		protocols = append(protocols, stomp.Protocol())
 	case config.WebSocket:
-		protocols = append(protocols, n.stomp.WebSocket())
+		protocols = append(protocols, stomp.WebSocket())
 	case config.Auto:
-		protocols = append(append(protocols, n.amqp.Protocol()), n.stomp.Detected()...)
+		if l.Allows("amqp") {
+			protocols = append(protocols, n.amqp.Protocol())
+		}
+		if l.Allows("stomp") {
+			protocols = append(protocols, stomp.Detected()...)
+		}
+		if l.Allows("stomp") && n.started.Destinations.Addressing != nil { // As on Artemis's acceptors.
+			protocols = append(protocols, stomp.WebSocket())
+		}
 	}
 	if l.Protocol == config.AMQP || l.Protocol == config.Auto && l.Allows("amqp") {
 		protocols = append(protocols, n.amqp10.Protocols(l.Prefixes)...)

@@ -244,9 +244,6 @@ func (a *attribute) locate(name, dir string) (string, bool) {
 	return "", false
 }
 
-// localPath accepts the separators of a file that was written on Windows.
-func localPath(path string) string { return filepath.FromSlash(strings.ReplaceAll(path, `\`, "/")) }
-
 func exists(path string) bool {
 	_, err := os.Stat(path)
 	return err == nil

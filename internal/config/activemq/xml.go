@@ -30,3 +30,5 @@ func (e *element) adopt(parsed *javaconf.Element) *element {
 }
 
 func splitList(text string) []string { return javaconf.SplitList(text) }
+
+func localPath(path string) string { return javaconf.LocalPath(path) }

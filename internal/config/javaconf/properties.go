@@ -2,6 +2,7 @@ package javaconf
 
 import (
 	"fmt"
+	"path/filepath"
 	"strings"
 	"unicode/utf8"
 
@@ -39,3 +40,6 @@ func SplitList(text string) []string {
 	}
 	return items
 }
+
+// LocalPath accepts the separators of a file that was written on Windows.
+func LocalPath(path string) string { return filepath.FromSlash(strings.ReplaceAll(path, `\`, "/")) }

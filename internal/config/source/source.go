@@ -9,12 +9,13 @@ import (
 
 	"github.com/weftmq/weft/internal/config"
 	"github.com/weftmq/weft/internal/config/activemq"
+	"github.com/weftmq/weft/internal/config/artemis"
 	"github.com/weftmq/weft/internal/config/rabbitmq"
 )
 
 // Options holds what was given beside the file.
 type Options struct {
-	Variables map[string]string // For ${...} in an activemq.xml, and $(...) in a rabbitmq.conf.
+	Variables map[string]string // For ${...} in an activemq.xml or a broker.xml, and $(...) in a rabbitmq.conf.
 	DataDir   string            // If set, it outranks the file's.
 }
 
@@ -42,6 +43,9 @@ func read(path string, base config.Config, opts Options) *config.Report {
 	case err != nil:
 		return refuse("reading the configuration: " + err.Error())
 	case strings.EqualFold(filepath.Ext(path), ".xml") || bytes.HasPrefix(bytes.TrimSpace(text), []byte("<")):
+		if artemis.Recognises(text) {
+			return artemis.Parse(path, text, base, artemis.Options{Variables: opts.Variables, DataDir: opts.DataDir})
+		}
 		return activemq.Parse(path, text, base, activemq.Options{Variables: opts.Variables, DataDir: opts.DataDir})
 	case isRabbitMQ(path, text):
 		return rabbitmq.Read(path, text, base, rabbitmq.Options{Variables: opts.Variables})

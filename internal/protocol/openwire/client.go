@@ -29,6 +29,7 @@ type client struct {
 	id           wire.ConnectionID
 	user         string
 	destinations *destination.Conn
+	prefixes     destination.Prefixes
 	broker       *broker.Client
 	session      *broker.Session
 	// firstSequence makes delivery tags into brokerSequenceIds above those of any
@@ -77,7 +78,7 @@ func (r *reader) login(info *wire.ConnectionInfo) error {
 	}
 	c := &client{
 		server: s, conn: r.conn, id: info.ConnectionID, user: user.Name(), destinations: destinations, broker: destinations.Client(),
-		firstSequence: time.Now().UnixMicro(), closing: make(chan struct{}), gone: make(chan struct{}), errands: make(chan struct{}, maxErrands),
+		prefixes: r.prefixes, firstSequence: time.Now().UnixMicro(), closing: make(chan struct{}), gone: make(chan struct{}), errands: make(chan struct{}, maxErrands),
 		consumers: map[wire.ConsumerID]receiver{}, producers: map[wire.ProducerID]*wire.ProducerInfo{},
 		transactions: map[wire.LocalTransactionID]*transaction{},
 	}
@@ -184,7 +185,7 @@ func (c *client) serve(command wire.Command) error {
 }
 
 func (c *client) changeDestination(info *wire.DestinationInfo) error {
-	list, err := destination.Split(AddressOf(info.Destination))
+	list, err := destination.Split(c.prefixes.Strip(AddressOf(info.Destination)))
 	for i := 0; i < len(list) && err == nil; i++ {
 		switch info.Operation {
 		case wire.AddDestination:

@@ -16,8 +16,9 @@ const (
 	maxPriority     = 9
 	defaultPriority = 4
 
-	scheduledPrefix = "AMQ_SCHEDULED_"
-	jobProperty     = "scheduledJobId"
+	scheduledPrefix   = "AMQ_SCHEDULED_"
+	duplicateProperty = "_AMQ_DUPL_ID" // Artemis's.
+	jobProperty       = "scheduledJobId"
 )
 
 // AddressOf returns the address that d names. It may be a list, or have wildcards.
@@ -53,7 +54,7 @@ func FromWire(w *wire.Message, now int64, host *destination.Host) (*message.Mess
 	properties := wire.Map(w.Properties)
 	var special bool
 	if err := properties.Each(func(name []byte, _ wire.Value) bool {
-		special = special || isScheduling(name) || bytes.HasPrefix(name, []byte("x-de"))
+		special = special || isScheduling(name) || bytes.HasPrefix(name, []byte("x-de")) || string(name) == duplicateProperty
 		return true
 	}); err != nil {
 		return nil, refuse(formatException, "the message's properties: %v", err)
@@ -92,8 +93,10 @@ func obey(m message.Message, w *wire.Message, host *destination.Host) (message.M
 	if m.Extra == nil {
 		m.Extra = new(message.Extra)
 	}
-	if key := t["x-deduplication-id"]; key != nil {
-		m.Extra.DuplicateKey = fmt.Sprint(key)
+	for _, name := range [...]string{duplicateProperty, "x-deduplication-id"} {
+		if key := t[name]; key != nil {
+			m.Extra.DuplicateKey = fmt.Sprint(key)
+		}
 	}
 	if delay := number("x-delay"); delay > 0 {
 		m.Extra.DeliverAt = m.Time + 1 + min(delay, broker.MaxMillis) // One more, as Time is rounded down.

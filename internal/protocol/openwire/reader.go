@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"syscall"
 
+	"github.com/weftmq/weft/internal/destination"
 	"github.com/weftmq/weft/internal/protocol/openwire/wire"
 )
 
@@ -19,12 +20,13 @@ var errLater = errors.New("answered later")
 
 // reader is one connection's goroutine. A socket carries one login at a time.
 type reader struct {
-	server  *Server
-	conn    *Conn
-	serving context.Context // Ends when the broker stops.
-	client  *client
-	refused bool                   // A login failed, so the connection is to end.
-	forced  atomic.Pointer[string] // Why an operator has ended it.
+	server   *Server
+	conn     *Conn
+	serving  context.Context // Ends when the broker stops.
+	prefixes destination.Prefixes
+	client   *client
+	refused  bool                   // A login failed, so the connection is to end.
+	forced   atomic.Pointer[string] // Why an operator has ended it.
 }
 
 func (r *reader) run() error {

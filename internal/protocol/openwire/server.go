@@ -64,6 +64,7 @@ type ListenerOptions struct {
 	Loose, NoCache              bool
 	// OmitSizePrefix lets a client that asks for it leave out the frames' lengths.
 	OmitSizePrefix bool
+	Prefixes       destination.Prefixes
 }
 
 // BridgeHandler serves a connection on which another broker has introduced itself.
@@ -126,7 +127,7 @@ func (s *Server) Protocol(l ListenerOptions) transport.Protocol {
 	return transport.Protocol{
 		Match: func(opening transport.Opening) bool { return wire.Opens(opening) },
 		Serve: func(ctx context.Context, socket net.Conn, opening transport.Opening) {
-			s.serve(ctx, socket, opening[:], offer)
+			s.serve(ctx, socket, opening[:], offer, l.Prefixes)
 		},
 	}
 }
@@ -137,14 +138,14 @@ func (s *Server) OnBridge(h BridgeHandler) { s.bridge.Store(&h) }
 // Connections returns how many connections are open.
 func (s *Server) Connections() int { return int(s.connections.Load()) }
 
-func (s *Server) serve(ctx context.Context, socket net.Conn, opening []byte, offer wire.Offer) {
+func (s *Server) serve(ctx context.Context, socket net.Conn, opening []byte, offer wire.Offer, prefixes destination.Prefixes) {
 	s.connections.Add(1)
 	defer s.connections.Add(-1)
 	conn, err := Negotiate(ctx, socket, opening, offer)
 	if err == nil {
 		defer conn.Close()
 		conn.Send(&wire.BrokerInfo{BrokerID: s.brokerID, BrokerName: s.opts.BrokerName, BrokerURL: "tcp://" + socket.LocalAddr().String()})
-		err = (&reader{server: s, conn: conn, serving: ctx}).run()
+		err = (&reader{server: s, conn: conn, serving: ctx, prefixes: prefixes}).run()
 	}
 	_, broken := errors.AsType[*net.OpError](err)
 	if err != nil && !broken && !errors.Is(err, io.EOF) && !errors.Is(err, context.Canceled) && ctx.Err() == nil {

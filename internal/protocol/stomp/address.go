@@ -36,6 +36,7 @@ type target struct {
 	exchange, key string // A queue is the default exchange and its name.
 
 	address message.Address // Otherwise. It may be a list.
+	written string          // Set for an address of Artemis's, which resolve turns into the above.
 }
 
 // unescape undoes RabbitMQ's way of writing a slash.
@@ -62,7 +63,9 @@ func literalTarget(text string) (t target, err error) {
 
 // parseTarget creates the temporary destinations that text names.
 func (c *conn) parseTarget(text string) (target, error) {
-	text = strings.TrimSpace(text)
+	if text = strings.TrimSpace(text); c.isAddress(text) {
+		return target{written: text}, nil
+	}
 	t, err := literalTarget(text)
 	if err != nil || t.literal {
 		return t, err
@@ -144,6 +147,10 @@ func (c *conn) replyAddress(text string) (string, error) {
 		return message.Address{Kind: message.Topic, Name: t.key}.String(), nil
 	case t.literal: // Only another STOMP client can use it.
 		return text, nil
+	}
+	if text != "" && c.isAddress(text) {
+		a, err := c.destinations.Resolve(text, destination.NoHint, c.server.prefixes, false)
+		return a.String(), err
 	}
 	a, err := c.parseAddress(text)
 	if err == nil && strings.HasPrefix(text, tempQueuePrefix) {

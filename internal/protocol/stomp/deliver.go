@@ -60,7 +60,7 @@ func (c *conn) deliver(sub *subscription, queue string, d *broker.Delivery) {
 	if sub.mode != ackAuto {
 		buf = c.awaitAck(buf, sub, d.Tag, id)
 	}
-	buf = c.appendOrigin(buf, queue, m)
+	buf = c.appendOrigin(buf, sub, queue, m)
 	// ActiveMQ's clients tell text from bytes by the lack of a length.
 	if s.kind != message.TextBody || m.Format == message.AMQP091 || bytes.IndexByte(body, 0) >= 0 {
 		buf = wire.AppendNumber(buf, wire.ContentLength, int64(len(body)))
@@ -101,8 +101,10 @@ func (c *conn) awaitAck(buf []byte, sub *subscription, tag uint64, id []byte) []
 	return buf
 }
 
-func (c *conn) appendOrigin(buf []byte, queue string, m *message.Message) []byte {
-	if queue == "" {
+func (c *conn) appendOrigin(buf []byte, sub *subscription, queue string, m *message.Message) []byte {
+	if sub.prefix != nil {
+		buf = c.appendAsWritten(buf, sub, queue, m)
+	} else if queue == "" {
 		buf = c.appendRoute(buf, destinationHeader, m.Exchange, m.Key)
 	} else {
 		buf = c.appendAddress(buf, destinationHeader, message.ParseAddress(queue))

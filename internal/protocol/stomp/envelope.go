@@ -133,10 +133,16 @@ func (c *conn) readHeader(d *draft, h wire.Header) (keep bool, err error) {
 			d.extra.DeliverAt = d.Time + 1 + n // One more, as Time is rounded down.
 		}
 		keep = true
-	case "x-deduplication-id":
+	case "x-deduplication-id", "_AMQ_DUPL_ID":
 		d.extra.DuplicateKey, keep = string(h.Value), true
 	case schedulePrefix + "DELAY":
 		d.timing.DelayMillis, err = number(h, math.MinInt64, broker.MaxMillis)
+	case schedulePrefix + "TIME": // Artemis's.
+		if keep = !c.server.opts.Destinations.ByAddress(); !keep {
+			if n, err = number(h, 0, d.Time+broker.MaxMillis); n > d.Time {
+				d.extra.DeliverAt = n
+			}
+		}
 	case schedulePrefix + "PERIOD":
 		d.timing.PeriodMillis, err = number(h, 0, broker.MaxMillis)
 	case schedulePrefix + "REPEAT":

@@ -34,6 +34,11 @@ func (c *conn) send(f *wire.Frame) error {
 		}
 		s.text, s.target = string(text), t
 	}
+	if s.target.written != "" {
+		if err := c.resolve(&s.target, f, destinationTypeHeader); err != nil {
+			return err
+		}
+	}
 	t, err := c.transactionOf(f)
 	if err != nil {
 		return err

@@ -49,7 +49,8 @@ type Options struct {
 // Server serves any number of connections.
 type Server struct {
 	opts        Options
-	connections atomic.Int64
+	prefixes    destination.Prefixes
+	connections *atomic.Int64
 	warnings    *rate.Limiter // Clients must not be able to flood the log.
 }
 
@@ -57,7 +58,7 @@ type Server struct {
 func NewServer(opts Options) *Server {
 	opts.MaxMessageBytes = cmp.Or(opts.MaxMessageBytes, DefaultMaxMessageBytes)
 	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
-	return &Server{opts: opts, warnings: rate.NewLimiter(10, 100)}
+	return &Server{opts: opts, connections: new(atomic.Int64), warnings: rate.NewLimiter(10, 100)}
 }
 
 // Protocol plugs the server into a listener of its own. It takes the openings

@@ -40,6 +40,7 @@ type subscription struct {
 	id          string
 	hasID       bool // In 1.0 it may have none.
 	destination string
+	prefix      *string // Set if that is an address of Artemis's: what stands before it.
 	mode        ackMode
 	ofQueues    bool // Its deliveries name the queue that they came from.
 	follows     bool // It has a wildcard for queues, which may come and go.
@@ -74,6 +75,14 @@ func (c *conn) subscribe(f *wire.Frame) error {
 		return err
 	}
 	to, err := c.parseTarget(sub.destination)
+	if to.written != "" {
+		name, _ := c.server.prefixes.Cut(to.written)
+		sub.prefix, err = new(strings.TrimSuffix(to.written, name)), c.resolve(&to, f, subscriptionTypeHeader)
+		if to.address.Kind != message.Topic || strings.Contains(name, "::") { // A named queue lasts anyway.
+			r.Durable = ""
+		}
+		sub.follows = strings.HasSuffix(name, "#")
+	}
 	if err != nil {
 		return err
 	}
@@ -87,7 +96,7 @@ func (c *conn) subscribe(f *wire.Frame) error {
 		return err
 	}
 	c.client.Drain()
-	if a := to.address; a.Kind == message.Topic && r.Durable == "" && needsBoundQueue(f, a.Name) {
+	if a := to.address; a.Kind == message.Topic && r.Durable == "" && to.written == "" && needsBoundQueue(f, a.Name) {
 		if to, err = literalTarget(exchangePrefix + message.TopicExchange + "/" + strings.ReplaceAll(a.Name, "/", "%2F")); err != nil {
 			return err
 		}
@@ -142,8 +151,8 @@ func (c *conn) readSubscription(f *wire.Frame) (sub *subscription, r destination
 }
 
 func durableName(f *wire.Frame) string {
-	// The second is a misspelling that ActiveMQ took for years, and the third is Artemis's.
-	return cmp.Or(f.Text("activemq.subscriptionName"), f.Text("activemq.subcriptionName"), f.Text("durable-subscription-name"))
+	// The second is a misspelling that ActiveMQ took for years, and the rest are Artemis's.
+	return cmp.Or(f.Text("activemq.subscriptionName"), f.Text("activemq.subcriptionName"), f.Text("durable-subscription-name"), f.Text("durable-subscriber-name"))
 }
 
 func (c *conn) readSubscribeHeader(sub *subscription, r *destination.Request, h wire.Header) (err error) {
@@ -172,7 +181,7 @@ func (c *conn) readSubscribeHeader(sub *subscription, r *destination.Request, h 
 		r.PendingLimit = int(n)
 	case "activemq.exclusive":
 		r.Sole = isTrue(h.Value)
-	case "activemq.noLocal":
+	case "activemq.noLocal", "no-local":
 		if isTrue(h.Value) {
 			r.NoLocal = c.id + ":"
 		}

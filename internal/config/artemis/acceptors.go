@@ -1,0 +1,220 @@
+package artemis
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"net"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/weftmq/weft/internal/config"
+	"github.com/weftmq/weft/internal/config/javaconf"
+	"github.com/weftmq/weft/internal/destination"
+)
+
+const defaultPort = "61616"
+
+// readURL returns the HOST:PORT of an acceptor or a connector, or "" if it has none
+// to use. The options become the node's children. It quotes nothing, as a URL may hold a password.
+func readURL(n *node) (address string) {
+	rest, query, _ := strings.Cut(n.text(), "?")
+	scheme, address, _ := strings.Cut(rest, "://")
+	switch address = strings.TrimSuffix(strings.TrimSpace(address), "/"); strings.ToLower(scheme) {
+	case "tcp":
+	case "vm":
+		n.dismiss(config.Unsupported, "vm:// is for clients inside Artemis's own JVM; connect them by tcp://")
+		return ""
+	default:
+		n.refuse("must look like tcp://HOST:PORT?option=value;option=value")
+		return ""
+	}
+	if !strings.Contains(address[strings.LastIndex(address, "]")+1:], ":") {
+		address += ":" + defaultPort
+	}
+	if host, _, _ := config.SplitAddress(address); host == "" || config.CheckListenAddress(address) != nil {
+		n.refuse("must look like tcp://HOST:PORT, with a port up to 65535 and its options after a ?")
+		return ""
+	}
+	options := strings.FieldsFunc(query, func(r rune) bool { return r == ';' || r == '&' })
+	if len(options) > javaconf.MaxAttributes {
+		n.refuse("has more than %d options", javaconf.MaxAttributes)
+		return ""
+	}
+	for _, option := range options {
+		name, value, paired := strings.Cut(strings.TrimSpace(option), "=")
+		if unescaped, err := url.QueryUnescape(value); err == nil {
+			value = unescaped
+		}
+		if paired {
+			n.children = append(n.children, &node{t: n.t, file: n.file, line: n.line, name: strings.TrimSpace(name), raw: value, option: true})
+		} else if name != "" {
+			n.report(config.Refused, "an option lacks its =; write a ; that is part of a value as %%3B")
+		}
+	}
+	return address
+}
+
+func (t *translator) readAcceptors(core *node) {
+	c := &t.Config
+	c.Listen, c.Listeners = config.Listen{HTTP: c.Listen.HTTP, OptionalHTTP: c.Listen.OptionalHTTP}, nil
+	advisories := false
+	for _, n := range core.all("acceptors", "acceptor") {
+		name := n.one("name").checked(config.CheckName)
+		l := config.Listener{Name: name, Protocol: config.Auto, Address: readURL(n)}
+		if l.Address == "" {
+			continue
+		}
+		if name == "" || name == "http" { // That name is the HTTP port's.
+			l.Name = fmt.Sprintf("%s-%d", cmp.Or(name, "acceptor"), len(c.Listeners)+1)
+		}
+		readProtocols(n, &l)
+		readAcceptorOptions(n, &l)
+		advisories = n.one("supportAdvisory").flag(true) && l.Allows("openwire") || advisories
+		if len(c.Listeners) == config.MaxListeners {
+			n.refuse("the limit is %d acceptors", config.MaxListeners)
+		} else if err := l.Clash(c.Listeners); err != nil {
+			n.refuse("%v; give each acceptor a name and a port of its own", err)
+		} else {
+			c.Listeners = append(c.Listeners, l)
+		}
+	}
+	c.Destinations.NoAdvisories = !advisories
+	if len(c.Listeners) == 0 && t.Err() == nil {
+		core.report(config.Risky, "there is no acceptor, so no client and no broker can connect")
+	}
+}
+
+func readProtocols(n *node, l *config.Listener) {
+	option := n.one("protocols")
+	names := javaconf.SplitList(strings.ToLower(option.text()))
+	for _, name := range names {
+		if !slices.Contains(config.Detectable, name) {
+			option.refuse("%.40q is not one of: %s", name, strings.ToUpper(strings.Join(config.Detectable, ", ")))
+			return
+		}
+	}
+	if l.Only = strings.Join(names, ","); l.Only == "mqtt" {
+		l.Protocol, l.Only = config.MQTT, ""
+		option.report(config.Inactive, "Weft does not speak MQTT yet, so %s is not opened", l.Address)
+		return
+	}
+	switch {
+	case !l.Allows("amqp") && !l.Allows("openwire") && !l.Allows("stomp"):
+		option.report(config.Unsupported, "Weft does not serve Core or HornetQ, so no client can connect to %s, only other brokers; "+
+			"add AMQP to the list, and use the Qpid JMS client", l.Address)
+	case l.Allows("core") || l.Allows("hornetq"):
+		cmp.Or(option, n).report(config.Unsupported, "Weft serves AMQP, OpenWire and STOMP, and not Core, HornetQ or MQTT; move Core clients to Qpid JMS")
+	case l.Allows("mqtt"):
+		option.report(config.Inactive, "Weft does not speak MQTT yet")
+	}
+}
+
+func readAcceptorOptions(n *node, l *config.Listener) {
+	l.Prefixes = destination.Prefixes{Anycast: n.one("anycastPrefix").text(), Multicast: n.one("multicastPrefix").text()}
+	if limit := n.one("connectionsAllowed"); limit.text() == "0" {
+		limit.refuse("0 admits nobody; remove the acceptor instead")
+	} else {
+		l.MaxConnections = int(max(0, limit.between(-1, math.MaxInt32, -1)))
+	}
+	if auto := n.one("autoStart"); !auto.flag(true) {
+		auto.refuse("Weft opens every acceptor at start; remove this one to keep its port closed")
+	}
+	if l.TLS = readTLS(n); l.TLS == nil {
+		return
+	}
+	if n.one("keyStorePath") == nil {
+		n.report(config.Refused, "sslEnabled=true needs keyStorePath")
+	}
+	if need := n.one("needClientAuth"); need.flag(false) {
+		if n.one("trustStorePath") == nil {
+			need.refuse("needs trustStorePath")
+		}
+		readTrustStore(n, l.TLS)
+	} else {
+		n.one("trustStorePath").dismiss(config.Meaningless, "clients' certificates are checked only with needClientAuth=true")
+		n.one("trustStorePassword").dismiss("", "")
+	}
+	if verify := n.one("verifyHost"); verify.flag(false) {
+		verify.refuse("Weft cannot check a client's host name against its certificate")
+	}
+}
+
+var tlsOptions = strings.Fields(`keyStorePath keyStorePassword keyStoreType keyStoreProvider trustStorePath trustStorePassword trustStoreType
+	trustStoreProvider needClientAuth wantClientAuth verifyHost trustAll enabledProtocols enabledCipherSuites sniHost`)
+
+// readTLS reads what acceptors and connectors have in common. It is nil if TLS is off.
+func readTLS(n *node) *config.TLS {
+	if !n.one("sslEnabled").flag(false) {
+		for _, name := range tlsOptions {
+			n.one(name).dismiss(config.Risky, "it has no effect without sslEnabled=true, as in Artemis")
+		}
+		return nil
+	}
+	tls := new(config.TLS)
+	for _, name := range []string{"keyStoreType", "keyStoreProvider", "trustStoreType", "trustStoreProvider"} {
+		// As in Java, the file itself tells which of the two it is.
+		if kind := n.one(name); !slices.Contains([]string{"", "jks", "pkcs12", "sun", "sunjsse"}, strings.ToLower(kind.text())) {
+			kind.refuse("Weft reads only JKS and PKCS12 stores here; convert the store, or the file to a weft.toml, which takes PEM")
+		}
+	}
+	store, password := n.one("keyStorePath"), n.one("keyStorePassword").password()
+	if path, ok := store.path(n.t.etc); ok {
+		if err := tls.ReadKeyStore(path, password, ""); err != nil {
+			store.refuse("%v", err)
+		}
+	}
+	if option := n.one("enabledProtocols"); option != nil {
+		verdict, reason := javaconf.LimitVersions(tls, option.list())
+		option.report(verdict, "%s", reason)
+	}
+	if option := n.one("enabledCipherSuites"); option != nil {
+		verdict, reason := javaconf.LimitSuites(tls, option.list())
+		option.report(verdict, "%s", reason)
+	}
+	return tls
+}
+
+func readTrustStore(n *node, tls *config.TLS) {
+	store, password := n.one("trustStorePath"), n.one("trustStorePassword").password()
+	if path, ok := store.path(n.t.etc); ok {
+		if err := tls.ReadTrustStore(path, password); err != nil {
+			store.refuse("%v", err)
+		}
+	}
+}
+
+// connector is an address at which a broker is dialled.
+type connector struct {
+	at            *node
+	name, address string
+	tls           *config.TLS
+	used          bool
+}
+
+// open reads the connector's options, which is left until it is known to be used.
+func (c *connector) open() {
+	if c.used {
+		return
+	}
+	c.used, c.address = true, readURL(c.at)
+	if err := config.CheckPeerAddress(c.address); err != nil && c.address != "" {
+		c.at.refuse("%v", err)
+	}
+	if c.tls = readTLS(c.at); c.tls == nil {
+		return
+	}
+	readTrustStore(c.at, c.tls)
+	c.tls.ServerName = c.at.one("sniHost").text()
+	if verify := c.at.one("verifyHost"); !verify.flag(true) {
+		c.tls.AnyName = true
+		verify.report(config.Risky, "any broker with a trusted certificate can pose as this one")
+	}
+}
+
+// reachable reports whether other machines can tell this broker by the connector's address.
+func (c *connector) reachable() bool {
+	host, _, err := config.SplitAddress(c.address)
+	return err == nil && config.Exposed(c.address) && !net.ParseIP(host).IsUnspecified()
+}
