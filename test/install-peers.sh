@@ -27,6 +27,7 @@ packages=()
 for module in pika celery stomp; do
 	/usr/bin/python3 -c "import $module" 2>/dev/null || packages+=("python3-$module")
 done
+command -v ip >/dev/null || [[ -x /usr/sbin/ip ]] || packages+=(iproute2) # For the tests of multicast.
 command -v javac >/dev/null || packages+=(default-jdk-headless)
 [[ -e /usr/share/activemq/bin/activemq.jar ]] || packages+=(activemq)
 while read -r jar package; do
