@@ -6,6 +6,7 @@ import (
 	"math"
 	"strings"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/procfs"
 
 	"github.com/weftmq/weft/internal/admin"
@@ -13,7 +14,6 @@ import (
 	"github.com/weftmq/weft/internal/admin/gate"
 	"github.com/weftmq/weft/internal/broker"
 	"github.com/weftmq/weft/internal/config"
-	"github.com/weftmq/weft/internal/federation"
 	"github.com/weftmq/weft/internal/protocol/amqp091"
 	"github.com/weftmq/weft/internal/store"
 	"github.com/weftmq/weft/internal/store/vfs"
@@ -24,23 +24,18 @@ import (
 func (n *Node) adminOptions() admin.Options {
 	if n.api == nil {
 		n.api = api.New(api.Options{
-			Gate: gate.New(n.users, n.logger), Broker: n.broker, Catalog: n.catalog, Federation: noLinks{}, Node: n, Logger: n.logger,
+			Gate: gate.New(n.users, n.logger), Broker: n.broker, Catalog: n.catalog, Federation: n.federation, Node: n, Logger: n.logger,
 			Name: n.name, Version: Version(), DefaultQueueType: n.started.Catalog.DefaultQueueType,
 			MaxMessageBytes: cmp.Or(n.started.Limits.MessageBytes, amqp091.DefaultMaxMessageBytes),
 			Compose:         amqp091.Compose, Decompose: amqp091.Decompose,
 		})
 		n.stops = append(n.stops, func() error { n.api.Close(); return nil })
 	}
-	return admin.Options{Source: n, Leaver: n, Gate: n.api.Gate, API: n.api, Version: Version(), Logger: n.logger}
+	return admin.Options{
+		Source: n, Leaver: n, Gate: n.api.Gate, API: n.api, Version: Version(), Logger: n.logger,
+		Collectors: []prometheus.Collector{n.federation.Collector()},
+	}
 }
-
-// noLinks is the federation of a broker that runs none.
-type noLinks struct{}
-
-func (noLinks) Links() []federation.LinkStatus     { return nil }
-func (noLinks) Shovels() []federation.ShovelStatus { return nil }
-func (noLinks) RestartLink(_, _ string) error      { return federation.ErrNotFound }
-func (noLinks) RestartShovel(_, _ string) error    { return federation.ErrNotFound }
 
 // Listeners returns each protocol on each port, once all are bound.
 func (n *Node) Listeners() (all []api.Listener) {

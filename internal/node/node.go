@@ -21,6 +21,7 @@ import (
 	"github.com/weftmq/weft/internal/config"
 	"github.com/weftmq/weft/internal/definitions"
 	"github.com/weftmq/weft/internal/destination"
+	"github.com/weftmq/weft/internal/federation"
 	"github.com/weftmq/weft/internal/network"
 	"github.com/weftmq/weft/internal/network/discovery"
 	"github.com/weftmq/weft/internal/protocol/amqp091"
@@ -39,17 +40,18 @@ type Node struct {
 	bound   []config.Listener
 	http    string
 
-	users    *auth.Registry
-	store    *store.Store
-	catalog  *catalog.Catalog
-	broker   *broker.Broker
-	network  *network.Network
-	finder   *discovery.Finder
-	bridge   *bridge.Bridge
-	amqp     *amqp091.Server
-	openWire *openwire.Server
-	amqp10   *amqp10.Server
-	stomp    *stomp.Server
+	users      *auth.Registry
+	store      *store.Store
+	catalog    *catalog.Catalog
+	broker     *broker.Broker
+	network    *network.Network
+	finder     *discovery.Finder
+	bridge     *bridge.Bridge
+	federation *federation.Federation
+	amqp       *amqp091.Server
+	openWire   *openwire.Server
+	amqp10     *amqp10.Server
+	stomp      *stomp.Server
 
 	drain        drain
 	destinations *destination.Host
@@ -151,7 +153,11 @@ func (n *Node) openParts(cfg config.Config) (err error) {
 	}
 	n.stops = append(n.stops, func() error { n.network.Close(); return nil })
 	n.broker.Start() // Only now can dead letters find the queues of other brokers.
-	return n.openProtocols(cfg)
+	if err := n.openProtocols(cfg); err != nil {
+		return err
+	}
+	n.startFederation(cfg)
+	return nil
 }
 
 // Close stops the listeners, the network, the broker and the store, in that

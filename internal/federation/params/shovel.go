@@ -120,7 +120,7 @@ func (s *Shovel) readProperties(f *fields, key string) {
 	object := fieldsOf("it", v)
 	s.Properties = map[string]any{}
 	for _, name := range []string{
-		"content_type", "content_encoding", "correlation_id", "reply_to", "expiration", "message_id", "type", "user_id", "app_id", "cluster_id",
+		"content_type", "content_encoding", "correlation_id", "reply_to", "expiration", "message_id", "type", "user_id", "app_id",
 	} {
 		if text := object.optionalName(name); text != nil {
 			s.Properties[name] = *text

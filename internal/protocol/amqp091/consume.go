@@ -55,13 +55,16 @@ func (ch *channel) consume(m *wire.BasicConsume) error {
 	if tag == "" {
 		tag = "amq.ctag-" + rand.Text()
 	}
-	opts := broker.ConsumerOptions{NoAck: m.NoAck, Exclusive: m.Exclusive}
+	sub := broker.Subscription{Tag: tag, NoAck: m.NoAck, Exclusive: m.Exclusive}
+	if m.Arguments[PlacesArgument] == true {
+		sub.Data = wantsPlaces{}
+	}
 	if value, given := m.Arguments["x-priority"]; given {
 		priority, ok := message.Integer(value)
 		if !ok {
 			return fail(wire.PreconditionFailed, "invalid arg 'x-priority' for queue '%s': expected integer", name)
 		}
-		opts.Priority = int(priority)
+		sub.Priority = int(priority)
 	}
 	if _, given := m.Arguments["x-stream-offset"]; given {
 		return fail(wire.PreconditionFailed, "invalid arg 'x-stream-offset' for queue '%s': it is not a stream", name)
@@ -71,11 +74,13 @@ func (ch *channel) consume(m *wire.BasicConsume) error {
 			return err
 		}
 	}
-	return ch.session.Consume(name, tag, opts, func() {
+	sub.Queue, sub.Accepted = name, func() {
 		if !m.NoWait {
 			ch.conn.send(ch.id, &wire.BasicConsumeOk{ConsumerTag: tag})
 		}
-	})
+	}
+	_, err = ch.session.Subscribe(sub)
+	return err
 }
 
 func (ch *channel) openReplyQueue(tag string, noAck bool) (name string, err error) {

@@ -38,7 +38,7 @@ func startFrame(clusterName, version string) []byte {
 	capabilities := message.Table{}
 	for _, name := range []string{
 		"publisher_confirms", "exchange_exchange_bindings", "basic.nack", "consumer_cancel_notify", "connection.blocked",
-		"consumer_priorities", "authentication_failure_close", "per_consumer_qos", "direct_reply_to",
+		"consumer_priorities", "authentication_failure_close", "per_consumer_qos", "direct_reply_to", PlacesCapability,
 	} {
 		capabilities[name] = true
 	}

@@ -1,6 +1,7 @@
 package amqp091
 
 import (
+	"cmp"
 	"math"
 	"strconv"
 	"time"
@@ -39,12 +40,12 @@ func (ch *channel) readProperties(m *message.Message, raw []byte) ([]byte, error
 	}
 	var edit wire.Edit
 	if p.Has(wire.Headers) {
-		hasBCC, err := readHeaders(m, p.Headers())
+		hasHidden, err := readHeaders(m, p.Headers())
 		if err != nil {
 			return nil, err
 		}
-		if hasBCC {
-			edit.RemoveHeaders = []string{bccHeader}
+		if hasHidden {
+			edit.RemoveHeaders = []string{bccHeader, PlaceHeader}
 		}
 	}
 	if p.Has(wire.ReplyTo) && string(p.Get(wire.ReplyTo)) == replyTo {
@@ -59,7 +60,8 @@ func (ch *channel) readProperties(m *message.Message, raw []byte) ([]byte, error
 	return raw, nil
 }
 
-func readHeaders(m *message.Message, headers wire.RawTable) (hasBCC bool, err error) {
+// readHeaders also reports whether there is a header that consumers must not see.
+func readHeaders(m *message.Message, headers wire.RawTable) (hasHidden bool, err error) {
 	var x message.Extra
 	for name, value := range headers.All() {
 		switch string(name) {
@@ -67,7 +69,10 @@ func readHeaders(m *message.Message, headers wire.RawTable) (hasBCC bool, err er
 			x.CC, err = routingKeys(ccHeader, value)
 		case bccHeader:
 			x.BCC, err = routingKeys(bccHeader, value)
-			hasBCC = true
+			hasHidden = true
+		case PlaceHeader:
+			place, _ := value.Text()
+			x.DuplicateKey, hasHidden = cmp.Or(x.DuplicateKey, string(place)), true
 		case delayHeader:
 			x.DeliverAt, err = deliveryTime(m.Time, value)
 		case groupHeader:
@@ -83,7 +88,7 @@ func readHeaders(m *message.Message, headers wire.RawTable) (hasBCC bool, err er
 	if x.CC != nil || x.BCC != nil || x.DeliverAt != 0 || x.DuplicateKey != "" || x.Group != "" {
 		m.Extra = new(x)
 	}
-	return hasBCC, nil
+	return hasHidden, nil
 }
 
 func routingKeys(header string, value wire.Value) (keys []string, err error) {

@@ -1,0 +1,133 @@
+package site
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/weftmq/weft/internal/federation/params"
+)
+
+const (
+	defaultLogin = "guest"
+	maxPEMBytes  = 4 << 20
+)
+
+func userOf(uri params.URI) string { return cmp.Or(uri.User, defaultLogin) }
+
+// dial opens a connection that bears name. It reads the URI's files anew, so that a renewed certificate is used.
+func dial(ctx context.Context, uri params.URI, name, version string) (*amqp.Connection, net.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, uri.ConnectionTimeout)
+	defer cancel()
+	connect := new(net.Dialer).DialContext
+	if uri.TLS.On {
+		config, err := tlsConfig(uri.TLS)
+		if err != nil {
+			return nil, nil, err
+		}
+		connect = (&tls.Dialer{Config: config}).DialContext
+	}
+	socket, err := connect(ctx, "tcp", uri.Address())
+	if err != nil {
+		return nil, nil, err
+	}
+	keep := context.AfterFunc(ctx, func() { _ = socket.Close() })
+	conn, err := amqp.Open(socket, amqp.Config{
+		SASL: mechanisms(uri), Vhost: uri.VHost, Heartbeat: uri.Heartbeat, ChannelMax: uint16(uri.ChannelMax), FrameSize: uri.FrameMax, Locale: "en_US",
+		Properties: amqp.Table{"connection_name": name, "product": "Weft", "version": version, "platform": runtime.Version()},
+	})
+	if !keep() {
+		err = ctx.Err()
+	}
+	if err != nil {
+		_ = socket.Close()
+		return nil, nil, err
+	}
+	return conn, socket, nil
+}
+
+func mechanisms(uri params.URI) (offers []amqp.Authentication) {
+	user, password := userOf(uri), uri.Password
+	if !uri.HasPassword {
+		password = defaultLogin
+	}
+	for name := range strings.SplitSeq(uri.Mechanisms, " ") {
+		switch name {
+		case "PLAIN":
+			offers = append(offers, &amqp.PlainAuth{Username: user, Password: password})
+		case "AMQPLAIN":
+			offers = append(offers, &amqp.AMQPlainAuth{Username: user, Password: password})
+		case "EXTERNAL":
+			offers = append(offers, &amqp.ExternalAuth{})
+		}
+	}
+	return offers
+}
+
+func tlsConfig(o params.TLS) (*tls.Config, error) {
+	// Go's own check cannot leave out the name or bound the depth, so verify takes its place.
+	config := &tls.Config{ServerName: o.ServerName, InsecureSkipVerify: true}
+	var roots *x509.CertPool
+	if o.CAFile != "" {
+		pem, err := readPEM("cacertfile", o.CAFile)
+		if err != nil {
+			return nil, err
+		}
+		if roots = x509.NewCertPool(); !roots.AppendCertsFromPEM(pem) {
+			return nil, fmt.Errorf("cacertfile %s holds no certificate", o.CAFile)
+		}
+	}
+	if !o.SkipVerify {
+		config.VerifyConnection = func(state tls.ConnectionState) error { return verify(state.PeerCertificates, roots, o) }
+	}
+	if o.CertFile != "" {
+		chain, chainErr := readPEM("certfile", o.CertFile)
+		key, keyErr := readPEM("keyfile", cmp.Or(o.KeyFile, o.CertFile))
+		if err := cmp.Or(chainErr, keyErr); err != nil {
+			return nil, err
+		}
+		pair, err := tls.X509KeyPair(chain, key)
+		if err != nil {
+			return nil, fmt.Errorf("certfile and keyfile must hold a certificate and its key, not encrypted: %w", err)
+		}
+		config.Certificates = []tls.Certificate{pair}
+	}
+	return config, nil
+}
+
+func verify(presented []*x509.Certificate, roots *x509.CertPool, o params.TLS) error {
+	options := x509.VerifyOptions{DNSName: o.ServerName, Roots: roots, Intermediates: x509.NewCertPool()}
+	for _, certificate := range presented[1:] { // A handshake with none has already failed.
+		options.Intermediates.AddCert(certificate)
+	}
+	chains, err := presented[0].Verify(options)
+	const leafAndRoot = 2
+	if err == nil && !slices.ContainsFunc(chains, func(chain []*x509.Certificate) bool { return len(chain) <= o.Depth+leafAndRoot }) {
+		err = errors.New("its chain is longer than the option depth allows")
+	}
+	if err != nil {
+		return &tls.CertificateVerificationError{UnverifiedCertificates: presented, Err: err}
+	}
+	return nil
+}
+
+func readPEM(option, path string) ([]byte, error) {
+	if info, err := os.Stat(path); err == nil && (!info.Mode().IsRegular() || info.Size() > maxPEMBytes) {
+		return nil, fmt.Errorf("%s %s is not a regular file of at most %d bytes", option, path, maxPEMBytes)
+	}
+	pem, err := os.ReadFile(path)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", option, err)
+	}
+	return pem, nil
+}

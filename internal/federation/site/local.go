@@ -1,0 +1,185 @@
+package site
+
+import (
+	"cmp"
+	"fmt"
+	"net"
+	"sync"
+
+	"github.com/weftmq/weft/internal/broker"
+	"github.com/weftmq/weft/internal/federation/params"
+	"github.com/weftmq/weft/internal/message"
+	"github.com/weftmq/weft/internal/protocol/amqp091"
+)
+
+// local is a Site on this broker.
+type local struct {
+	pool *Pool
+	fail func(error)
+
+	mu      sync.Mutex // A Client serves one goroutine at a time.
+	client  *broker.Client
+	session *broker.Session
+	tag     string
+}
+
+func (p *Pool) openLocal(r Request) (Site, error) {
+	client, err := p.connect(r.URI)
+	if err != nil {
+		return nil, fmt.Errorf("cannot connect to this broker: %w", err)
+	}
+	return &local{pool: p, fail: r.Fail, client: client}, nil
+}
+
+// connect acts as the URI's user. With none it may do anything, as whoever set
+// the parameter had to be able to enter the virtual host.
+func (p *Pool) connect(uri params.URI) (*broker.Client, error) {
+	if uri.User == "" {
+		return p.opts.Broker.ConnectInternal(uri.VHost)
+	}
+	user, found := p.opts.Users.Lookup(uri.User)
+	if uri.HasPassword {
+		var err error
+		user, err = p.opts.Users.Login(uri.User, uri.Password, &net.TCPAddr{IP: net.IPv6loopback})
+		found = err == nil
+	}
+	if !found {
+		return nil, fmt.Errorf("the login of user %q was refused; check the name and the password", uri.User)
+	}
+	return p.opts.Broker.Connect(uri.VHost, user)
+}
+
+func (s *local) Peer() Peer {
+	return Peer{ClusterName: s.pool.opts.ClusterName(), Weft: true, Priorities: true}
+}
+
+// present fails once the virtual host has been deleted, even if another has taken its name.
+func (s *local) present() error {
+	if v := s.client.VHost(); s.pool.opts.Broker.VHost(v.Name()) != v {
+		return fmt.Errorf("virtual host %q was deleted", v.Name())
+	}
+	return nil
+}
+
+func (s *local) do(request func() error) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err := s.present(); err != nil {
+		return err
+	}
+	return request()
+}
+
+func (s *local) HasExchange(name string) (bool, error) {
+	err := s.do(func() error { return s.client.CheckExchange(name) })
+	return err == nil, unlessMissing(err)
+}
+
+func (s *local) InspectQueue(name string) (ready int, found bool, err error) {
+	err = s.do(func() error {
+		info, err := s.client.CheckQueue(name)
+		ready = info.Ready
+		return err
+	})
+	return ready, err == nil, unlessMissing(err)
+}
+
+func (s *local) DeclareExchange(x broker.ExchangeSpec) error {
+	return s.do(func() error { return s.client.DeclareExchange(x) })
+}
+
+func (s *local) DeclareQueue(spec broker.QueueSpec) (name string, err error) {
+	err = s.do(func() error {
+		info, err := s.client.DeclareQueue(spec)
+		name = info.Name
+		return err
+	})
+	return name, err
+}
+
+func (s *local) DeleteExchange(name string) error {
+	return s.do(func() error { return s.client.DeleteExchange(name, false) })
+}
+
+func (s *local) DeleteQueue(name string) error {
+	return s.do(func() error {
+		_, err := s.client.DeleteQueue(name, false, false)
+		return err
+	})
+}
+
+func (s *local) Bind(b broker.Binding, bound, _ bool) error {
+	return s.do(func() error {
+		if bound {
+			return s.client.Bind(b)
+		}
+		return s.client.Unbind(b)
+	})
+}
+
+func (s *local) Consume(sub Subscription, sink Sink) error {
+	return s.do(func() error {
+		if s.session == nil {
+			s.session = s.client.OpenSession(&receiver{sink: sink, places: sub.Places, fail: s.fail})
+			s.session.SetPrefetch(sub.Prefetch, false)
+		}
+		priority, _ := message.Integer(sub.Args["x-priority"])
+		s.tag = cmp.Or(sub.Tag, "weft.ctag-local")
+		return s.session.Consume(sub.Queue, s.tag, broker.ConsumerOptions{NoAck: sub.NoAck, Priority: int(priority)}, nil)
+	})
+}
+
+func (s *local) Cancel() error {
+	s.session.Cancel(s.tag)
+	return nil
+}
+
+func (s *local) Wake() { s.client.Wake() }
+
+func (s *local) Settle(tag uint64, accepted bool) error {
+	return s.do(func() error {
+		defer s.client.Flush()
+		if accepted {
+			return s.session.Ack(tag, true)
+		}
+		return s.session.Reject(tag, true, true)
+	})
+}
+
+func (s *local) Close() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.client.Close()
+}
+
+// deaf is a broker.Handler that ignores all that it is told.
+type deaf struct{}
+
+func (deaf) Full() bool                                { return false }
+func (deaf) Deliver(*broker.Consumer, broker.Delivery) {}
+func (deaf) Confirm(uint64, bool, bool)                {}
+func (deaf) Return(*message.Message)                   {}
+func (deaf) Cancelled(*broker.Consumer)                {}
+func (deaf) Flush()                                    {}
+
+// receiver hands a local queue's deliveries to a Sink.
+type receiver struct {
+	deaf
+	sink   Sink
+	places bool
+	fail   func(error)
+}
+
+func (r *receiver) Full() bool { return r.sink.Full() }
+
+func (r *receiver) Deliver(_ *broker.Consumer, d broker.Delivery) {
+	m := &Message{Publishing: publishingOf(amqp091.Content(d)), Exchange: d.Message.Exchange, Key: d.Message.Key, Tag: d.Tag, Redelivered: d.Redelivered}
+	if r.places {
+		m.Place = d.Place
+	}
+	r.sink.Deliver(m)
+}
+
+func (r *receiver) Cancelled(c *broker.Consumer) {
+	r.fail(fmt.Errorf("queue %q was deleted", c.QueueName()))
+}

@@ -1,0 +1,287 @@
+package site
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/weftmq/weft/internal/broker"
+	"github.com/weftmq/weft/internal/protocol/amqp091"
+)
+
+// remote is a Site on another broker.
+type remote struct {
+	pool    *Pool
+	line    *line
+	request Request
+	ctx     context.Context
+	unwatch func() bool
+
+	mu       sync.Mutex // One request at a time, as the library cannot tell the answers apart.
+	commands *channel   // Nil when the last request was refused.
+
+	messages  *channel
+	tag       string
+	cancelled *atomic.Bool
+	pumped    chan struct{}
+}
+
+type channel struct {
+	*amqp.Channel
+	closed chan *amqp.Error
+}
+
+func (s *remote) openChannel() (*channel, error) {
+	ch, err := s.line.conn.Channel()
+	if err != nil {
+		return nil, err
+	}
+	return &channel{ch, ch.NotifyClose(make(chan *amqp.Error, 1))}, nil
+}
+
+// cause replaces the library's "it is closed" with the reason.
+func (ch *channel) cause(err error) error {
+	if err != nil && ch.IsClosed() {
+		if e := <-ch.closed; e != nil {
+			return e
+		}
+	}
+	return err
+}
+
+func (s *remote) explain(err error) error { return explain(s.line.uri, err) }
+
+func (s *remote) Peer() Peer { return s.line.peer }
+
+func (s *remote) command(request func(*channel) error) (err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.commands == nil {
+		if s.commands, err = s.openChannel(); err != nil {
+			return s.explain(err)
+		}
+	}
+	if err = s.commands.cause(request(s.commands)); s.commands.IsClosed() && err != nil {
+		s.commands = nil
+	}
+	return s.explain(err)
+}
+
+// apart makes a request on a connection of its own, because some brokers answer
+// it by closing the connection, which would end the other links too.
+func (s *remote) apart(request func(*channel) error) error {
+	r := s.request
+	r.Private, r.Fail = true, func(error) {}
+	other, err := s.pool.Open(s.ctx, r)
+	if err != nil {
+		return err
+	}
+	defer other.Close()
+	return other.(*remote).command(request)
+}
+
+func (s *remote) HasExchange(name string) (bool, error) {
+	ask := func(ch *channel) error {
+		return ch.ExchangeDeclarePassive(name, "fanout", false, false, false, false, nil)
+	}
+	err := s.command(func(ch *channel) error {
+		if !s.request.SingleChannel {
+			return ask(ch)
+		}
+		disposable, err := s.openChannel() // A no closes the channel, and the consumer is on ours.
+		if err != nil {
+			return err
+		}
+		defer func() { _ = disposable.Close() }()
+		return ask(disposable)
+	})
+	if notFound(err) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+func (s *remote) InspectQueue(name string) (ready int, found bool, err error) {
+	err = s.command(func(ch *channel) error {
+		q, err := ch.QueueDeclarePassive(name, false, false, false, false, nil)
+		ready = q.Messages
+		return err
+	})
+	if notFound(err) {
+		return 0, false, nil
+	}
+	return ready, err == nil, err
+}
+
+func (s *remote) DeclareExchange(x broker.ExchangeSpec) error {
+	declare := func(ch *channel) error {
+		return ch.ExchangeDeclare(x.Name, x.Type, x.Durable, x.AutoDelete, x.Internal, false, Table(x.Args))
+	}
+	if s.Peer().Weft || x.Type == "direct" || x.Type == "fanout" || x.Type == "topic" || x.Type == "headers" {
+		return s.command(declare)
+	}
+	l := s.line
+	l.mu.Lock()
+	verdict, tried := l.types[x.Type]
+	if !tried {
+		defer l.mu.Unlock()
+		if verdict = s.apart(declare); verdict == nil || Disagrees(verdict) && x.Type == UpstreamExchangeType {
+			l.types[x.Type] = verdict
+		}
+		return verdict
+	}
+	if l.mu.Unlock(); verdict != nil {
+		return verdict
+	}
+	return s.command(declare)
+}
+
+func (s *remote) DeclareQueue(spec broker.QueueSpec) (name string, err error) {
+	send := s.command
+	if !spec.Durable && !spec.Exclusive && !s.Peer().Weft { // Newer RabbitMQ forbids such queues.
+		send = s.apart
+	}
+	err = send(func(ch *channel) error {
+		q, err := ch.QueueDeclare(spec.Name, spec.Durable, spec.AutoDelete, spec.Exclusive, false, Table(spec.Args))
+		name = q.Name
+		return err
+	})
+	return name, err
+}
+
+func (s *remote) DeleteExchange(name string) error {
+	return unlessMissing(s.command(func(ch *channel) error { return ch.ExchangeDelete(name, false, false) }))
+}
+
+func (s *remote) DeleteQueue(name string) error {
+	return unlessMissing(s.command(func(ch *channel) error {
+		_, err := ch.QueueDelete(name, false, false, false)
+		return err
+	}))
+}
+
+func unlessMissing(err error) error {
+	if notFound(err) {
+		return nil
+	}
+	return err
+}
+
+func (s *remote) Bind(b broker.Binding, bound, wait bool) error {
+	return s.command(func(ch *channel) error {
+		switch args := Table(b.Args); {
+		case b.Target.Kind == broker.ToQueue && bound:
+			return ch.QueueBind(b.Target.Name, b.Key, b.Source, !wait, args)
+		case b.Target.Kind == broker.ToQueue:
+			return ch.QueueUnbind(b.Target.Name, b.Key, b.Source, args)
+		case bound:
+			return ch.ExchangeBind(b.Target.Name, b.Key, b.Source, !wait, args)
+		default:
+			return ch.ExchangeUnbind(b.Target.Name, b.Key, b.Source, !wait, args)
+		}
+	})
+}
+
+// onMessages makes a request on the channel of the consumer.
+func (s *remote) onMessages(request func() error) error {
+	if s.request.SingleChannel {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+	}
+	return s.explain(s.messages.cause(request()))
+}
+
+func (s *remote) openMessages(sub Subscription) (err error) {
+	if s.request.SingleChannel {
+		err = s.command(func(ch *channel) error { s.messages = ch; return nil })
+	} else {
+		s.messages, err = s.openChannel()
+		err = s.explain(err)
+	}
+	if err != nil || sub.NoAck {
+		return err
+	}
+	return s.onMessages(func() error { return s.messages.Qos(sub.Prefetch, 0, false) })
+}
+
+func (s *remote) Consume(sub Subscription, sink Sink) error {
+	if s.messages == nil {
+		if err := s.openMessages(sub); err != nil {
+			return err
+		}
+	}
+	args, places := Table(sub.Args), sub.Places && s.Peer().Weft
+	if places {
+		args[amqp091.PlacesArgument] = true
+	}
+	s.tag = cmp.Or(sub.Tag, "weft.ctag-"+rand.Text())
+	var deliveries <-chan amqp.Delivery
+	if err := s.onMessages(func() (err error) {
+		deliveries, err = s.messages.Consume(sub.Queue, s.tag, sub.NoAck, false, false, false, args)
+		return err
+	}); err != nil {
+		return err
+	}
+	ch, cancelled, pumped := s.messages, new(atomic.Bool), make(chan struct{})
+	s.cancelled, s.pumped = cancelled, pumped
+	go func() {
+		defer close(pumped)
+		for d := range deliveries {
+			m := messageOf(&d)
+			if places {
+				m.Place = amqp091.DecodePlace(m.Headers[amqp091.PlaceHeader])
+			}
+			delete(m.Headers, amqp091.PlaceHeader)
+			sink.Deliver(m)
+		}
+		if ch.IsClosed() {
+			s.request.Fail(s.explain(ch.cause(amqp.ErrClosed)))
+		} else if !cancelled.Load() {
+			s.request.Fail(fmt.Errorf("%s cancelled the consumer: queue %q was deleted or became unavailable", s.line.uri.Address(), sub.Queue))
+		}
+	}()
+	return nil
+}
+
+func (s *remote) Cancel() error {
+	s.cancelled.Store(true)
+	if err := s.onMessages(func() error { return s.messages.Cancel(s.tag, false) }); err != nil {
+		return err
+	}
+	<-s.pumped
+	return nil
+}
+
+func (s *remote) Wake() {}
+
+func (s *remote) Settle(tag uint64, accepted bool) error {
+	if accepted {
+		return s.explain(s.messages.cause(s.messages.Ack(tag, true)))
+	}
+	return s.explain(s.messages.cause(s.messages.Nack(tag, true, true)))
+}
+
+// Close does not wait long for a site that has fallen silent.
+func (s *remote) Close() {
+	s.unwatch()
+	closed := make(chan struct{})
+	go func() {
+		defer close(closed)
+		for _, ch := range []*channel{s.messages, s.commands} {
+			if ch != nil {
+				_ = ch.Close()
+			}
+		}
+	}()
+	select {
+	case <-closed:
+	case <-time.After(CloseTimeout):
+	}
+	s.pool.leave(s.line, true)
+}
