@@ -98,7 +98,7 @@ func (n *Node) Resources() api.Resources {
 			resources["fd_total"] = int64(min(allowed.OpenFiles, math.MaxInt64))
 		}
 		if stat, err := self.Stat(); err == nil {
-			resources["mem_resident"] = int64(stat.ResidentMemory())
+			resources["mem_used"] = int64(stat.ResidentMemory())
 		}
 	}
 	return resources

@@ -91,15 +91,11 @@ func (a *API) consumerRow(c consumer) object {
 			{"node", a.node}, {"user", on.User}, {"peer_host", host}, {"peer_port", port},
 		}
 	}
-	row := object{
+	return object{
 		{"consumer_tag", c.Tag}, {"queue", object{{"name", c.Queue}, {"vhost", c.vhost}}}, {"channel_details", details},
 		{"ack_required", !c.NoAck}, {"exclusive", c.Exclusive}, {"active", c.Active}, {"activity_status", activity},
-		{"prefetch_count", c.Prefetch}, {"arguments", arguments},
+		{"prefetch_count", c.Prefetch}, {"arguments", arguments}, {"consumer_timeout", max(c.TimeoutMillis, 0)},
 	}.withText("selector", c.Selector)
-	if c.TimeoutMillis >= 0 {
-		row = row.with("consumer_timeout", c.TimeoutMillis)
-	}
-	return row
 }
 
 func (a *API) listConsumers(r *request) error {

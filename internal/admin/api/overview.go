@@ -1,8 +1,10 @@
 package api
 
 import (
+	"math"
 	"os"
 	"runtime"
+	"runtime/metrics"
 	"strconv"
 	"time"
 
@@ -11,6 +13,11 @@ import (
 
 // apiVersion is the RabbitMQ whose API this is. Tools choose their requests by it.
 const apiVersion = "4.2.0"
+
+// builtInPlugins are those whose work Weft does, for scripts that ask before they go on.
+var builtInPlugins = []string{
+	"rabbitmq_federation", "rabbitmq_federation_management", "rabbitmq_management", "rabbitmq_shovel", "rabbitmq_shovel_management",
+}
 
 var exchangeTypes = []object{
 	exchangeType("direct", "Routes by the whole key"), exchangeType("fanout", "Routes to every binding"),
@@ -31,11 +38,15 @@ func (*API) enableFeatureFlag(*request) error {
 	return badRequest("unsupported: Weft has no feature flags")
 }
 
+// rebalance has nothing to move: no queue has a leader.
+func (*API) rebalance(r *request) error { return r.done(nil) }
+
 func (a *API) overview(r *request) error {
 	row := object{
 		{"product_name", "Weft"}, {"product_version", a.Version}, {"rabbitmq_version", apiVersion}, {"management_version", apiVersion},
 		{"cluster_name", a.Catalog.ClusterName()}, {"node", a.node}, {"cluster_tags", a.clusterTags()}, {"node_tags", object{}},
 		{"erlang_version", ""}, {"erlang_full_version", ""}, // Clients in typed languages need these to be there.
+		{"statistics_db_event_queue", 0}, // Figures are read in place, so none waits.
 		{"rates_mode", "basic"}, {"exchange_types", exchangeTypes}, {"default_queue_type", a.defaultQueueType()},
 		{"disable_stats", !r.wantsStats()}, {"enable_queue_totals", r.flag("enable_queue_totals")}, {"is_op_policy_updating_enabled", true},
 	}
@@ -87,10 +98,17 @@ func (a *API) nodeRow() object {
 	return append(object{
 		{"name", a.node}, {"type", "disc"}, {"running", true}, {"being_drained", false}, {"partitions", []string{}},
 		{"os_pid", strconv.Itoa(os.Getpid())}, {"uptime", time.Since(a.started).Milliseconds()}, {"processors", runtime.GOMAXPROCS(0)},
-		{"mem_used", stats.MemoryBytes}, {"mem_alarm", stats.MemoryAlarm}, {"disk_free_alarm", stats.DiskAlarm},
-		{"rates_mode", "basic"}, {"exchange_types", exchangeTypes}, {"contexts", a.contexts()},
+		{"mem_messages", stats.MemoryBytes}, {"mem_alarm", stats.MemoryAlarm}, {"disk_free_alarm", stats.DiskAlarm},
+		{"proc_used", runtime.NumGoroutine()}, {"proc_total", math.MaxInt32}, {"run_queue", runnableGoroutines()}, // Goroutines have no limit.
+		{"enabled_plugins", builtInPlugins}, {"rates_mode", "basic"}, {"exchange_types", exchangeTypes}, {"contexts", a.contexts()},
 		{"rabbitmq_version", apiVersion}, {"product_name", "Weft"}, {"product_version", a.Version},
 	}, objectOf(a.Node.Resources())...)
+}
+
+func runnableGoroutines() int64 {
+	runnable := []metrics.Sample{{Name: "/sched/goroutines/runnable:goroutines"}}
+	metrics.Read(runnable)
+	return int64(runnable[0].Value.Uint64())
 }
 
 func (a *API) listNodes(r *request) error { return list(r, []object{a.nodeRow()}, nil, asIs) }

@@ -14,6 +14,7 @@ var routes = []route{
 	{"PUT feature-flags/{name}/enable", administrator, (*API).enableFeatureFlag},
 	{"GET deprecated-features", administrator, (*API).listNothing},
 	{"GET deprecated-features/used", administrator, (*API).listNothing},
+	{"POST rebalance/queues", administrator, (*API).rebalance},
 	{"GET auth/hash_password/{password}", administrator, (*API).hashPassword},
 
 	{"GET aliveness-test/{vhost}", member, (*API).checkAliveness},

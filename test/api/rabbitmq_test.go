@@ -1,0 +1,16 @@
+//go:build interop
+
+package api
+
+import (
+	"testing"
+
+	"github.com/weftmq/weft/test/harness"
+)
+
+func TestRabbitMQAgrees(t *testing.T) {
+	r := must(harness.StartRabbitMQ(t.TempDir(), "rabbitmq_federation_management", "rabbitmq_shovel_management"))(t)
+	t.Cleanup(r.Close)
+	s := site{t: t, http: r.HTTP, amqp: r.AMQP, user: "guest", rabbitMQ: true}
+	t.Run("access", func(t *testing.T) { testAccess(s.in(t)) })
+}
