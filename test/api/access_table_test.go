@@ -42,11 +42,12 @@ var users = []struct {
 type access struct {
 	pattern string
 	allowed who // All others get 401.
+	excused who // But these get 400 or 404.
 	sees    who // If set, only these of them find "sealed" in the reply.
 	status  int // For those allowed. Zero is any success.
 	body    string
 	before  string // A call that makes what the route is to delete.
-	// onRabbitMQ is who RabbitMQ 4.2 allows, where Weft follows its later versions.
+	// onRabbitMQ is who RabbitMQ 4.2 allows, where it allows more than its later versions do.
 	onRabbitMQ who
 }
 
@@ -62,7 +63,7 @@ const (
 var parts = []string{
 	"vhost-limits/{vhost}/{name}", "vhost-limits/sealed/max-queues", "user-limits/{user}/{name}", "user-limits/subject/max-channels",
 	"DELETE vhosts/{vhost}/deletion", "DELETE vhosts/sealed/deletion", "DELETE vhosts/{vhost}", "DELETE vhosts/doomed",
-	"DELETE users/{user}", "DELETE users/doomed", "username/{user}", "username/manager", "GET user-limits/{user}", "GET user-limits/manager",
+	"DELETE users/{user}", "DELETE users/doomed", "username/{user}", "username/manager",
 	"{vhost}", "sealed", "{user}", "subject", "{name}", "thing", "{queue}", "q", "{exchange}", "x", "{source}", "amq.direct",
 	"{properties}", "k", "{topics}", "amq.topic", "{component}", "federation-upstream", "{password}", "word",
 	"{within}", "1", "{unit}", "days", "{protocols}", "amqp",
@@ -78,14 +79,14 @@ var table = []access{
 	{pattern: "GET nodes", allowed: monitors},
 	{pattern: "GET nodes/{node}", allowed: monitors},
 	{pattern: "GET extensions", allowed: tagged},
-	{pattern: "GET feature-flags", allowed: admins},
+	{pattern: "GET feature-flags", allowed: tagged},
 	{pattern: "PUT feature-flags/{name}/enable", allowed: admins, status: 400, body: "{}"},
-	{pattern: "GET deprecated-features", allowed: admins},
-	{pattern: "GET deprecated-features/used", allowed: admins},
+	{pattern: "GET deprecated-features", allowed: tagged},
+	{pattern: "GET deprecated-features/used", allowed: tagged},
 	{pattern: "POST rebalance/queues", allowed: admins},
 	{pattern: "GET auth/hash_password/{password}", allowed: admins},
 
-	{pattern: "GET aliveness-test/{vhost}", allowed: members},
+	{pattern: "GET aliveness-test/{vhost}", allowed: members &^ outsideAdmin},
 	{pattern: "GET healthchecks/node", allowed: tagged},
 	{pattern: "GET healthchecks/node/{node}", allowed: tagged},
 	{pattern: "GET health/checks/alarms", allowed: tagged},
@@ -126,8 +127,8 @@ var table = []access{
 	{pattern: "DELETE users/{user}", allowed: admins, before: `PUT users/doomed {"password":"word","tags":""}`},
 	{pattern: "POST users/bulk-delete", allowed: admins, before: `PUT users/doomed {"password":"word","tags":""}`, body: `{"users":["doomed"]}`},
 	{pattern: "PUT user-limits/{user}/{name}", allowed: admins, body: `{"value":100}`},
-	{pattern: "GET user-limits", allowed: admins},
-	{pattern: "GET user-limits/{user}", allowed: monitors | manager},
+	{pattern: "GET user-limits", allowed: tagged},
+	{pattern: "GET user-limits/{user}", allowed: tagged},
 	{pattern: "DELETE user-limits/{user}/{name}", allowed: admins},
 
 	{pattern: "PUT permissions/{vhost}/{user}", allowed: admins, body: everything},
@@ -146,15 +147,15 @@ var table = []access{
 	{pattern: "DELETE permissions/{vhost}/{user}", allowed: admins, before: "PUT permissions/sealed/subject" + everything},
 
 	{pattern: "GET connections", allowed: tagged, sees: monitors | manager},
-	{pattern: "GET vhosts/{vhost}/connections", allowed: members | monitors, sees: monitors | manager},
+	{pattern: "GET vhosts/{vhost}/connections", allowed: members, sees: monitors | manager},
 	{pattern: "GET connections/username/{user}", allowed: monitors | manager, sees: monitors | manager},
 	{pattern: "GET connections/{connection}", allowed: monitors | manager},
 	{pattern: "GET connections/{connection}/channels", allowed: monitors | manager},
 	{pattern: "GET channels", allowed: tagged, sees: monitors | manager},
-	{pattern: "GET vhosts/{vhost}/channels", allowed: members | monitors, sees: monitors | manager},
+	{pattern: "GET vhosts/{vhost}/channels", allowed: members, sees: monitors | manager},
 	{pattern: "GET channels/{channel}", allowed: monitors | manager},
-	{pattern: "GET consumers", allowed: tagged, sees: members},
-	{pattern: "GET consumers/{vhost}", allowed: tagged, sees: members},
+	{pattern: "GET consumers", allowed: tagged, sees: monitors | manager},
+	{pattern: "GET consumers/{vhost}", allowed: tagged, sees: monitors | manager},
 	{pattern: "DELETE connections/{connection}", allowed: admins | manager},
 	{pattern: "DELETE connections/username/{user}", allowed: admins | manager},
 
@@ -178,7 +179,7 @@ var table = []access{
 	{pattern: "GET bindings/{vhost}/e/{source}/e/{exchange}", allowed: members},
 	{pattern: "GET bindings/{vhost}/e/{source}/q/{queue}/{properties}", allowed: members},
 	{pattern: "GET bindings/{vhost}/e/{source}/e/{exchange}/{properties}", allowed: members},
-	{pattern: "POST exchanges/{vhost}/{exchange}/publish", allowed: empowered, before: `POST bindings/sealed/e/x/q/q ` + keyBody,
+	{pattern: "POST exchanges/{vhost}/{exchange}/publish", allowed: empowered, excused: powerless, before: `POST bindings/sealed/e/x/q/q ` + keyBody,
 		body: `{"routing_key":"k","properties":{},"payload":"m","payload_encoding":"string"}`},
 	{pattern: "POST queues/{vhost}/{queue}/get", allowed: empowered, body: `{"count":1,"ackmode":"reject_requeue_true","encoding":"auto"}`},
 	{pattern: "POST queues/{vhost}/{queue}/actions", allowed: admins, status: 400, body: `{"action":"sync"}`},
@@ -214,10 +215,10 @@ var table = []access{
 	{pattern: "GET federation-links/{vhost}", allowed: monitors, sees: admins | monitor},
 	{pattern: "GET federation-links/state/down", allowed: monitors},
 	{pattern: "GET federation-links/{vhost}/state/down", allowed: monitors},
-	{pattern: "DELETE federation-links/vhost/{vhost}/{id}/{node}/restart", allowed: policymakers},
-	{pattern: "GET shovels", allowed: monitors, sees: admins | monitor},
-	{pattern: "GET shovels/{vhost}", allowed: monitors, sees: admins | monitor},
-	{pattern: "GET shovels/vhost/{vhost}/{name}", allowed: admins | monitor},
-	{pattern: "DELETE shovels/vhost/{vhost}/{name}/restart", allowed: policymakers},
-	{pattern: "DELETE shovels/vhost/{vhost}/{name}", allowed: policymakers, before: "PUT parameters/shovel/sealed/thing " + shovelBody},
+	{pattern: "DELETE federation-links/vhost/{vhost}/{id}/{node}/restart", allowed: admins | monitor, excused: outsideMonitor, onRabbitMQ: monitors},
+	{pattern: "GET shovels", allowed: monitors, sees: admin | monitor},
+	{pattern: "GET shovels/{vhost}", allowed: monitors, sees: admin | monitor},
+	{pattern: "GET shovels/vhost/{vhost}/{name}", allowed: admin | monitor, excused: outsideAdmin | outsideMonitor},
+	{pattern: "DELETE shovels/vhost/{vhost}/{name}/restart", allowed: admin | monitor, excused: outsideAdmin | outsideMonitor},
+	{pattern: "DELETE shovels/vhost/{vhost}/{name}", allowed: admins, onRabbitMQ: monitors, before: "PUT parameters/shovel/sealed/thing " + shovelBody},
 }

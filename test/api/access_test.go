@@ -58,9 +58,11 @@ func setStage(s site) *stage {
 			s.do("PUT permissions/sealed/" + u.name + everything)
 		}
 	}
+	st := &stage{site: s, node: read[struct{ Node string }](s, "GET overview").Node}
+	st.connect()
 	s.await("shovels/sealed", `"state":"running"`)
 	s.await("federation-links/sealed", `"status":"running"`)
-	return &stage{site: s, node: read[struct{ Node string }](s, "GET overview").Node}
+	return st
 }
 
 // call returns the row's request, once all that it names is there.
@@ -73,6 +75,10 @@ func (st *stage) call(s site, row access) string {
 	switch {
 	case strings.Contains(row.pattern, "connections") || strings.Contains(row.pattern, "channels") || strings.Contains(row.pattern, "consumers"):
 		name := url.PathEscape(st.connect())
+		if strings.HasPrefix(row.pattern, "GET ") { // RabbitMQ lists these some seconds late.
+			s.await("connections/"+name+"/channels", "sealed")
+			s.await("consumers", "watcher")
+		}
 		known = append(known, "{connection}", name, "{channel}", name+"%20(1)")
 	case strings.Contains(row.pattern, "{id}"):
 		var links []struct{ ID, Status string }
@@ -92,8 +98,7 @@ func (st *stage) connect() (name string) {
 		var ch *amqp.Channel
 		st.conn, ch = st.as("manager").dial("sealed")
 		must(ch.Consume("watched", "watcher", false, false, false, false, nil))(st.t)
-		st.await("connections/"+url.PathEscape(nameOf(st.conn))+"/channels", "sealed")
-		st.await("consumers", "watcher")
+		st.await("connections/"+url.PathEscape(nameOf(st.conn)), "sealed")
 	}
 	return nameOf(st.conn)
 }
@@ -123,8 +128,12 @@ func (st *stage) play(t *testing.T, row access) {
 	}
 	for _, u := range users {
 		if allowed&u.who == 0 {
-			if status, reply := s.as(u.name).try(call); status != http.StatusUnauthorized {
-				t.Errorf("%q got status %d, want 401: %.200s", u.name, status, reply)
+			refusals := []int{http.StatusUnauthorized}
+			if row.excused&u.who != 0 {
+				refusals = []int{http.StatusBadRequest, http.StatusNotFound}
+			}
+			if status, reply := s.as(u.name).try(call); !slices.Contains(refusals, status) {
+				t.Errorf("%q got status %d, want %v: %.200s", u.name, status, refusals, reply)
 			}
 		}
 	}

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"net/http"
 
 	"github.com/weftmq/weft/internal/auth"
@@ -25,8 +26,12 @@ func (r *request) isPolicymaker() bool {
 
 // enters reports whether the user may list what is in a virtual host.
 func (r *request) enters(vhost string) bool {
+	return r.hasPermissions(vhost) || r.isAdministrator()
+}
+
+func (r *request) hasPermissions(vhost string) bool {
 	_, permitted := r.user.Access(vhost)
-	return permitted || r.isAdministrator()
+	return permitted
 }
 
 // lists reports whether the things of a virtual host belong in the answer.
@@ -104,6 +109,10 @@ func policymaker(a *API, r *request) error {
 	}
 	return member(a, r)
 }
+
+// monitorAndPolicymaker admits nobody whom any RabbitMQ refuses: 4.2 asks for
+// the one tag, and later versions for the other.
+func monitorAndPolicymaker(a *API, r *request) error { return cmp.Or(monitor(a, r), policymaker(a, r)) }
 
 // self is for what belongs to the path's user.
 func self(_ *API, r *request) error {

@@ -100,8 +100,12 @@ func (a *API) consumerRow(c consumer) object {
 
 func (a *API) listConsumers(r *request) error {
 	var all []consumer
-	for _, q := range a.queues(r) {
-		all = append(all, consumersOf(q)...)
+	for _, q := range queuesIn(filtered(a.Broker.VHosts(), func(v *broker.VHost) bool { return r.selects("vhost", v.Name()) && r.sees(v.Name()) })) {
+		for _, c := range consumersOf(q) {
+			if r.mayActOnAll() || c.Connection != nil && r.mayActOn(c.Connection.User) {
+				all = append(all, c)
+			}
+		}
 	}
 	return list(r, all, func(c consumer) string { return c.Tag }, a.consumerRow)
 }

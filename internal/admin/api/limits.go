@@ -15,10 +15,12 @@ func (a *API) listVHostLimits(r *request) error {
 }
 
 func (a *API) listUserLimits(r *request) error {
-	if a.namesMissingUser(r) {
+	if r.mayActOnAll() && a.namesMissingUser(r) {
 		return errNotFound
 	}
-	limited := filtered(a.Catalog.Users(), func(u catalog.User) bool { return len(u.Limits) > 0 && r.selects("user", u.Name) })
+	limited := filtered(a.Catalog.Users(), func(u catalog.User) bool {
+		return len(u.Limits) > 0 && r.selects("user", u.Name) && r.mayActOn(u.Name)
+	})
 	return list(r, limited, userName, func(u catalog.User) object { return object{{"user", u.Name}, {"value", u.Limits}} })
 }
 

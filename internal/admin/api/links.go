@@ -26,7 +26,7 @@ func (a *API) listLinksIf(r *request, wanted func(federation.LinkStatus) bool) e
 }
 
 func (a *API) restartLink(r *request) error {
-	if !r.selects("node", a.node) {
+	if !r.selects("node", a.node) || !r.enters(r.named("vhost")) {
 		return errNotFound
 	}
 	return r.restarted(a.Federation.RestartLink(r.named("vhost"), r.named("id")))
@@ -40,7 +40,7 @@ func (r *request) restarted(err error) error {
 }
 
 func (a *API) listShovels(r *request) error {
-	shovels := filtered(a.Federation.Shovels(), func(s federation.ShovelStatus) bool { return r.lists(s.VHost) })
+	shovels := filtered(a.Federation.Shovels(), func(s federation.ShovelStatus) bool { return r.selects("vhost", s.VHost) && r.hasPermissions(s.VHost) })
 	return list(r, shovels, func(s federation.ShovelStatus) string { return s.Name }, func(s federation.ShovelStatus) any {
 		s.Node = a.node
 		return s
@@ -49,11 +49,8 @@ func (a *API) listShovels(r *request) error {
 
 // getShovel is open to those who only watch, so it hides passwords from everyone.
 func (a *API) getShovel(r *request) error {
-	if err := member(a, r); err != nil {
-		return err
-	}
 	p, found := a.Catalog.Parameter(r.named("vhost"), params.ShovelComponent, r.named("name"))
-	if !found {
+	if !found || !r.hasPermissions(p.VHost) {
 		return errNotFound
 	}
 	p.Value = params.Redact(p.Component, p.Value)
@@ -65,5 +62,8 @@ func (a *API) deleteShovel(r *request) error {
 }
 
 func (a *API) restartShovel(r *request) error {
+	if !r.hasPermissions(r.named("vhost")) {
+		return errNotFound
+	}
 	return r.restarted(a.Federation.RestartShovel(r.named("vhost"), r.named("name")))
 }

@@ -2,6 +2,7 @@ package api
 
 import (
 	"encoding/base64"
+	"errors"
 	"net/http"
 	"strings"
 	"time"
@@ -36,7 +37,9 @@ func (a *API) publish(r *request) error {
 			return err
 		}
 		routed, err := send(r, client, m)
-		if err != nil {
+		if refusal, ok := errors.AsType[*broker.Error](err); ok && refusal.Fault == broker.AccessRefused {
+			return badRequest("403 ACCESS_REFUSED - %v", err) // RabbitMQ passes its channel's error on.
+		} else if err != nil {
 			return err
 		}
 		return r.reply(object{{"routed", routed}})

@@ -15,8 +15,8 @@ type listedQueue struct {
 	vhost, name string
 }
 
-func (a *API) queues(r *request) (all []listedQueue) {
-	for _, v := range a.vhosts(r) {
+func queuesIn(vhosts []*broker.VHost) (all []listedQueue) {
+	for _, v := range vhosts {
 		queues, start := v.Queues(), len(all)
 		all = slices.Grow(all, len(queues))
 		for _, q := range queues {
@@ -80,7 +80,7 @@ func (a *API) queueRow(row object, r *request, q listedQueue) object {
 
 func (a *API) listQueues(r *request) error {
 	var row object
-	return list(r, a.queues(r), func(q listedQueue) string { return q.name }, func(q listedQueue) object {
+	return list(r, queuesIn(a.vhosts(r)), func(q listedQueue) string { return q.name }, func(q listedQueue) object {
 		row = a.queueRow(row[:0], r, q)
 		return row
 	})
