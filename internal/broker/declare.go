@@ -38,6 +38,9 @@ func (c *Client) DeclareQueue(spec QueueSpec) (QueueInfo, error) {
 	if mayCreate == nil && settings.deadLetterExchange != nil {
 		mayCreate = c.mayForward(v.queueNamed(spec.Name), *settings.deadLetterExchange, settings.deadLetterKey)
 	}
+	if strings.HasPrefix(spec.Name, SchedulerPrefix) { // Or a name would be a way around operator policies.
+		mayCreate = refuse(AccessRefused, "queue name '%s' contains reserved prefix '%s'", spec.Name, SchedulerPrefix)
+	}
 	var q *Queue
 	err := v.editAndWait(func(ch *change) error {
 		if q = v.queues[spec.Name]; q != nil {

@@ -89,9 +89,9 @@ func (q *Queue) match(set *policy.Set) policy.Effective {
 	return set.Match(q.spec.Name, policy.ClassicQueue)
 }
 
-// under returns what the arguments and a definition mean together. Of two numbers
-// the lower wins, and otherwise the argument does,
-// except for a quorum queue's overflow. All that is RabbitMQ's precedence.
+// under returns what the arguments and a definition mean together. As in RabbitMQ,
+// the lower of two numbers wins, and otherwise the argument does, except for a
+// quorum queue's overflow.
 func (s *settings) under(effective policy.Effective) *settings {
 	if effective.Definition == nil {
 		return s

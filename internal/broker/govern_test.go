@@ -228,7 +228,10 @@ func TestNoPolicyGovernsScheduledMessages(t *testing.T) {
 		must(t, err)
 		r.VHost("/").SetPolicies(set)
 		p, name := r.connect(), broker.SchedulerPrefix+"here"
-		p.declare(name, nil)
+		_, err = p.client.DeclareQueue(broker.QueueSpec{Name: name})
+		wantRefusal(t, err, "reserved prefix")
+		_, err = p.client.DeclareSubscription(broker.QueueSpec{Name: name, Durable: true}, nil)
+		must(t, err)
 		p.fill(name, 0, 1)
 		wantIDs(t, p.empty(name), 0)
 	})

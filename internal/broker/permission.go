@@ -14,6 +14,7 @@ type rights struct {
 	user       *auth.User   // Nil if it has been deleted.
 	access     *auth.Access // Nil for an internal client.
 	admitted   bool         // To the virtual host.
+	byKey      bool         // A routing key can be refused.
 }
 
 var (
@@ -34,7 +35,7 @@ func (c *Client) rights() *rights {
 	if user, exists := c.user.Current(); exists {
 		r.user = user
 		if access, admitted := user.Access(c.vhost.name); admitted {
-			r.access, r.admitted = access, true
+			r.access, r.admitted, r.byKey = access, true, access.ByKey() || access.HasTopicRules()
 		}
 	}
 	c.known.Store(r)
@@ -108,17 +109,18 @@ func (c *Client) mayUseEveryKey(exchange string) error {
 }
 
 func (c *Client) mayPublish(m *message.Message) error {
-	r := c.rights()
-	if r.access == nil {
+	if c.user == nil {
 		return nil
 	}
-	if c.wroteAs != r || c.wroteTo != m.Exchange {
+	r := c.wroteAs
+	if r == nil || r.generation != c.user.Generation() || c.wroteTo != m.Exchange {
+		r = c.rights()
 		if err := c.may(auth.Write, c.vhost.exchangeNamed(m.Exchange)); err != nil {
 			return err
 		}
 		c.wroteAs, c.wroteTo = r, m.Exchange
 	}
-	if !r.access.ByKey() && !r.access.HasTopicRules() {
+	if !r.byKey {
 		return nil
 	}
 	keys := []string{m.Key}

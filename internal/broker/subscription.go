@@ -29,7 +29,7 @@ func (c *Client) EnsureQueue(name string) error {
 		return nil
 	case r != nil:
 		spec = r.Spec
-	case strings.HasPrefix(name, reservedPrefix):
+	case strings.HasPrefix(name, reservedPrefix), strings.HasPrefix(name, SchedulerPrefix):
 		return v.queueNamed(name).notFound()
 	default:
 		if err := cmp.Or(v.roomForQueue(name, count, v.maxQueues.Load()), c.May(auth.Configure, message.Address{Name: name})); err != nil {

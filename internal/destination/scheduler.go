@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	schedulerPrefix = "scheduler" + scheme
+	schedulerPrefix = broker.SchedulerPrefix
 	jobsAtOnce      = 128
 	jobBytesAtOnce  = 8 << 20
 	retryAfter      = time.Second

@@ -42,7 +42,7 @@ func (q *Queue) evacuateDelayed(o *Outlet) {
 			}
 		}
 		d.bodyBytes -= int64(e.bodySize)
-		q.out++
+		q.countOut(&e.Entry, 1)
 		sink.hold(&e.Entry)
 		o.held[len(o.held)-1].early = true
 		sink.Flush()
@@ -51,7 +51,7 @@ func (q *Queue) evacuateDelayed(o *Outlet) {
 
 // postpone undoes evacuateDelayed for one entry.
 func (q *Queue) postpone(e *Entry) {
-	q.out--
+	q.countOut(e, -1)
 	q.memory -= e.Cost()
 	q.delay(e, e.Message.Extra.DeliverAt)
 }
