@@ -77,6 +77,14 @@ type census struct {
 	byVHost     map[*VHost]map[*Connection]struct{}
 	connections tally // By user.
 	channels    tally
+	churn       Churn
+}
+
+// count raises one of churn's counters.
+func (c *census) count(counter *uint64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	*counter++
 }
 
 type tally map[string]int
@@ -118,6 +126,7 @@ func (c *Client) Describe(info ConnectionInfo) error {
 	}
 	census.byVHost[v][described] = struct{}{}
 	census.connections.add(described.User, 1)
+	census.churn.ConnectionsCreated++
 	c.connection.Store(described)
 	return nil
 }
@@ -141,6 +150,7 @@ func (c *Client) unlist() {
 		delete(census.byVHost, v)
 	}
 	census.connections.add(described.User, -1)
+	census.churn.ConnectionsClosed++
 }
 
 // OpenChannel is OpenSession for a session that the client has asked for by
@@ -155,6 +165,7 @@ func (c *Client) OpenChannel(number int, h Handler) (*Session, error) {
 		}
 	}
 	census.channels.add(name, 1)
+	census.churn.ChannelsCreated++
 	census.mu.Unlock()
 	return c.open(&Session{client: c, handler: h, number: number, counted: true}), nil
 }
@@ -164,6 +175,7 @@ func (s *Session) closeChannel() {
 		census.mu.Lock()
 		defer census.mu.Unlock()
 		census.channels.add(s.client.userName(), -1)
+		census.churn.ChannelsClosed++
 		s.counted = false
 	}
 }

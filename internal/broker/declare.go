@@ -61,6 +61,7 @@ func (c *Client) DeclareQueue(spec QueueSpec) (QueueInfo, error) {
 	if q != nil && q.unsaved.Load() { // Another client was declaring it.
 		return QueueInfo{}, refuse(StoreFailed, "%s could not be stored", v.queueNamed(spec.Name))
 	}
+	v.broker.census.count(&v.broker.census.churn.QueuesDeclared)
 	if q == nil && ownName && !spec.Exclusive {
 		c.logDeclaration(spec.Name)
 	}

@@ -86,7 +86,9 @@ func (v *VHost) createQueue(ch *change, q *Queue, durable bool) {
 	if durable {
 		q.settings.FirstList = v.broker.store.NewLists(q.settings.Lists())
 	}
-	v.installQueue(q)
+	if v.installQueue(q); q.outbox == nil {
+		v.broker.census.count(&v.broker.census.churn.QueuesCreated)
+	}
 	if durable {
 		q.Create(&ch.ops)
 		v.saveQueue(&ch.ops, q)
@@ -164,6 +166,7 @@ func (v *VHost) unlistQueue(ch *change, q *Queue) {
 	}
 	_, totals := q.Tally()
 	v.departed.Add(totals)
+	v.broker.census.count(&v.broker.census.churn.QueuesDeleted)
 	v.watchTimeouts(q)
 	v.emit(Event{Kind: QueueDeleted, Queue: q})
 }

@@ -160,6 +160,20 @@ func (v *VHost) Report() VHostReport {
 	return r
 }
 
+// Churn counts what has come and gone since the broker started. Channels are the
+// sessions that clients opened by number.
+type Churn struct {
+	ConnectionsCreated, ConnectionsClosed, ChannelsCreated, ChannelsClosed uint64
+	QueuesDeclared, QueuesCreated, QueuesDeleted                           uint64
+}
+
+// Churn takes a constant time.
+func (b *Broker) Churn() Churn {
+	b.census.mu.Lock()
+	defer b.census.mu.Unlock()
+	return b.census.churn
+}
+
 // SessionReport is the state of a session: an AMQP channel.
 type SessionReport struct {
 	Number                    int // One, in a protocol that has no channels.

@@ -175,7 +175,9 @@ func TestAnOperatorSeesAConnectionAndClosesIt(t *testing.T) {
 		c.Close("for 100% maintenance")
 		ch.ended("320 CONNECTION_FORCED - for 100% maintenance")
 		o.same("requeued", o.ready("q"), 1)
-		o.same("connections", len(o.broker.Connections()), 0)
+		o.same("churn", o.broker.Churn(), broker.Churn{
+			ConnectionsCreated: 1, ConnectionsClosed: 1, ChannelsCreated: 2, ChannelsClosed: 2, QueuesDeclared: 2, QueuesCreated: 2, QueuesDeleted: 1,
+		})
 	})
 }
 
