@@ -6,7 +6,7 @@ import (
 	"crypto/sha256"
 	"crypto/tls"
 	"encoding/hex"
-	"encoding/json"
+	"fmt"
 	"net"
 	"net/netip"
 	"slices"
@@ -104,8 +104,7 @@ func (f *Finder) startSearch(o origin, joining *sync.WaitGroup) *search {
 // termsOf sums up all of a link but where it leads and its secrets.
 func termsOf(l network.Link) string {
 	l.Address, l.Password, l.TLS = "", "", nil
-	text, _ := json.Marshal(l) // What is left is plain data.
-	sum := sha256.Sum256(text)
+	sum := sha256.Sum256(fmt.Appendf(nil, "%+v", l))
 	return hex.EncodeToString(sum[:12])
 }
 

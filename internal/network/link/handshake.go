@@ -141,7 +141,7 @@ func ask(socket net.Conn, h hello) (a answer, err error) {
 }
 
 // refusal is what an acceptor has said.
-type refusal string //nolint:errname // It is named for what it holds.
+type refusal string
 
 func (r refusal) Error() string { return "refused: " + string(r) }
 
