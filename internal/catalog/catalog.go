@@ -76,6 +76,7 @@ func (c *Catalog) Configure(configured Configured) error {
 	}
 	if !ops.Empty() {
 		c.store.CommitLazy(&ops)
+		_ = c.commitAndWait(new(store.Batch)) // So that the next load sees it. After a failure the store tries again.
 	}
 	c.options.Configured = configured
 	return c.attach(s)
@@ -144,14 +145,18 @@ func (c *Catalog) commit(e *Edit) error {
 	if err == nil {
 		var ops store.Batch
 		e.save(&ops)
-		saved := make(chan error, 1)
-		c.store.Commit(&ops, func(err error) { saved <- err })
-		err = <-saved
+		err = c.commitAndWait(&ops)
 	}
 	if err != nil {
 		return errors.Join(fmt.Errorf("the change could not be stored: %w", err), c.applyVHosts(c.State(), deleted))
 	}
 	return nil
+}
+
+func (c *Catalog) commitAndWait(ops *store.Batch) error {
+	saved := make(chan error, 1)
+	c.store.Commit(ops, func(err error) { saved <- err })
+	return <-saved
 }
 
 func (c *Catalog) deletedVHosts(e *Edit) (names []string) {

@@ -1,0 +1,2 @@
+// Package definitions tests RabbitMQ's definitions and rabbitmq.conf against a weft process.
+package definitions
