@@ -153,6 +153,7 @@ func TestGuestCanBeChangedAndDeletedForGoodAndTakesAnonymousClientsAlong(t *test
 func TestWhatTheFileDefinesOnlyTheFileChanges(t *testing.T) {
 	r := start(t, withNoFile)
 	r.put(r.PutUser(catalog.User{Name: "ops", PasswordHash: auth.Hash("stored")}))
+	r.put(r.PutPermission(catalog.Permission{User: "guest", VHost: "/", Configure: ".*", Write: ".*", Read: ".*"})) // No change.
 	r.must(r.Configure(withAFile))
 	if r.enters("guest", "guest", "/") || r.enters("ops", "stored", "/") || !r.enters("ops", "pw", "/") {
 		t.Error("the file's user is not the only one")

@@ -69,7 +69,7 @@ func (e *Edit) DeleteUser(name string) error {
 // PutPermission sets a user's rights in a virtual host.
 func (e *Edit) PutPermission(p Permission) (created bool, err error) {
 	was, existed := e.Permission(p.VHost, p.User)
-	if existed && was == p && e.Configured(p.User) {
+	if existed && was == p { // An initial user stays one, and goes when the file defines users.
 		return false, nil
 	}
 	if err := cmp.Or(e.needVHost(p.VHost), e.needUser(p.User)); err != nil {
