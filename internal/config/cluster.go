@@ -59,7 +59,7 @@ func CheckAddressPrefix(prefix string) error {
 // CheckAddressPattern reports why pattern cannot be a Redistribution's Match.
 func CheckAddressPattern(pattern string) error {
 	if strings.HasPrefix(pattern, "queue:") || strings.HasPrefix(pattern, "topic:") {
-		return fmt.Errorf("%q must be a pattern for addresses, without queue: or topic:", pattern) //nolint:staticcheck // The colon is part of a word.
+		return fmt.Errorf(`%q must be a pattern for addresses, with no "queue:" or "topic:" before it`, pattern)
 	}
 	return CheckLinkPattern(pattern)
 }

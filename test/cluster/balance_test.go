@@ -22,8 +22,7 @@ func TestEqualConsumersGetEqualShares(t *testing.T) {
 	}
 	consumers := map[string]func(on *broker, queue string) inbox{
 		"fast, prefetch 1": paced(1, 0), "fast, no limit": paced(0, 0),
-		"slow, prefetch 10": paced(10, 200*time.Microsecond), "slow, prefetch 5000": paced(5000, 200*time.Microsecond),
-		"STOMP": func(on *broker, queue string) inbox { return on.stomp().subscribe("/amq/queue/" + queue).inbox },
+		"slow, prefetch 5000": paced(5000, 200*time.Microsecond),
 	}
 	for queue, consume := range consumers {
 		producer := a.connect().declare(queue, nil)

@@ -13,9 +13,9 @@ import (
 	"github.com/weftmq/weft/test/harness"
 )
 
-// garble forwards connections to target, and once replaces old by new in what
+// garble forwards connections to target, and once replaces some bytes in what
 // the dialler sends.
-func garble(t *testing.T, target string, old, new []byte) (address string) {
+func garble(t *testing.T, target string, sent, garbled []byte) (address string) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
@@ -33,7 +33,7 @@ func garble(t *testing.T, target string, old, new []byte) (address string) {
 		go func() { _, _ = io.Copy(near, far) }()
 		for buffer := make([]byte, 1<<16); err == nil; {
 			n, _ := near.Read(buffer)
-			if _, err = far.Write(bytes.Replace(buffer[:n], old, new, 1)); n == 0 {
+			if _, err = far.Write(bytes.Replace(buffer[:n], sent, garbled, 1)); n == 0 {
 				return
 			}
 		}
@@ -64,7 +64,7 @@ func TestABadMessageIsDeadLetteredAndThoseBehindItGoOn(t *testing.T) {
 	}
 }
 
-func TestLargeMessagesMoveTwiceArriveOnceAndLeaveNothingOnDisk(t *testing.T) {
+func TestLargeAndAMQP10MessagesMoveTwiceArriveOnceAndLeaveNothingOnDisk(t *testing.T) {
 	t.Parallel()
 	const disk, segment = "weft_store_disk_bytes", 16 << 20
 	a, b, c := trio(t, balancing("on_demand", "0s"))
@@ -73,7 +73,8 @@ func TestLargeMessagesMoveTwiceArriveOnceAndLeaveNothingOnDisk(t *testing.T) {
 	for _, n := range numbers(0, 24) {
 		bodies = append(bodies, n+strings.Repeat(".", 2<<20))
 	}
-	a.connect().declare("large", nil).send("large", bodies...)
+	a.connect().declare("large", nil).send("large", bodies[:12]...)
+	a.send10("large", bodies[12:]...)
 	passing := b.connect().declare("large", nil)
 	held := passing.subscribe("large", 0)
 	for range bodies {
@@ -83,7 +84,7 @@ func TestLargeMessagesMoveTwiceArriveOnceAndLeaveNothingOnDisk(t *testing.T) {
 		t.Fatalf("%d bytes are in use with the messages, and %d without", full, empty)
 	}
 	passing.disconnect()
-	c.connect().declare("large", nil).consumeAt("large", 2, 0).expect(bodies...)
+	c.consume10("large", 2).expect(bodies...)
 	for _, on := range []*broker{a, b, c} {
 		harness.Eventually(t, "the disk use to fall back", func() bool { return on.metric(disk) <= empty+segment })
 		on.awaitMetric(ready, 0)

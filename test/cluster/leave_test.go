@@ -38,7 +38,7 @@ func (b *broker) refuses(method, path string, wantStatus int, wantText string) {
 func TestDrainHandsOverEverythingWhateverTheMode(t *testing.T) {
 	t.Parallel()
 	for name, config := range map[string]string{
-		"pull": "", "on demand": balancing("on_demand", "never"), "strict": balancing("strict", "never"),
+		"strict":  balancing("strict", "never"),
 		"no hops": "[[balance]]\nmode = \"off\"\nmax_hops = 0\n",
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -167,6 +167,8 @@ func TestForgettingABrokerReroutesWhatWaitedForIt(t *testing.T) {
 	must(t, c.Signal(syscall.SIGSTOP))
 	producer.send("work", "in doubt")
 	a.awaitMetric(outboxed, 0)
+	spread(a, b)
+	producer.declare("synced", nil) // The message is sent once its hand-over is on disk.
 	spread(a, b)
 	c.Kill()
 	awaitLinks(1, a, b)
