@@ -137,6 +137,21 @@ linters:
           deny:
             - pkg: github.com/weftmq/weft
               desc: an adapter owns no link and no other adapter
+        amqp10:
+          list-mode: lax
+          files: ["**/internal/protocol/amqp10/**", "!$test"]
+          allow:
+            - github.com/weftmq/weft/internal/auth
+            - github.com/weftmq/weft/internal/binenc
+            - github.com/weftmq/weft/internal/broker
+            - github.com/weftmq/weft/internal/destination
+            - github.com/weftmq/weft/internal/message
+            - github.com/weftmq/weft/internal/protocol/amqp10
+            - github.com/weftmq/weft/internal/selector
+            - github.com/weftmq/weft/internal/transport
+          deny:
+            - pkg: github.com/weftmq/weft
+              desc: an adapter owns no file, no link and no other adapter
         bridge:
           list-mode: lax
           files: ["**/internal/bridge/**", "!$test"]
@@ -209,9 +224,26 @@ linters:
           deny:
             - pkg: github.com/weftmq/weft
               desc: what operators define is kept apart from the protocols, links and routes that use it
+        federation:
+          list-mode: lax
+          files: ["**/internal/federation/**", "!$test"]
+          allow:
+            - github.com/weftmq/weft/internal/auth
+            - github.com/weftmq/weft/internal/binenc
+            - github.com/weftmq/weft/internal/broker
+            - github.com/weftmq/weft/internal/catalog
+            - github.com/weftmq/weft/internal/federation
+            - github.com/weftmq/weft/internal/message
+            - github.com/weftmq/weft/internal/policy
+            - github.com/weftmq/weft/internal/protocol/amqp091
+            - github.com/weftmq/weft/internal/store
+            - github.com/weftmq/weft/internal/transport
+          deny:
+            - pkg: github.com/weftmq/weft
+              desc: federation speaks AMQP 0-9-1, and knows neither the network nor the routes that report on it
         admin:
           list-mode: lax
-          files: ["**/internal/admin/**", "!$test"]
+          files: ["**/internal/admin/**", "!**/internal/admin/api/**", "!$test"]
           allow:
             - github.com/weftmq/weft/internal/admin
             - github.com/weftmq/weft/internal/auth
@@ -221,6 +253,21 @@ linters:
           deny:
             - pkg: github.com/weftmq/weft
               desc: the HTTP port imports no protocol, and is handed what it reports on
+        api:
+          list-mode: lax
+          files: ["**/internal/admin/api/**", "!$test"]
+          allow:
+            - github.com/weftmq/weft/internal/admin/gate
+            - github.com/weftmq/weft/internal/auth
+            - github.com/weftmq/weft/internal/broker
+            - github.com/weftmq/weft/internal/catalog
+            - github.com/weftmq/weft/internal/definitions
+            - github.com/weftmq/weft/internal/federation
+            - github.com/weftmq/weft/internal/message
+            - github.com/weftmq/weft/internal/policy
+          deny:
+            - pkg: github.com/weftmq/weft
+              desc: the management API imports no protocol and no network
         wiring:
           list-mode: lax
           files:
