@@ -78,7 +78,7 @@ func readHeaders(m *message.Message, headers wire.RawTable) (hasHidden bool, err
 		case groupHeader:
 			text, _ := value.Text()
 			x.Group = string(text)
-		case duplicateHeader:
+		case duplicateHeader, "_AMQ_DUPL_ID": // The second is Artemis's.
 			x.DuplicateKey, err = duplicateKey(value)
 		}
 		if err != nil {
