@@ -74,6 +74,9 @@ var urlScheme = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9+]+:`)
 
 // path returns the file that the node names. Artemis looks in the working directory; dir comes next.
 func (n *node) path(dir string) (string, bool) {
+	if n == nil {
+		return "", false
+	}
 	name := n.checked(func(string) error { return nil })
 	if rest, found := strings.CutPrefix(name, "file:"); found {
 		if name = rest; !exists(name) {
