@@ -75,6 +75,7 @@ line. Exit with 1 if "weft serve" would refuse the file.`,
 		},
 	}
 	flags.addFileFlags(cmd)
+	flags.addDefinitionsFlag(cmd)
 	flags.addPortFlags(cmd)
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object")
 	return cmd
@@ -118,6 +119,7 @@ names a directory for them.`,
 		},
 	}
 	flags.addFileFlags(cmd)
+	flags.addDefinitionsFlag(cmd)
 	cmd.Flags().StringVar(&secrets, "secrets", "", "write each password of a link or key store to a new file in `DIR`")
 	return cmd
 }

@@ -41,6 +41,7 @@ SIGTERM or Ctrl-C stops it cleanly. SIGHUP reads the configuration again.`,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return serve(cmd, flags) },
 	}
 	flags.addFileFlags(cmd)
+	flags.addDefinitionsFlag(cmd)
 	flags.addPortFlags(cmd)
 	cmd.Flags().StringVar(&flags.file, "config", "", "read the settings from `FILE`, a weft.toml, an activemq.xml, a broker.xml or a rabbitmq.conf")
 	cmd.Flags().StringVar(&flags.pprof, "pprof", "", "serve Go's profiles at `ADDR`, which must be on loopback")

@@ -23,6 +23,9 @@ type settingsFlags struct {
 func (f *settingsFlags) addFileFlags(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.data, "data", "", "keep the broker's data in `DIR` (default: the configuration's, or ./weft-data)")
 	cmd.Flags().StringArrayVarP(&f.defines, "define", "D", nil, "give a variable of an XML file or a rabbitmq.conf a value, as `NAME=VALUE`; may be repeated")
+}
+
+func (f *settingsFlags) addDefinitionsFlag(cmd *cobra.Command) {
 	cmd.Flags().StringArrayVar(&f.definitions, "definitions", nil, "import RabbitMQ's definitions from `FILE`, or a directory, in place of the configuration's; may be repeated")
 }
 

@@ -7,7 +7,9 @@
 package definitions
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/weftmq/weft/internal/catalog"
@@ -90,5 +92,6 @@ func (f *findings) err() error {
 	if len(f.problems) == 0 {
 		return nil
 	}
+	slices.SortStableFunc(f.problems, func(a, b Finding) int { return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line)) })
 	return &Error{Problems: f.problems}
 }
