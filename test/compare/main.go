@@ -5,6 +5,7 @@
 //	go run ./test/compare                   # Every row.
 //	go run ./test/compare durable latency   # Only these.
 //	go run ./test/compare activemq          # The rows with a target beside ActiveMQ.
+//	go run ./test/compare amqp10            # The rows over AMQP 1.0.
 //
 // Each run is reported on standard error. The exit status is 1 if a
 // measurement failed, and 3 if all worked but a target was missed.
@@ -45,6 +46,10 @@ var rows = []row{
 	{"idle", (*lab).idle},
 	{"backlog", func(l *lab, ctx context.Context) ([]line, error) { return l.backlog(ctx, l.backlogMessages) }},
 	{"backlog-10x", func(l *lab, ctx context.Context) ([]line, error) { return l.backlog(ctx, 10*l.backlogMessages) }},
+	{"amqp10-transient", amqp10Work{title: "AMQP 1.0, transient", cpu: ratioAtMost(1, 5)}.measurement()},
+	{"amqp10-transient-stock", amqp10Work{title: "AMQP 1.0, transient, go-amqp", stock: true, cpu: ratioAtMost(1, 5)}.measurement()},
+	{"amqp10-durable", amqp10Work{title: "AMQP 1.0, durable", durable: true, cpu: ratioAtMost(1, 5)}.measurement()},
+	{"amqp10-durable-stock", amqp10Work{title: "AMQP 1.0, durable, go-amqp", durable: true, stock: true, cpu: ratioAtMost(1, 5)}.measurement()},
 	{"jms-transient", jmsWork{title: "Transient", producers: 1, cpu: ratioAtMost(1, 5)}.measurement()},
 	{"jms-transient-stock", jmsWork{title: "Transient, client's defaults", producers: 1, stock: true}.measurement()},
 	{"jms-persistent", jmsWork{title: "Persistent", producers: 1, persistent: true, cpu: ratioAtMost(1, 5)}.measurement()},
@@ -61,6 +66,9 @@ var rows = []row{
 
 // activeMQRows are what the name "activemq" stands for.
 var activeMQRows = []string{"jms-transient", "jms-persistent", "jms-producers", "jms-network"}
+
+// amqp10Rows are what the name "amqp10" stands for.
+var amqp10Rows = []string{"amqp10-transient", "amqp10-transient-stock", "amqp10-durable", "amqp10-durable-stock"}
 
 func main() {
 	log.SetFlags(log.Ltime)
@@ -102,8 +110,10 @@ func rowNames() (names []string) {
 
 // run measures the named rows, or all. A row that fails does not stop the others.
 func (l *lab) run(parent string, names []string) (lines []line, err error) {
-	if i := slices.Index(names, "activemq"); i >= 0 {
-		names = slices.Concat(names[:i], activeMQRows, names[i+1:])
+	for group, members := range map[string][]string{"activemq": activeMQRows, "amqp10": amqp10Rows} {
+		if i := slices.Index(names, group); i >= 0 {
+			names = slices.Concat(names[:i], members, names[i+1:])
+		}
 	}
 	for _, name := range names {
 		if !slices.Contains(rowNames(), name) {

@@ -1,0 +1,142 @@
+package main
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"log"
+	"net/url"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+)
+
+// amqp10Work is one producer and one consumer over AMQP 1.0. Transient messages
+// travel settled. Durable ones are accepted by the broker and by the consumer.
+type amqp10Work struct {
+	title          string
+	durable, stock bool
+	cpu            target
+}
+
+// amqp10Run is one round of it. Its clients stop when ctx ends, and only then without an error.
+type amqp10Run struct {
+	amqp10Work
+	host, address string
+	body          []byte
+	inFlight      int
+	received      atomic.Int64
+	progress      chan struct{} // Tells the producer that received has risen.
+}
+
+func (w amqp10Work) measurement() func(*lab, context.Context) ([]line, error) {
+	return func(l *lab, ctx context.Context) ([]line, error) {
+		var brokers [2]broker
+		var err error
+		if brokers[0], err = l.weft(); err == nil {
+			brokers[1], err = l.rabbitMQ()
+		}
+		var results [2][]speed
+		for round := 0; round < 2*l.rounds && err == nil; round++ {
+			b := brokers[round%2]
+			s, roundErr := w.round(ctx, l, b)
+			if roundErr != nil {
+				return nil, fmt.Errorf("%s: %w", b.name, roundErr)
+			}
+			log.Printf("round %d, %s: %.0f msg/s, %.2f µs of CPU each", round/2+1, b.name, s.rate, s.cpuMicros)
+			results[round%2] = append(results[round%2], s)
+		}
+		if err != nil {
+			return nil, err
+		}
+		return speedLines(w.title, medians(results[0]), medians(results[1]), w.cpu, target{}, nil)
+	}
+}
+
+func (w amqp10Work) round(ctx context.Context, l *lab, b broker) (s speed, err error) {
+	o := l.workload
+	if w.durable {
+		o = l.durableWorkload()
+	}
+	queue := "compare-" + rand.Text()
+	remove, err := declareQueue(b.url, queue, o.QueueType)
+	if err != nil {
+		return s, err
+	}
+	defer func() { err = errors.Join(err, remove()) }()
+	at, err := url.Parse(b.url)
+	if err != nil {
+		return s, err
+	}
+	r := &amqp10Run{
+		amqp10Work: w, host: at.Host, address: "/queues/" + queue, body: make([]byte, o.BodyBytes), inFlight: o.InFlight, progress: make(chan struct{}, 1),
+	}
+	_, _ = rand.Read(r.body) // It never fails.
+	clients := [...]func(context.Context) error{r.leanProduce, r.leanConsume}
+	if w.stock {
+		clients = [...]func(context.Context) error{r.stockProduce, r.stockConsume}
+	}
+	ctx, stop := context.WithCancelCause(ctx)
+	var running sync.WaitGroup
+	defer running.Wait()
+	defer stop(nil)
+	for _, client := range clients {
+		running.Go(func() { stop(client(ctx)) })
+	}
+	return r.meter(ctx, b, o.Warmup, o.Duration)
+}
+
+func declareQueue(brokerURL, name, kind string) (remove func() error, err error) {
+	conn, err := amqp.Dial(brokerURL)
+	if err != nil {
+		return nil, err
+	}
+	ch, err := conn.Channel()
+	if err == nil {
+		_, err = ch.QueueDeclare(name, true, false, false, false, amqp.Table{"x-queue-type": kind})
+	}
+	if err != nil {
+		return nil, errors.Join(err, conn.Close())
+	}
+	return func() error {
+		_, err := ch.QueueDelete(name, false, false, false)
+		return errors.Join(err, conn.Close())
+	}, nil
+}
+
+func (r *amqp10Run) meter(ctx context.Context, b broker, warmup, duration time.Duration) (speed, error) {
+	var at [2]time.Time
+	var cpu [2]time.Duration
+	var count [2]int64
+	for i, wait := range [...]time.Duration{warmup, duration} {
+		select {
+		case <-ctx.Done():
+			return speed{}, context.Cause(ctx)
+		case <-time.After(wait):
+		}
+		var err error
+		at[i], count[i] = time.Now(), r.received.Load()
+		if cpu[i], err = b.CPU(); err != nil {
+			return speed{}, err
+		}
+	}
+	messages := float64(count[1] - count[0])
+	if messages == 0 {
+		return speed{}, errors.New("no message arrived")
+	}
+	return speed{cpuMicros: float64((cpu[1] - cpu[0]).Microseconds()) / messages, rate: messages / at[1].Sub(at[0]).Seconds()}, nil
+}
+
+func (r *amqp10Run) receive(n int) {
+	r.received.Add(int64(n))
+	select {
+	case r.progress <- struct{}{}:
+	default:
+	}
+}
+
+// room returns how many more messages may be in flight.
+func (r *amqp10Run) room(sent int64) int { return r.inFlight - int(sent-r.received.Load()) }
