@@ -42,6 +42,7 @@ type conn struct {
 	mechanism      string
 	container      string // The client's.
 	origin         uint64 // Stands for container in stored messages.
+	failsSeen      bool   // Before it leaves, it marks as failed whatever its application has seen.
 	user           *auth.User
 	destinations   *destination.Conn
 	client         *broker.Client
@@ -151,6 +152,9 @@ func (c *conn) serveFrame(f *wire.Frame) error {
 	case f.SASL || f.Code < wire.CodeBegin || f.Code > wire.CodeClose:
 		return fail(wire.IllegalState, "an open connection cannot take performative %#x", f.Code)
 	case f.Code == wire.CodeClose:
+		for _, s := range c.sessions {
+			s.releaseUnseen()
+		}
 		return errClosedByClient
 	case f.Code == wire.CodeBegin:
 		return c.begin(f)

@@ -165,6 +165,8 @@ func (c *conn) open(fields wire.Value) (err error) {
 			}}
 		}
 	}
+	product, _ := open.Properties.Lookup("product")
+	c.failsSeen = string(product.Bytes()) == "QpidJMS"
 	c.container, c.origin = open.Container, xxhash.Sum64String(open.Container)
 	c.peerFrameBytes = int(min(open.MaxFrameBytes, maxOutgoingFrameBytes))
 	c.unanswered = c.client.OpenSession(deaf{})

@@ -98,6 +98,9 @@ func (s *session) detach(fields wire.Value) error {
 		return nil
 	}
 	s.conn.catchUp()
+	if l.outlet != nil && s.conn.failsSeen {
+		l.outlet.defaultOutcome = wire.State{Outcome: wire.CodeReleased}
+	}
 	l.stop()
 	var err error
 	if closed && l.outlet != nil {

@@ -63,6 +63,7 @@ func (c *conn) begin(f *wire.Frame) error {
 func (s *session) serveFrame(f *wire.Frame) error {
 	switch {
 	case f.Code == wire.CodeEnd:
+		s.releaseUnseen()
 		s.end(nil)
 		delete(s.conn.sessions, s.channel)
 		s.conn.recent = nil

@@ -185,6 +185,25 @@ func (s *session) settle(deliveries []delivered, state *wire.State) {
 	}
 }
 
+// releaseUnseen precedes an orderly end. What Qpid JMS leaves unsettled then was
+// only prefetched, and must not look redelivered to the next consumer.
+func (s *session) releaseUnseen() {
+	if !s.conn.failsSeen || s.broker == nil {
+		return
+	}
+	s.conn.flush()
+	for _, l := range s.links {
+		if l.outlet != nil && l.outlet.credit != nil {
+			l.outlet.credit.DropCredit()
+		}
+	}
+	s.mu.Lock()
+	unseen := slices.DeleteFunc(s.unsettled.items, func(d delivered) bool { return d.outlet == nil || d.enlisted })
+	s.unsettled = unsettled{}
+	s.mu.Unlock()
+	s.settle(unseen, &wire.State{Outcome: wire.CodeReleased})
+}
+
 // bury dead-letters a delivery. By RabbitMQ's addresses a rejected one is dropped
 // if its queue has no dead-letter exchange.
 func (s *session) bury(d *delivered, state *wire.State) {
