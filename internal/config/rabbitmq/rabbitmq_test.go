@@ -75,6 +75,7 @@ var translations = []struct{ text, want string }{
 	{"management.tcp.ip = 127.0.0.1\nstomp.listeners.tcp.1 = 7\nweb_stomp.tcp.port = 8", "http=127.0.0.1:15672; amqp=0.0.0.0:5672 stomp=0.0.0.0:7 websocket=0.0.0.0:8;"},
 	{"default_user = ann\ndefault_pass = 'a#b=c' # why\ndefault_vhost = v\ndefault_permissions.read = ^r\ndefault_user_tags.monitoring = true", "vhosts=[v] users=1 ann:a#b=c[monitoring] local=false map[v:{.* .* ^r}]"},
 	{"loopback_users = none\nanonymous_login_user = none", "users=1 guest:guest[administrator] local=false"},
+	{"auth_mechanisms.1 = PLAIN", "users=1 guest:guest"},
 	{"loopback_users.guest = false\nloopback_users.a\\.b = true", "LoopbackUsers:[a.b]"},
 	{"load_definitions = d\ndefinitions.skip_if_unchanged = true\ndefault_user = ann", "vhosts=[] users=0 {Definitions:[d] SkipUnchanged:true"},
 	{"definitions.import_backend = local_filesystem\ndefinitions.local.path = /d", "Definitions:[/d]"},

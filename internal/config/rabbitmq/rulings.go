@@ -26,14 +26,14 @@ const (
 
 // rulings is read from the top, so the harmless values of a key come before its refusal.
 var rulings = []ruling{
-	rule(`auth_backends\.\d+(\.auth[nz])?=(internal|rabbit_auth_backend_internal)$`, config.Meaningless, asWeftDoes),
-	rule(`auth_mechanisms\.\w+=(PLAIN|AMQPLAIN|ANONYMOUS)$`, config.Meaningless, "Weft's clients always log in with a name and a password"),
+	rule(`(http_dispatch\.)?auth_backends\.\d+(\.auth[nz])?=(internal|rabbit_auth_backend_internal)$`, config.Meaningless, asWeftDoes),
+	rule(`auth_mechanisms\.\w+=(PLAIN|AMQPLAIN|ANONYMOUS)$`, config.Meaningless, "it does not change the password mechanisms that Weft offers"),
 	rule(`password_hashing_module=rabbit_password_hashing_sha256$`, config.Meaningless, asWeftDoes),
 	rule(`credential_validator\.validation_backend=rabbit_credential_validator_accept_everything$`, config.Meaningless, asWeftDoes),
 	rule(`((web_)?stomp\.)?proxy_protocol=(false|off)$|management\.(oauth_enabled|disable_basic_auth|restrictions\.[\w.]+)=false$`, config.Meaningless, asWeftDoes),
 	rule(`prevent_startup_if_node_was_reset=false$|ssl_options=none$|listeners\.ssl=none$|`+tlsOptions+`\.crl_check=false$`, config.Meaningless, asWeftDoes),
 
-	rule(`auth_backends|auth_(ldap|http|oauth2|cache)`, config.Refused, "Weft checks passwords and permissions only against its own users"),
+	rule(`(http_dispatch\.)?auth_backends|auth_(ldap|http|oauth2|cache)`, config.Refused, "Weft checks passwords and permissions only against its own users"),
 	rule(`auth_mechanisms|ssl_cert_login_\w+|stomp\.ssl_cert_login=true`, config.Refused, "Weft logs clients in only by name and password, never by certificate"),
 	rule(`management\.(oauth_\w+|disable_basic_auth)`, config.Refused, "Weft's HTTP API takes only a name and a password"),
 	rule(`management\.restrictions\.operator_policy_changes`, config.Refused, "an administrator can always change operator policies"),
@@ -68,7 +68,7 @@ var rulings = []ruling{
 	rule(`tcp_listen_options|num_acceptors|socket_writer|reverse_dns_lookups|erlang|hipe_compile|delegate_count|default_worker_pool_size|background_gc_\w+|sysmon_handler|`+
 		`vm_memory_(high_watermark_paging_ratio|calculation_strategy)|memory_monitor_interval|queue_index_\w+|msg_store_\w+|message_store_\w+|classic_queue|`+
 		`lazy_queue_\w+|vhost_restart_strategy|definitions\.hashing`, config.Meaningless, "it tunes RabbitMQ's own workings"),
-	rule(`deprecated_features|product|motd_file|(cluster|node)_tags|(exchange|queue)_types|(message|channel)_interceptors?|federation|shovel`, config.Unsupported, "Weft has no such setting"),
+	rule(`deprecated_features|product|motd_file|(cluster|node)_tags|(exchange|queue)_types|(message|channel)_interceptors?|federation|shovel|aws|event_exchange|tracing|http_dispatch`, config.Unsupported, "Weft has no such setting"),
 }
 
 // sweep names each setting that nothing has read.

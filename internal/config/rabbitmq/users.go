@@ -2,6 +2,7 @@ package rabbitmq
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/weftmq/weft/internal/auth"
 	"github.com/weftmq/weft/internal/config"
@@ -36,9 +37,15 @@ func (r *reader) readUsers() {
 	}
 	user.LoopbackOnly = slices.Contains(c.Catalog.Loopback(), user.Name)
 	c.Users, c.VHosts = []auth.UserSpec{user}, []string{vhost}
-	if user.Name == auth.GuestName && user.Password == auth.GuestName && (anonymous == nil || anonymous.value == auth.GuestName) {
+	if user.Name == auth.GuestName && user.Password == auth.GuestName && (anonymous == nil || anonymous.value == auth.GuestName) && r.offersAnonymous() {
 		c.Users = append(c.Users, auth.Anonymous())
 	}
+}
+
+func (r *reader) offersAnonymous() bool {
+	return r.anyUnder("auth_mechanisms") == nil || slices.ContainsFunc(r.settings, func(s *setting) bool {
+		return strings.HasPrefix(s.key, "auth_mechanisms.") && s.value == "ANONYMOUS" && r.byKey[s.key] == s
+	})
 }
 
 // fromEnvironment lets a variable outrank a key, as RabbitMQ's container images rely on.
