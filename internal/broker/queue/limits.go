@@ -49,12 +49,13 @@ func (q *Queue) shed() {
 		return
 	}
 	for n := 0; q.cfg.Overflow == DropHead && q.exceeds(q.ready, q.readyBytes); n++ {
-		if q.dead.full() { // Buried goes on.
+		switch {
+		case q.dead.full(): // Buried goes on.
 			return
-		} else if n == stepEntries {
+		case n == stepEntries:
 			q.wakeAt(Now())
 			return
-		} else if !q.dropHead() {
+		case !q.dropHead():
 			q.wakeAt(Now() + retryMillis)
 			return
 		}
