@@ -25,8 +25,9 @@ const (
 
 func userOf(uri params.URI) string { return cmp.Or(uri.User, defaultLogin) }
 
-// dial opens a connection that bears name. It reads the URI's files anew, so that a renewed certificate is used.
-func dial(ctx context.Context, uri params.URI, name, version string) (*amqp.Connection, net.Conn, error) {
+// dial reads the URI's files anew, so that a renewed certificate is used.
+func dial(ctx context.Context, r Request, version string) (*amqp.Connection, net.Conn, error) {
+	uri := r.URI
 	ctx, cancel := context.WithTimeout(ctx, uri.ConnectionTimeout)
 	defer cancel()
 	connect := new(net.Dialer).DialContext
@@ -42,9 +43,13 @@ func dial(ctx context.Context, uri params.URI, name, version string) (*amqp.Conn
 		return nil, nil, err
 	}
 	keep := context.AfterFunc(ctx, func() { _ = socket.Close() })
-	conn, err := amqp.Open(socket, amqp.Config{
+	writer := socket
+	if !r.Private { // Only links bind exchanges, and a publisher should not pay for it.
+		writer = &sortedBindings{Conn: socket}
+	}
+	conn, err := amqp.Open(writer, amqp.Config{
 		SASL: mechanisms(uri), Vhost: uri.VHost, Heartbeat: uri.Heartbeat, ChannelMax: uint16(uri.ChannelMax), FrameSize: uri.FrameMax, Locale: "en_US",
-		Properties: amqp.Table{"connection_name": name, "product": "Weft", "version": version, "platform": runtime.Version()},
+		Properties: amqp.Table{"connection_name": r.Name, "product": "Weft", "version": version, "platform": runtime.Version()},
 	})
 	if !keep() {
 		err = ctx.Err()

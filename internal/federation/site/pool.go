@@ -155,7 +155,7 @@ func (p *Pool) join(r Request) (*line, error) {
 	if !r.Private {
 		p.shared[r.URI] = append(p.shared[r.URI], l)
 	}
-	p.running.Go(func() { p.keep(l, r.Name) })
+	p.running.Go(func() { p.keep(l, r) })
 	return l, nil
 }
 
@@ -171,9 +171,9 @@ func (p *Pool) leave(l *line, seated bool) {
 }
 
 // keep dials a line, and closes it when it ends.
-func (p *Pool) keep(l *line, name string) {
+func (p *Pool) keep(l *line, r Request) {
 	defer p.forget(l)
-	conn, socket, err := dial(l.ctx, l.uri, name, p.opts.Version)
+	conn, socket, err := dial(l.ctx, r, p.opts.Version)
 	if err != nil {
 		p.mu.Lock()
 		if l.ctx.Err() == nil {

@@ -1,0 +1,163 @@
+package federation_test
+
+import (
+	"flag"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/weftmq/weft/internal/federation"
+)
+
+var slowHandshakes = flag.Bool("slow-handshakes", false, "keep the cable's delay while a cut link connects again, which takes a minute or two")
+
+// cutUnderLoad cuts the cables again and again, each time with messages and
+// acknowledgements on their way. It returns how many messages load has sent.
+func cutUnderLoad(s *site, cuts int, load func(bodies []string), cables ...*cable) (sent int) {
+	const delay, perCut, leastBytes = 100 * time.Millisecond, 40, 4 << 10
+	random := rand.New(rand.NewPCG(1, 2))
+	each := func(f func(*cable)) {
+		for _, c := range cables {
+			f(c)
+		}
+	}
+	for range cuts {
+		each(func(c *cable) { c.delay.Store(int64(delay)) })
+		load(numbers(sent, sent+perCut/2))
+		time.Sleep(time.Duration(random.Int64N(int64(delay)))) // This chooses the moment, and waits for nothing.
+		if random.IntN(2) == 0 {
+			time.Sleep(delay / 2)
+		}
+		before := cables[0].Bytes.Load()
+		each(func(c *cable) {
+			if c.cut(); !*slowHandshakes {
+				c.delay.Store(0)
+			}
+		})
+		load(numbers(sent+perCut/2, sent+perCut))
+		sent += perCut
+		s.await("traffic after the cut", func() bool { return cables[0].Bytes.Load() > before+leastBytes })
+	}
+	each(func(c *cable) { c.delay.Store(0) })
+	return sent
+}
+
+func TestFiftyCutsLoseAndRepeatNothing(t *testing.T) {
+	up, down := pair(t)
+	toUp, toDown := newCable(t, up.amqp), newCable(t, down.amqp)
+	for _, name := range []string{"q", "pulled", "pushed"} {
+		up.queue(name, nil)
+		down.queue(name, nil)
+	}
+	down.follow(up, object{"uri": up.uriAt(toUp.Address())})
+	down.federate("^(x|q)$")
+	down.shovel("pull", object{"src-uri": up.uriAt(toUp.Address()), "src-queue": "pulled", "dest-uri": "amqp:///" + down.vhost, "dest-queue": "pulled"})
+	up.shovel("push", object{"src-uri": "amqp:///" + up.vhost, "src-queue": "pushed", "dest-uri": down.uriAt(toDown.Address()), "dest-queue": "pushed"})
+	consumers := map[string]consumer{}
+	for _, name := range []string{"inbox", "q", "pulled", "pushed"} {
+		consumers[name] = down.consume(name, 0)
+	}
+	for _, name := range []string{"q", "pulled", "pushed"} {
+		up.must(up.ch.QueueBind(name, "k", "x", false, nil))
+	}
+
+	sent := cutUnderLoad(up, 50, func(bodies []string) { up.send("x", "k", bodies...) }, toUp, toDown)
+	for name, c := range consumers {
+		if repeats := c.expectEach(sent); repeats > 0 {
+			t.Errorf("%s got %d of %d messages again", name, repeats, sent)
+		}
+	}
+	up.await("the upstream to hold nothing", up.holdsNothing)
+	up.send("x", "k", "last")
+	for _, c := range consumers {
+		if d := c.expect("last"); d.Headers["x-weft-place"] != nil {
+			t.Errorf("a consumer sees the headers %v", d.Headers)
+		}
+	}
+	for _, l := range down.links() {
+		if l.Repeats == 0 || !l.ExactlyOnce {
+			t.Errorf("the cuts never made the upstream deliver again, so they tested nothing: %+v", l)
+		}
+	}
+}
+
+func (s *site) holdsNothing() bool {
+	for _, q := range get[struct{ Messages int }](s, "queues/{v}") {
+		if q.Messages > 0 {
+			return false
+		}
+	}
+	return true
+}
+
+func TestKillingEitherSiteLosesAndRepeatsNothing(t *testing.T) {
+	const count, kills = 3000, 4
+	up, down := pair(t)
+	cable := newCable(t, up.amqp)
+	down.follow(up, object{"uri": up.uriAt(cable.Address()), "prefetch-count": 50})
+	up.bind("x", "old", "k")
+	down.queue("new", nil)
+	down.shovel("s", object{
+		"src-uri": up.uriAt(cable.Address()), "src-queue": "old", "src-prefetch-count": 50, "dest-uri": "amqp:///" + down.vhost, "dest-queue": "new",
+	})
+	cable.unplug()
+	up.send("x", "k", numbers(0, count)...)
+	cable.delay.Store(int64(5 * time.Millisecond))
+	cable.mend()
+	for i := range kills {
+		before := down.depth("inbox")
+		down.await("more messages", func() bool { n := down.depth("inbox"); return n > before || n >= count })
+		[]*site{down, up}[i%2].restart()
+	}
+	cable.delay.Store(0)
+	up.await("the upstream to hold nothing", up.holdsNothing)
+	for _, queue := range []string{"inbox", "new"} {
+		if n := down.depth(queue); n != count {
+			t.Errorf("%s holds %d messages, want %d", queue, n, count)
+		}
+		down.consume(queue, 0).expectEach(count)
+	}
+}
+
+func TestAMessageThatAnotherConsumerGivesBackIsNotTakenForARepeat(t *testing.T) {
+	up, down := pair(t)
+	up.queue("q", nil)
+	down.queue("q", nil)
+	holder := up.consume("q", 1)
+	up.send("", "q", "held", "passed")
+	held := holder.expect("held")
+	down.upstream("up", object{"uri": up.uri()})
+	down.federate("^q$")
+	far := down.consume("q", 0)
+	far.expect("passed")
+	down.delete("federation-links/vhost/{v}/" + down.links()[0].ID + "/weft@down/restart")
+	down.awaitRunning(1)
+	up.must(holder.ch.Cancel(held.ConsumerTag, false))
+	up.must(held.Nack(false, true))
+	far.expect("held")
+}
+
+func TestAMessageThatAFullQueueRefusesWaitsUpstream(t *testing.T) {
+	up, down := pair(t)
+	down.follow(up, object{})
+	down.put("policies/{v}/limit", object{"pattern": "inbox", "definition": object{"max-length": 2, "overflow": "reject-publish"}})
+	up.send("x", "k", numbers(0, 4)...)
+	l := down.awaitLink("the refusal to show", func(l federation.LinkStatus) bool { return l.Waiting != "" })
+	wantText(t, l.Waiting, "length limit")
+	down.restart()
+	if repeats := down.consume("inbox", 0).expectEach(4); repeats > 0 {
+		t.Errorf("%d messages came again", repeats)
+	}
+}
+
+func TestADelayIsServedOnce(t *testing.T) {
+	up, down := pair(t)
+	down.follow(up, object{})
+	up.publish("x", "k", amqp.Publishing{Body: []byte("late"), Headers: amqp.Table{"x-delay": 200}})
+	down.awaitLink("the message to cross", func(l federation.LinkStatus) bool { return l.Forwarded == 1 })
+	if n := down.depth("inbox"); n != 1 {
+		t.Errorf("%d messages are ready, want the one that has waited upstream", n)
+	}
+}
