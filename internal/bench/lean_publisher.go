@@ -42,7 +42,7 @@ func (p *leanPublisher) encode(queue string) {
 	if o.Durable {
 		properties = new(wire.Properties).AppendEdited(nil, wire.Edit{Set: map[wire.Property][]byte{wire.DeliveryMode: {wire.Persistent}}})
 	}
-	frames := wire.AppendPublish(nil, leanChannel, "", queue, false)
+	frames := wire.AppendPublish(nil, leanChannel, o.Exchange, queue, false)
 	frames = wire.AppendContentHeader(frames, leanChannel, uint64(o.BodyBytes), properties)
 	p.stampAt = len(frames) + wire.FrameOverheadBytes - 1 // All of the overhead but the end marker comes first.
 	frames = wire.AppendBody(frames, leanChannel, newBody(o.BodyBytes), p.frameMax)

@@ -55,6 +55,7 @@ type Options struct {
 
 	Queue     string // Empty: a new queue, deleted afterwards. Fill and Drain need a name.
 	QueueType string // The x-queue-type of a queue that the run declares.
+	Exchange  string // Publish through this one, which must exist. The queue is bound to it by its name.
 	Durable   bool   // Persistent, confirmed and acknowledged.
 	BodyBytes int
 

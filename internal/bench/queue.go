@@ -45,7 +45,14 @@ func (r *run) prepareQueue(ctx context.Context) error {
 		if err == nil && r.options.Mode == Flow && queue.Messages+queue.Consumers > 0 {
 			return fmt.Errorf("it is in use, with %d messages and %d consumers; the benchmark needs a queue of its own", queue.Messages, queue.Consumers)
 		}
-		return err
+		if err != nil || r.options.Exchange == "" {
+			return err
+		}
+		ch, err := conn.Channel()
+		if err != nil {
+			return err
+		}
+		return ch.QueueBind(r.queue, r.queue, r.options.Exchange, false, nil)
 	})
 }
 
@@ -74,7 +81,7 @@ func (r *run) awaitRoute(ctx context.Context) error {
 		probe := amqp.Publishing{Body: make([]byte, stampBytes)}
 		stamp{run: r.run, producer: probeProducer}.put(probe.Body)
 		for {
-			confirm, err := ch.PublishWithDeferredConfirm("", r.queue, true, false, probe)
+			confirm, err := ch.PublishWithDeferredConfirm(r.options.Exchange, r.queue, true, false, probe)
 			if err != nil {
 				return fmt.Errorf("no route to it appeared; is this broker linked to %v? (%w)", r.to, err)
 			}

@@ -47,9 +47,9 @@ func (c stockConn) finish() error {
 
 type stockPublisher struct {
 	stockConn
-	queue   string
-	now     func() time.Duration
-	message amqp.Publishing
+	exchange, queue string
+	now             func() time.Duration
+	message         amqp.Publishing
 }
 
 func (r *run) newStockPublisher(socket net.Conn) (publisher, error) {
@@ -57,7 +57,7 @@ func (r *run) newStockPublisher(socket net.Conn) (publisher, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &stockPublisher{stockConn: c, queue: r.queue, now: r.now, message: amqp.Publishing{Body: newBody(r.options.BodyBytes)}}
+	p := &stockPublisher{stockConn: c, exchange: r.options.Exchange, queue: r.queue, now: r.now, message: amqp.Publishing{Body: newBody(r.options.BodyBytes)}}
 	if r.options.Durable {
 		p.message.DeliveryMode = amqp.Persistent
 	}
@@ -82,7 +82,7 @@ func (p *stockPublisher) publish(s stamp, n int) error {
 		s.sent = p.now()
 		s.put(p.message.Body)
 		s.number++
-		if err := p.ch.Publish("", p.queue, false, false, p.message); err != nil {
+		if err := p.ch.Publish(p.exchange, p.queue, false, false, p.message); err != nil {
 			return fmt.Errorf("cannot publish: %w", err)
 		}
 	}

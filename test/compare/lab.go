@@ -62,12 +62,16 @@ func (l *lab) rabbitMQ() (broker, error) {
 		return broker{}, err
 	}
 	l.closers = append(l.closers, r.Close)
-	conn, err := amqp.Dial(r.URL())
+	return broker{&r.Process, "RabbitMQ", r.URL()}, l.noteRabbitMQVersion(r.URL())
+}
+
+func (l *lab) noteRabbitMQVersion(url string) error {
+	conn, err := amqp.Dial(url)
 	if err != nil {
-		return broker{}, err
+		return err
 	}
 	l.rabbitMQVersion = fmt.Sprint(conn.Properties["version"])
-	return broker{&r.Process, "RabbitMQ", r.URL()}, conn.Close()
+	return conn.Close()
 }
 
 // clear kills the row's brokers and removes their data.

@@ -43,6 +43,7 @@ var rows = []row{
 	{"durable-stock", (*lab).durableStock},
 	{"latency", (*lab).latency},
 	{"network", (*lab).network},
+	{"federation", (*lab).federation},
 	{"idle", (*lab).idle},
 	{"backlog", func(l *lab, ctx context.Context) ([]line, error) { return l.backlog(ctx, l.backlogMessages) }},
 	{"backlog-10x", func(l *lab, ctx context.Context) ([]line, error) { return l.backlog(ctx, 10*l.backlogMessages) }},
