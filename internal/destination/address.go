@@ -133,6 +133,8 @@ type model struct {
 	queues    map[string]*declaredQueue // By the name that clients know.
 	settings  []settingRow              // The widest first.
 	diverts   []divertRule
+	// graveAffixes holds each prefix and suffix with which dead-letter and expiry queues are named.
+	graveAffixes [][2]string
 }
 
 type declaredQueue struct {
@@ -164,6 +166,14 @@ func (m *Addressing) compile() *model {
 		c.settings = append(c.settings, settingRow{s, c.syntax.Compile(s.Match)})
 	}
 	slices.SortStableFunc(c.settings, func(a, b settingRow) int { return c.syntax.Compare(b.Match, a.Match) })
+	for _, row := range c.settings {
+		s := c.settingsOf(row.Match) // With what the row inherits.
+		for _, g := range [...]grave{s.deadLetters, s.expiries} {
+			if affixes := [2]string{g.prefix, g.suffix}; g.ownQueue && !slices.Contains(c.graveAffixes, affixes) {
+				c.graveAffixes = append(c.graveAffixes, affixes)
+			}
+		}
+	}
 	for _, d := range m.Diverts {
 		filter, _ := selector.Parse(d.Filter)
 		c.diverts = append(c.diverts, divertRule{d, c.syntax.Compile(d.Address), filter})

@@ -121,18 +121,15 @@ func (m *model) queueCalled(name string) string {
 
 // graveWithQueue returns the dead-letter or expiry address at which a queue of this name is made, or "".
 func (m *model) graveWithQueue(name string) string {
-	for _, row := range m.settings {
-		near := m.settingsOf(row.Match) // It has the affixes that the row gives or inherits.
-		for _, g := range [...]grave{near.deadLetters, near.expiries} {
-			address := strings.TrimSuffix(strings.TrimPrefix(name, g.prefix), g.suffix)
-			if address == name {
-				continue
-			}
-			s := m.settingsOf(address)
-			for _, own := range [...]grave{s.deadLetters, s.expiries} {
-				if own.ownQueue && own.address != "" && own.address != name && own.prefix+address+own.suffix == name {
-					return own.address
-				}
+	for _, affixes := range m.graveAffixes {
+		address := strings.TrimSuffix(strings.TrimPrefix(name, affixes[0]), affixes[1])
+		if address == name {
+			continue
+		}
+		s := m.settingsOf(address)
+		for _, g := range [...]grave{s.deadLetters, s.expiries} {
+			if g.ownQueue && g.address != "" && g.address != name && g.prefix+address+g.suffix == name {
+				return g.address
 			}
 		}
 	}

@@ -24,7 +24,7 @@ const (
 )
 
 func subscribedTopics(spec broker.QueueSpec) (topics []message.Address) {
-	if list, ok := spec.Args[topicsArgument].(string); ok && (spec.Exclusive || strings.HasPrefix(spec.Name, durablePrefix)) {
+	if list, ok := spec.Args[topicsArgument].(string); ok && (spec.Exclusive || strings.HasPrefix(spec.Name, durablePrefix) || strings.HasPrefix(spec.Name, sharedPrefix)) {
 		topics, _ = Split(message.Address{Kind: message.Topic, Name: list})
 	}
 	return topics
