@@ -200,7 +200,7 @@ var table = []access{
 	{pattern: "GET operator-policies/{vhost}/{name}", allowed: admins},
 	{pattern: "DELETE operator-policies/{vhost}/{name}", allowed: admins, before: "PUT operator-policies/sealed/thing " + policyBody},
 
-	{pattern: "PUT parameters/{component}/{vhost}/{name}", allowed: policymakers, body: `{"value":{"uri":"amqp:///sealed"}}`},
+	{pattern: "PUT parameters/{component}/{vhost}/{name}", allowed: policymakers, body: `{"value":{"uri":"amqp://127.0.0.1:{port}/sealed"}}`},
 	{pattern: "GET parameters", allowed: policymakers | outsidePolicymaker, sees: policymakers},
 	{pattern: "GET parameters/{component}", allowed: policymakers | outsidePolicymaker, sees: policymakers},
 	{pattern: "GET parameters/{component}/{vhost}", allowed: policymakers},

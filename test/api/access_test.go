@@ -90,7 +90,7 @@ func (st *stage) call(s site, row access) string {
 	case strings.Contains(row.pattern, "shovels"):
 		s.await("shovels/sealed", `"state":"running"`)
 	}
-	return strings.NewReplacer(append(known, parts...)...).Replace(row.pattern) + " " + row.body
+	return strings.NewReplacer(append(known, parts...)...).Replace(row.pattern + " " + row.body)
 }
 
 func (st *stage) connect() (name string) {

@@ -34,15 +34,20 @@ func (a *API) importDefinitions(r *request) error {
 	if err != nil {
 		return readError(err)
 	}
-	file, err := definitions.Parse("definitions", text)
-	if err != nil {
-		return badRequest("%v", err)
+	file, err := definitions.Parse("", text)
+	if refusal, ok := errors.AsType[*definitions.Error](err); ok && refusal.NotJSON {
+		return badRequest("not_json: %v", err)
+	} else if err != nil {
+		return err
 	}
 	warnings, err := definitions.Import(a.Catalog, a.Broker, r.named("vhost"), file)
 	if err != nil {
 		return err
 	}
-	a.Logger.Info("definitions were imported", "user", r.user.Name(), "vhost", r.named("vhost"), "warnings", len(warnings))
+	a.Logger.Info("definitions were imported", "user", r.user.Name(), "vhost", r.named("vhost"))
+	for _, warning := range warnings {
+		a.Logger.Warn("the definitions have something without effect", "because", warning.String())
+	}
 	return r.done(nil)
 }
 

@@ -42,6 +42,15 @@ func appendJSON(dst []byte, value any) []byte {
 			dst = appendJSON(append(appendText(dst, f.key), ':'), f.value)
 		}
 		return append(dst, '}')
+	case []any:
+		dst = append(dst, '[')
+		for i, item := range v {
+			if i > 0 {
+				dst = append(dst, ',')
+			}
+			dst = appendJSON(dst, item)
+		}
+		return append(dst, ']')
 	case string:
 		return appendText(dst, v)
 	case bool:
