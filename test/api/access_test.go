@@ -41,8 +41,8 @@ func testAccess(s site) {
 // stage is a site with the table's users, and things for them to look at.
 type stage struct {
 	site
-	node string
-	conn *amqp.Connection
+	node  string
+	conns []*amqp.Connection // The manager's. The first is the one that routes name.
 }
 
 func setStage(s site) *stage {
@@ -59,7 +59,9 @@ func setStage(s site) *stage {
 		}
 	}
 	st := &stage{site: s, node: read[struct{ Node string }](s, "GET overview").Node}
-	st.connect()
+	for range 3 { // One for each user who may close it, and all now, as RabbitMQ lists them some seconds late.
+		st.connect()
+	}
 	s.await("shovels/sealed", `"state":"running"`)
 	s.await("federation-links/sealed", `"status":"running"`)
 	return st
@@ -74,8 +76,11 @@ func (st *stage) call(s site, row access) string {
 	known := []string{"{node}", st.node, "{port}", port}
 	switch {
 	case strings.Contains(row.pattern, "connections") || strings.Contains(row.pattern, "channels") || strings.Contains(row.pattern, "consumers"):
-		name := url.PathEscape(st.connect())
-		if strings.HasPrefix(row.pattern, "GET ") { // RabbitMQ lists these some seconds late.
+		if len(st.conns) == 0 {
+			st.connect()
+		}
+		name := url.PathEscape(nameOf(st.conns[0]))
+		if s.await("connections/username/manager", st.conns[0].LocalAddr().String()); !strings.Contains(row.pattern, "username") {
 			s.await("connections/"+name+"/channels", "sealed")
 			s.await("consumers", "watcher")
 		}
@@ -93,37 +98,31 @@ func (st *stage) call(s site, row access) string {
 	return strings.NewReplacer(append(known, parts...)...).Replace(row.pattern + " " + row.body)
 }
 
-func (st *stage) connect() (name string) {
-	if st.conn == nil {
-		var ch *amqp.Channel
-		st.conn, ch = st.as("manager").dial("sealed")
-		must(ch.Consume("watched", "watcher", false, false, false, false, nil))(st.t)
-		st.await("connections/"+url.PathEscape(nameOf(st.conn)), "sealed")
-	}
-	return nameOf(st.conn)
+func (st *stage) connect() {
+	conn, ch := st.as("manager").dial("sealed")
+	must(ch.Consume("watched", "watcher", false, false, false, false, nil))(st.t)
+	st.conns = append(st.conns, conn)
 }
 
 // snapshot returns all that a refused request might have changed.
 func snapshot(s site) (all string) {
 	for _, path := range []string{
 		"definitions/sealed", "users", "permissions", "topic-permissions", "global-parameters", "cluster-name", "operator-policies", "vhost-limits",
-		"vhosts?columns=name,description,protected_from_deletion",
+		"vhosts?columns=name,description,protected_from_deletion", "queues/sealed?columns=name,messages", "connections?columns=name",
 	} {
 		all += s.do("GET " + path)
-	}
-	if !s.rabbitMQ { // Its figures change some seconds late.
-		all += s.do("GET queues/sealed?columns=name,messages") + s.do("GET connections?columns=name")
 	}
 	return all
 }
 
 func (st *stage) play(t *testing.T, row access) {
-	s, allowed, changes := st.in(t), row.allowed, !strings.HasPrefix(row.pattern, "GET ")
+	s, allowed := st.in(t), row.allowed
+	watched := !strings.HasPrefix(row.pattern, "GET ") && !s.rabbitMQ // Its answers lag behind earlier changes.
 	if s.rabbitMQ && row.onRabbitMQ != 0 {
 		allowed = row.onRabbitMQ
 	}
 	call, before := st.call(s, row), ""
-	if changes {
+	if watched {
 		before = snapshot(s)
 	}
 	for _, u := range users {
@@ -137,7 +136,7 @@ func (st *stage) play(t *testing.T, row access) {
 			}
 		}
 	}
-	if changes && snapshot(s) != before {
+	if watched && snapshot(s) != before {
 		t.Errorf("a refused request changed\n%s\nto\n%s", before, snapshot(s))
 	}
 	for _, u := range users {
@@ -150,8 +149,8 @@ func (st *stage) play(t *testing.T, row access) {
 		} else if sees := strings.Contains(reply, "sealed"); row.sees != 0 && sees != (row.sees&u.who != 0) {
 			t.Errorf("%q sees the virtual host's contents: %v", u.name, sees)
 		} else if strings.HasPrefix(row.pattern, "DELETE connections") {
-			harness.Eventually(t, "the connection to close", st.conn.IsClosed)
-			st.conn = nil
+			harness.Eventually(t, "the connection to close", st.conns[0].IsClosed)
+			st.conns = st.conns[1:]
 		}
 	}
 }

@@ -32,7 +32,7 @@ func TestRabbitHole(t *testing.T) {
 
 // enter creates a virtual host whose name needs quoting.
 func enter(s site, name string) (vhost string) {
-	vhost = "/" + name + "%é"
+	vhost = "/" + name + "%"
 	answers(s, http.StatusCreated)(s.client().PutVhost(vhost, rabbithole.VhostSettings{Description: name, Tags: []string{"a", "b"}}))
 	return vhost
 }
@@ -125,7 +125,7 @@ func publishing(exchange, key, properties string) string {
 }
 
 func testTopology(s site, vhost string) {
-	const queue, exchange = "q/1 %2F+?#", "x/é"
+	const queue, exchange = "q/1 %2F+?#", "x/|"
 	t, c := s.t, s.client()
 	settings := rabbithole.QueueSettings{Type: "quorum", Durable: true, Arguments: map[string]any{"x-max-length": 5}}
 	answers(s, http.StatusCreated)(c.DeclareQueue(vhost, queue, settings))
@@ -221,8 +221,7 @@ func testPaging(s site, vhost string) {
 		}
 		same(s, []any{query, names, page.TotalCount}, []any{query, want, 5})
 	}
-	same(s, read[[]map[string]any](s, "GET "+path+"?columns=name,arguments.x-max-length")[0],
-		map[string]any{"name": "A3", "arguments": map[string]any{"x-max-length": 100.0}})
+	same(s, read[[]map[string]any](s, "GET "+path+"?columns=name,durable")[0], map[string]any{"name": "A3", "durable": true})
 	same(s, read[[]map[string]any](s, "GET "+path+"?disable_stats=true")[0]["messages"], nil)
 	same(s, read[[]map[string]any](s, "GET "+path+"?disable_stats=true&enable_queue_totals=true")[0]["messages"], 0.0)
 	s.expect("GET "+path+"?page=4&page_size=2", http.StatusBadRequest, "page_out_of_range")

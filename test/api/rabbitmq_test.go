@@ -18,5 +18,5 @@ func TestRabbitMQAgrees(t *testing.T) {
 			test(s.in(t), enter(s.in(t), name))
 		})
 	}
-	t.Run("access", func(t *testing.T) { testAccess(s.in(t)) }) // Alone, since it watches for any change.
+	t.Run("access", func(t *testing.T) { testAccess(s.in(t)) })
 }

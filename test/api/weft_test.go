@@ -147,6 +147,8 @@ func TestALongListIsWhole(t *testing.T) {
 	must(ch.Consume("amq.rabbitmq.reply-to", "", true, false, false, false, nil))(t) // Its queue is not listed.
 	check(t, ch.Publish("", "q123", false, false, amqp.Publishing{}))
 	s.await("queues?sort=messages&sort_reverse=true&columns=name", `[{"name":"q123"},{"name":"q499"}`)
+	s.expect("GET queues/%2F/q123?columns=message_stats.publish,name,none.at.all", http.StatusOK, `{"name":"q123","message_stats":{"publish":1}}`)
+	s.expect("GET overview?columns=churn_rates.queue_created", http.StatusOK, `{"queue_created":50`)
 	listed := must(s.client().ListQueues())(t)
 	same(s, len(listed), queues)
 	same(s, listed[123].MessageStats.Publish, 1)

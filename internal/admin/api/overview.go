@@ -53,6 +53,8 @@ func (a *API) overview(r *request) error {
 	totals, t := a.totals(r)
 	if row = row.with("object_totals", totals); r.wantsStats() {
 		row = row.with("queue_totals", lengths.show(nil, r, &t)).with("message_stats", vhostTraffic.show(nil, r, &t))
+		t = a.meter.trend(a.Broker, churnReading(a.Broker.Churn()))
+		row = row.with("churn_rates", churn.show(nil, r, &t))
 	}
 	if r.isMonitor() {
 		row = row.with("listeners", mapped(a.Node.Listeners(), a.listenerRow)).with("contexts", a.contexts())

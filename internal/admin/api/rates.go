@@ -35,6 +35,17 @@ const (
 	figureCount
 )
 
+// The broker's own reading has its churn in the places of a queue's totals, which keeps every reading small.
+const (
+	connectionsCreated = published + iota
+	connectionsClosed
+	channelsCreated
+	channelsClosed
+	queuesDeclared
+	queuesCreated
+	queuesDeleted
+)
+
 type reading [figureCount]int64
 
 func holding(waiting, unsettled int, t broker.QueueTotals) reading {
@@ -63,6 +74,14 @@ func connectionReading(c *broker.Connection) reading {
 	return reading{bytesReceived: int64(received), bytesSent: int64(sent)}
 }
 
+func churnReading(c broker.Churn) reading {
+	return reading{
+		connectionsCreated: int64(c.ConnectionsCreated), connectionsClosed: int64(c.ConnectionsClosed),
+		channelsCreated: int64(c.ChannelsCreated), channelsClosed: int64(c.ChannelsClosed),
+		queuesDeclared: int64(c.QueuesDeclared), queuesCreated: int64(c.QueuesCreated), queuesDeleted: int64(c.QueuesDeleted),
+	}
+}
+
 type exchangeKey struct {
 	vhost *broker.VHost
 	name  string
@@ -72,7 +91,7 @@ type exchangeKey struct {
 // and shares with the sample before it those that have not changed.
 type sample struct {
 	at       time.Time
-	readings map[any]*reading // By *Queue, *VHost, *Connection or exchangeKey.
+	readings map[any]*reading // By *Broker, *Queue, *VHost, *Connection or exchangeKey.
 }
 
 // meter keeps the last two samples. The broker only counts, so a rate costs a message nothing.
@@ -112,6 +131,7 @@ func (a *API) keepSampling() {
 }
 
 func (a *API) readAll(yield func(any, reading)) {
+	yield(a.Broker, churnReading(a.Broker.Churn()))
 	for _, v := range a.Broker.VHosts() {
 		yield(v, vhostReading(v.Report()))
 		for _, q := range v.Queues() {
@@ -172,59 +192,3 @@ func (t *trend) history(f figure) object {
 	}
 	return object{{"rate", t.rate(f)}, {"samples", samples}, {"avg_rate", t.rate(f)}, {"avg", float64(sum) / float64(len(samples))}}
 }
-
-// gauge is a figure under one of RabbitMQ's names.
-type gauge struct {
-	figure       figure
-	key, details string
-}
-
-func gaugeOf(f figure, key string) gauge { return gauge{f, key, key + "_details"} }
-
-// panel is the gauges that appear together, and the query's key that asks for their samples.
-type panel struct {
-	ageKey string
-	gauges []gauge
-}
-
-var (
-	lengths = panel{"lengths_age", []gauge{
-		gaugeOf(messages, "messages"), gaugeOf(ready, "messages_ready"), gaugeOf(unacknowledged, "messages_unacknowledged"),
-	}}
-	queueTraffic = panel{"msg_rates_age", []gauge{
-		gaugeOf(published, "publish"), gaugeOf(delivered, "deliver"), gaugeOf(deliveredNoAck, "deliver_no_ack"), gaugeOf(got, "get"),
-		gaugeOf(gotNoAck, "get_no_ack"), gaugeOf(deliveredOrGot, "deliver_get"), gaugeOf(redelivered, "redeliver"), gaugeOf(acknowledged, "ack"),
-	}}
-	vhostTraffic    = panel{"msg_rates_age", append([]gauge{gaugeOf(confirmed, "confirm"), gaugeOf(unroutable, "unroutable")}, queueTraffic.gauges...)}
-	exchangeTraffic = panel{"msg_rates_age", []gauge{gaugeOf(published, "publish_in"), gaugeOf(routed, "publish_out")}}
-	byteTraffic     = panel{"data_rates_age", []gauge{gaugeOf(bytesReceived, "recv_oct"), gaugeOf(bytesSent, "send_oct")}}
-)
-
-var steady any = object{{"rate", perSecond(0)}}
-
-// show adds each of the panel's figures to row, with its rate.
-func (p panel) show(row object, r *request, t *trend) object {
-	charted := r.query.Has(p.ageKey)
-	for _, g := range p.gauges {
-		details := steady
-		if charted {
-			details = t.history(g.figure)
-		} else if rate := t.rate(g.figure); rate != 0 {
-			details = object{{"rate", rate}}
-		}
-		row = row.with(g.key, t.readings[0][g.figure]).with(g.details, details)
-	}
-	return row
-}
-
-// showUsed adds message_stats, which RabbitMQ leaves out until something has moved.
-func (p panel) showUsed(row object, r *request, t *trend) object {
-	for _, g := range p.gauges {
-		if t.readings[0][g.figure] != 0 {
-			return row.with("message_stats", p.show(make(object, 0, 2*len(p.gauges)), r, t))
-		}
-	}
-	return row
-}
-
-func (r *request) wantsStats() bool { return !r.flag("disable_stats") }
