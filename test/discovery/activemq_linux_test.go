@@ -6,6 +6,8 @@ import (
 	"bufio"
 	"fmt"
 	"net"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -29,6 +31,30 @@ func TestWeftBrokersFindEachOtherAsActiveMQDoes(t *testing.T) {
 	a, b := serve("a"), serve("b")
 	awaitMesh(t, a, b)
 	expect(t, b.consume("q"), a.send("q", "m", 10))
+}
+
+func TestActiveMQFilesWithMulticastFormANetwork(t *testing.T) {
+	t.Parallel()
+	const file = `<beans><broker xmlns="http://activemq.apache.org/schema/core" brokerName=%q>
+<networkConnectors><networkConnector uri="multicast://default"/></networkConnectors>
+<transportConnectors><transportConnector uri="auto://0.0.0.0:61616" discoveryUri="multicast://default"/></transportConnectors>
+</broker></beans>`
+	l := newLAN(t)
+	serve := func(n int, name string) *broker {
+		m := newMachine(t, n, l)
+		must(t, ip(m.pid, "route add default dev eth0"))
+		b := newBroker(t, name, append(enter(m.pid), "sh", "-c", `exec "$@" --http "$0"`, m.host+":15672")...)
+		b.AMQP, b.HTTP = m.host+":61616", m.host+":15672"
+		must(t, os.WriteFile(filepath.Join(filepath.Dir(b.DataDir), "weft.toml"), fmt.Appendf(nil, file, name), 0o600)) // Its content tells its kind.
+		must(t, b.Start())
+		return b
+	}
+	a, b := serve(1, "a"), serve(2, "b")
+	expect(t, b.consume("there"), a.send("there", "m", 10))
+	expect(t, a.consume("back"), b.send("back", "m", 10))
+	if a.logged("link up") != 1 || b.logged("link up") != 1 {
+		t.Error("want one link in each direction")
+	}
 }
 
 // Each direction has a group of its own, so each is shown to work alone.

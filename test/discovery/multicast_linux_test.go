@@ -12,6 +12,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/weftmq/weft/internal/testcert"
 	"github.com/weftmq/weft/test/harness"
 )
 
@@ -41,6 +42,20 @@ func TestThreeBrokersFormAClusterOnTheirFirstBroadcastsAndAFourthJoins(t *testin
 	d := newBroker(t, "d").start(config)
 	awaitMesh(t, a, b, c, d)
 	expect(t, d.consume("q"), a.send("q", "m", 100))
+}
+
+func TestListenerWithTLSIsFoundAndProvedWithNoCertificateToTrust(t *testing.T) {
+	t.Parallel()
+	certificates := testcert.New(t)
+	a, b := newBroker(t, "a").start(inGroup(9006, "127.0.0.1", "1h", "2h")), newBroker(t, "b")
+	must(t, b.Configure(harness.Options{Name: "b", TLS: true, Config: appUser + inGroup(9006, "127.0.0.1", "1h", "2h") +
+		fmt.Sprintf("address = %q\ntls = true\n[tls]\ncert = %q\nkey = %q\n", b.AMQPS, certificates.Cert, certificates.Key)}))
+	must(t, b.Start())
+	awaitMesh(t, a, b)
+	if address := a.status().Links[0].Address; address != b.AMQPS {
+		t.Errorf("the link goes to %s", address)
+	}
+	expect(t, b.consume("q"), a.send("q", "m", 100))
 }
 
 func TestSilentAddressIsForgottenAndReloadJoinsAndLeaves(t *testing.T) {
@@ -74,8 +89,9 @@ func TestCopyThatIsHeardInTheGroupIsKeptOut(t *testing.T) {
 	copied.start(config).awaitLog("weft data reset-identity")
 
 	original.Kill() // Now it is the later of the two, and still the one that belongs.
+	said := original.logged("is a copy")
 	must(t, original.Start())
-	other.awaitLog("data directory is a copy")
+	harness.Eventually(t, "the two to meet", func() bool { return original.logged("is a copy") > said })
 	awaitMesh(t, original, other)
 	expect(t, other.consume("q"), original.send("q", "m", 50))
 }

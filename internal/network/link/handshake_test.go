@@ -213,7 +213,8 @@ func TestAcceptorRefusesABadHello(t *testing.T) {
 
 func FuzzAccept(f *testing.F) {
 	f.Add(recordedHello(f, func(*hello) {}))
-	b := newBroker(f, 1)
+	f.Add(recordedHello(f, func(h *hello) { h.Mechanism = mechanismCluster }))
+	b := newBroker(f, 1).inCluster()
 	f.Fuzz(func(t *testing.T, in []byte) {
 		c, err := b.accept(&tape{in: bytes.NewReader(in)}, transport.Opening(ownOpening()))
 		if err == nil && (!c.User.HasTag(auth.TagLink) || c.ID == 0 || c.Peer <= 1) {
