@@ -109,12 +109,15 @@ func (c *Client) mayUseEveryKey(exchange string) error {
 }
 
 func (c *Client) mayPublish(m *message.Message) error {
-	if c.user == nil {
+	if r := c.wroteAs; c.user == nil || r != nil && !r.byKey && r.generation == c.user.Generation() && c.wroteTo == m.Exchange {
 		return nil
 	}
-	r := c.wroteAs
-	if r == nil || r.generation != c.user.Generation() || c.wroteTo != m.Exchange {
-		r = c.rights()
+	return c.checkPublish(m)
+}
+
+func (c *Client) checkPublish(m *message.Message) error {
+	r := c.rights()
+	if c.wroteAs != r || c.wroteTo != m.Exchange {
 		if err := c.may(auth.Write, c.vhost.exchangeNamed(m.Exchange)); err != nil {
 			return err
 		}

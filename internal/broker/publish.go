@@ -90,17 +90,22 @@ func (c *Client) countPublishes() {
 }
 
 func (c *Client) route(m *message.Message) ([]*Queue, error) {
-	v := c.vhost
-	queues := c.router.route(v, m)
-	switch source := c.router.source; {
-	case source == nil && v.deleted.Load():
-		return nil, v.gone()
-	case source == nil:
-		return nil, v.exchangeNamed(m.Exchange).notFound()
-	case source.Internal:
-		return nil, refuse(AccessRefused, "cannot publish to internal %s", v.exchangeNamed(m.Exchange))
+	queues := c.router.route(c.vhost, m)
+	if source := c.router.source; source == nil || source.Internal {
+		return nil, c.refuseExchange(m.Exchange)
 	}
 	return queues, nil
+}
+
+func (c *Client) refuseExchange(name string) error {
+	switch v := c.vhost; {
+	case v.deleted.Load():
+		return v.gone()
+	case c.router.source == nil:
+		return v.exchangeNamed(name).notFound()
+	default:
+		return refuse(AccessRefused, "cannot publish to internal %s", v.exchangeNamed(name))
+	}
 }
 
 // sendConfirms answers each run of one session's publishes with the same fate at once.

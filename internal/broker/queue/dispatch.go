@@ -132,7 +132,7 @@ func (q *Queue) countDelivered(n, again uint64) {
 }
 
 func (q *Queue) mortal(m *message.Message) bool {
-	return (m.Expires || q.ttlOf(m) != None) && !q.cfg.Outbox
+	return (m.Expires || q.ages && q.ttlOf(m) != None) && !q.cfg.Outbox
 }
 
 func (q *Queue) deadline(m *message.Message) int64 {

@@ -35,6 +35,7 @@ func (q *Queue) SetLimits(l Limits) {
 	}
 	q.cfg.Limits, q.stirred = l, true
 	if l.TTLMillis != was.TTLMillis {
+		q.ages = true
 		q.endEra(was.TTLMillis)
 		q.saveEras(&q.ops)
 	}
@@ -103,7 +104,7 @@ func (q *Queue) saveEras(ops *store.Batch) {
 func (q *Queue) restoreEras() error {
 	return q.env.Store.Scan(erasTable, listKey(q.cfg.FirstList), func(_, value []byte) error {
 		r := binenc.NewReader(value)
-		q.cfg.TTLMillis = int64(r.Uvarint()) + None
+		q.cfg.TTLMillis, q.ages = int64(r.Uvarint())+None, true
 		for n := r.Count(); n > 0 && r.Err() == nil; n-- {
 			q.eras = append(q.eras, era{int64(r.Uvarint()), int64(r.Uvarint()) + None})
 		}

@@ -114,6 +114,7 @@ type Queue struct {
 	stalled    bool  // Dispatch waits for a mark.
 	trimLater  bool  // The length limit does too.
 	shedding   bool  // The length limit has fallen, and the excess is not yet gone.
+	ages       bool  // It has, or has had, a time to live.
 	eras       []era // The oldest first.
 
 	delivered, noAcks uint64 // To consumers, and by Get.
@@ -142,7 +143,7 @@ type Queue struct {
 
 // New returns an empty queue. A durable one needs Create or Restore.
 func New(env *Env, cfg Config) *Queue {
-	q := &Queue{env: env, cfg: cfg, activityAt: Now(), bands: make([]band, int(cfg.MaxPriority)+1)}
+	q := &Queue{env: env, cfg: cfg, activityAt: Now(), ages: cfg.TTLMillis != None, bands: make([]band, int(cfg.MaxPriority)+1)}
 	if cfg.FirstList != 0 {
 		for i := range q.bands {
 			q.bands[i].list = cfg.FirstList + 1 + store.ListID(i)
