@@ -64,7 +64,8 @@ func (q *Queue) Stores(m *message.Message) bool { return m.Durable && q.cfg.Firs
 // current body of ops.
 func (q *Queue) Stage(ops *store.Batch, s *Staged) {
 	m := s.Message
-	s.delayed, s.roams = q.waits(m, s.Way), q.roams(m, s.Way)
+	s.delayed = m.Extra != nil && q.waits(m, s.Way) // The first tests spare a plain message two calls.
+	s.roams = q.balance.rule.Load() != nil && q.roams(m, s.Way)
 	if s.stored = q.Stores(m); !s.stored {
 		return
 	}
