@@ -114,6 +114,9 @@ func (h *host) update() {
 	for i := range events {
 		h.note(&events[i])
 	}
+	if len(h.dirty) == 0 {
+		return
+	}
 	patterns := map[string]*policy.Pattern{}
 	for r := range h.dirty {
 		h.relink(r, h.wanted(r, patterns))

@@ -148,6 +148,9 @@ func (m *mover) step() (look time.Duration, err error) {
 }
 
 func (m *mover) flow() error {
+	if m.surplus && len(m.unsettled) == 0 {
+		return errRestart // Some were refused, and only a new consumer is offered again what was left.
+	}
 	if m.inbox.Full() && m.mode == params.NoAck { // Nothing else would slow the source.
 		if err := m.consume(false); err != nil {
 			return err
@@ -247,9 +250,6 @@ func (m *mover) settle() (err error) {
 		if !a.Accepted {
 			m.refusedUntil = time.Now().Add(refusalPause)
 		}
-	}
-	if err == nil && m.surplus && len(m.unsettled) == 0 && m.remaining > 0 {
-		return errRestart // Only a new consumer is offered again what was left.
 	}
 	return err
 }

@@ -34,7 +34,7 @@ type remote struct {
 
 type channel struct {
 	*amqp.Channel
-	closed chan *amqp.Error
+	closedBy func() *amqp.Error // Waits for the channel's end.
 }
 
 func (s *remote) openChannel() (*channel, error) {
@@ -42,13 +42,14 @@ func (s *remote) openChannel() (*channel, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &channel{ch, ch.NotifyClose(make(chan *amqp.Error, 1))}, nil
+	closed := ch.NotifyClose(make(chan *amqp.Error, 1))
+	return &channel{ch, sync.OnceValue(func() *amqp.Error { return <-closed })}, nil
 }
 
 // cause replaces the library's "it is closed" with the reason.
 func (ch *channel) cause(err error) error {
 	if err != nil && ch.IsClosed() {
-		if e := <-ch.closed; e != nil {
+		if e := ch.closedBy(); e != nil {
 			return e
 		}
 	}
