@@ -2,6 +2,7 @@ package federation_test
 
 import (
 	"net"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -14,6 +15,16 @@ type cable struct {
 	*harness.Proxy
 	delay atomic.Int64 // Each way, in nanoseconds.
 	cuts  atomic.Int32
+	// deaf keeps from the target all that open connections send, even their end, until cut.
+	deaf atomic.Bool
+
+	mu     sync.Mutex
+	unseen []chan piece
+}
+
+type piece struct {
+	bytes []byte
+	due   time.Time
 }
 
 func newCable(t *testing.T, target string) *cable {
@@ -31,18 +42,14 @@ func newCable(t *testing.T, target string) *cable {
 				_ = near.Close()
 				continue
 			}
-			go c.carry(far, near)
-			go c.carry(near, far)
+			go c.carry(far, near, true)
+			go c.carry(near, far, false)
 		}
 	}()
 	return c
 }
 
-func (c *cable) carry(to, from net.Conn) {
-	type piece struct {
-		bytes []byte
-		due   time.Time
-	}
+func (c *cable) carry(to, from net.Conn, toTarget bool) {
 	pieces, cuts := make(chan piece, 4096), c.cuts.Load()
 	go func() {
 		defer func() { _ = to.Close() }()
@@ -54,10 +61,16 @@ func (c *cable) carry(to, from net.Conn) {
 			}
 		}
 	}()
-	defer close(pieces)
 	for buf := make([]byte, 64<<10); ; {
 		n, err := from.Read(buf)
+		if toTarget && c.deaf.Load() {
+			c.mu.Lock()
+			defer c.mu.Unlock()
+			c.unseen = append(c.unseen, pieces)
+			return
+		}
 		if err != nil {
+			close(pieces)
 			return
 		}
 		pieces <- piece{append([]byte(nil), buf[:n]...), time.Now().Add(time.Duration(c.delay.Load()))}
@@ -67,6 +80,12 @@ func (c *cable) carry(to, from net.Conn) {
 func (c *cable) cut() {
 	c.cuts.Add(1)
 	c.Cut()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, pieces := range c.unseen {
+		close(pieces)
+	}
+	c.unseen = nil
 }
 
 // unplug cuts the cable until mend.

@@ -9,6 +9,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/weftmq/weft/internal/federation"
+	"github.com/weftmq/weft/test/harness"
 )
 
 var slowHandshakes = flag.Bool("slow-handshakes", false, "keep the cable's delay while a cut link connects again, which takes a minute or two")
@@ -160,4 +161,30 @@ func TestADelayIsServedOnce(t *testing.T) {
 	if n := down.depth("inbox"); n != 1 {
 		t.Errorf("%d messages are ready, want the one that has waited upstream", n)
 	}
+}
+
+// The upstream has not noticed the cut, so later messages overtake those that the dead connection holds.
+func TestWhatADeadConnectionGivesBackLateIsNeitherLostNorRepeated(t *testing.T) {
+	up, down := pair(t)
+	cable := newCable(t, up.amqp)
+	down.follow(up, object{"uri": up.uriAt(cable.Address()), "prefetch-count": 2})
+	inbox := down.consume("inbox", 0)
+	cable.deaf.Store(true)
+	up.send("x", "k", "arrived")
+	inbox.expect("arrived")
+	cable.DropAnswers.Store(true)
+	up.send("x", "k", "dropped")
+	queue := up.names("queues", "federation: ")[0]
+	up.await("both to be delivered", func() bool { return up.depth(queue) == 0 })
+
+	cable.Behave(harness.HangUp)
+	cable.Cut()
+	down.awaitLink("the link to fail", failed)
+	cable.DropAnswers.Store(false)
+	cable.deaf.Store(false)
+	cable.mend()
+	up.send("x", "k", "later")
+	inbox.expect("later")
+	cable.cut()
+	inbox.expect("dropped")
 }

@@ -6,7 +6,9 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/weftmq/weft/internal/broker"
 	"github.com/weftmq/weft/internal/message"
+	"github.com/weftmq/weft/internal/protocol/amqp091"
 	"github.com/weftmq/weft/internal/protocol/amqp091/wire"
 )
 
@@ -146,9 +148,22 @@ func publishingOf(properties, body []byte) amqp.Publishing {
 	return out
 }
 
-func messageOf(d *amqp.Delivery) *Message {
+func pump(deliveries <-chan amqp.Delivery, sink Sink, places bool) {
+	var place broker.Place
+	for d := range deliveries {
+		if header, told := d.Headers[amqp091.PlaceHeader]; places && told {
+			place = amqp091.DecodePlace(header)
+		} else if places {
+			place = amqp091.NextPlace(place)
+		}
+		delete(d.Headers, amqp091.PlaceHeader)
+		sink.Deliver(messageOf(&d, place))
+	}
+}
+
+func messageOf(d *amqp.Delivery, place broker.Place) *Message {
 	return &Message{
-		Exchange: d.Exchange, Key: d.RoutingKey, Tag: d.DeliveryTag, Redelivered: d.Redelivered,
+		Exchange: d.Exchange, Key: d.RoutingKey, Tag: d.DeliveryTag, Redelivered: d.Redelivered, Place: place,
 		Publishing: amqp.Publishing{
 			Headers: d.Headers, ContentType: d.ContentType, ContentEncoding: d.ContentEncoding, DeliveryMode: d.DeliveryMode,
 			Priority: d.Priority, CorrelationId: d.CorrelationId, ReplyTo: d.ReplyTo, Expiration: d.Expiration,

@@ -1,6 +1,7 @@
 package site
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"crypto/tls"
@@ -21,7 +22,16 @@ import (
 const (
 	defaultLogin = "guest"
 	maxPEMBytes  = 4 << 20
+	readBytes    = 128 << 10
 )
+
+// bufferedSocket spares system calls, as the client library reads only 4 KiB at a time.
+type bufferedSocket struct {
+	net.Conn
+	reader *bufio.Reader
+}
+
+func (s bufferedSocket) Read(b []byte) (int, error) { return s.reader.Read(b) }
 
 func userOf(uri params.URI) string { return cmp.Or(uri.User, defaultLogin) }
 
@@ -43,11 +53,11 @@ func dial(ctx context.Context, r Request, version string) (*amqp.Connection, net
 		return nil, nil, err
 	}
 	keep := context.AfterFunc(ctx, func() { _ = socket.Close() })
-	writer := socket
+	var stream net.Conn = bufferedSocket{socket, bufio.NewReaderSize(socket, readBytes)}
 	if !r.Private { // Only links bind exchanges, and a publisher should not pay for it.
-		writer = &sortedBindings{Conn: socket}
+		stream = &sortedBindings{Conn: stream}
 	}
-	conn, err := amqp.Open(writer, amqp.Config{
+	conn, err := amqp.Open(stream, amqp.Config{
 		SASL: mechanisms(uri), Vhost: uri.VHost, Heartbeat: uri.Heartbeat, ChannelMax: uint16(uri.ChannelMax), FrameSize: uri.FrameMax, Locale: "en_US",
 		Properties: amqp.Table{"connection_name": r.Name, "product": "Weft", "version": version, "platform": runtime.Version()},
 	})

@@ -233,14 +233,7 @@ func (s *remote) Consume(sub Subscription, sink Sink) error {
 	s.cancelled, s.pumped = cancelled, pumped
 	go func() {
 		defer close(pumped)
-		for d := range deliveries {
-			m := messageOf(&d)
-			if places {
-				m.Place = amqp091.DecodePlace(m.Headers[amqp091.PlaceHeader])
-			}
-			delete(m.Headers, amqp091.PlaceHeader)
-			sink.Deliver(m)
-		}
+		pump(deliveries, sink, places)
 		if ch.IsClosed() {
 			s.request.Fail(s.explain(ch.cause(amqp.ErrClosed)))
 		} else if !cancelled.Load() {

@@ -57,7 +57,7 @@ func (ch *channel) consume(m *wire.BasicConsume) error {
 	}
 	sub := broker.Subscription{Tag: tag, NoAck: m.NoAck, Exclusive: m.Exclusive}
 	if m.Arguments[PlacesArgument] == true {
-		sub.Data = wantsPlaces{}
+		sub.Data = new(placeTeller)
 	}
 	if value, given := m.Arguments["x-priority"]; given {
 		priority, ok := message.Integer(value)

@@ -23,8 +23,8 @@ func (h *handler) Flush() { h.conn.out.Flush() }
 func (h *handler) Deliver(c *broker.Consumer, d broker.Delivery) {
 	m, out := native(d.Message), h.conn.out
 	properties := outgoingProperties(m, d.Count)
-	if _, wanted := c.Data.(wantsPlaces); wanted {
-		properties = withPlace(properties, d.Place)
+	if teller, wanted := c.Data.(*placeTeller); wanted {
+		properties = teller.tell(properties, d.Place)
 	}
 	buf := out.Begin(len(c.Tag) + copiedBytes(m, properties))
 	buf = wire.AppendDeliver(buf, h.id, c.Tag, d.Tag, d.Redelivered, m.Exchange, m.Key)

@@ -15,7 +15,8 @@ import (
 const (
 	// PlacesCapability is the server capability that announces it.
 	PlacesCapability = "weft.places"
-	// PlacesArgument, set to true, has a consumer's deliveries carry PlaceHeader.
+	// PlacesArgument, set to true, has a consumer's deliveries carry PlaceHeader,
+	// unless their place follows that of the one before.
 	PlacesArgument = "x-weft-places"
 	// PlaceHeader holds an encoded broker.Place. In a publish it is taken out, and
 	// serves as the duplicate key of a message that has none.
@@ -38,13 +39,23 @@ func DecodePlace(value any) broker.Place {
 	return broker.Place{Series: binary.BigEndian.Uint64(b), Seq: binary.BigEndian.Uint64(b[placeBytes/2:])}
 }
 
-// wantsPlaces is the Data of a consumer that gave PlacesArgument.
-type wantsPlaces struct{}
+// NextPlace returns the place of a delivery that has no PlaceHeader, given that of the consumer's last.
+func NextPlace(last broker.Place) broker.Place {
+	return broker.Place{Series: last.Series, Seq: last.Seq + 1}
+}
 
-func withPlace(properties []byte, place broker.Place) []byte {
+// placeTeller is the Data of a consumer that gave PlacesArgument.
+type placeTeller struct{ last broker.Place }
+
+func (t *placeTeller) tell(properties []byte, place broker.Place) []byte {
 	const headerBytes = 64
 	var p wire.Properties
 	_ = p.Parse(properties) // Properties that do not parse count as none.
+	_, mistakable := p.Headers().Lookup(PlaceHeader) // A publisher in another protocol may have set it.
+	implied := place == NextPlace(t.last)
+	if t.last = place; implied && !mistakable {
+		return properties
+	}
 	edit := wire.Edit{SetHeaders: message.Table{PlaceHeader: EncodePlace(place)}}
 	return p.AppendEdited(make([]byte, 0, len(properties)+headerBytes), edit)
 }
