@@ -44,6 +44,10 @@ type outlet struct {
 func (o *outlet) forgets() bool { return o.presettled && o.maxBytes == 0 }
 
 func (o *outlet) flow(flow *wire.Flow) {
+	if _, acquires := flow.Properties.Lookup("txn-id"); acquires {
+		o.refuse(fail(wire.NotImplemented, "transactional acquisition is not supported"))
+		return
+	}
 	if flow.HasCredit {
 		o.grantedAt, o.granted = flow.Count, flow.Credit
 	}

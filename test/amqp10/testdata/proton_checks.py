@@ -2,7 +2,7 @@
 import sys
 import uuid
 
-from proton import Delivery, Described, Message, Terminus, Timeout, symbol
+from proton import Delivery, Described, Message, Terminus, symbol
 from proton.handlers import MessagingHandler
 from proton.reactor import Container, Copy, DurableSubscription, LinkOption, Selector
 from proton.utils import BlockingConnection, LinkDetached
@@ -79,10 +79,8 @@ class Transaction:
         delivery.update(TRANSACTIONAL_STATE)
         if settle:
             delivery.settle()
-        try:  # Proton writes dispositions after transfers, so the discharge could overtake this one.
-            self.c.wait(lambda: False, timeout=0.01)
-        except Timeout:
-            pass
+        # A round trip, because Proton may write the discharge ahead of this disposition.
+        self.c.create_sender(None, name=name()).close()
 
     def discharge(self, fail):
         self.control.send(Message(Described(symbol("amqp:discharge:list"), [self.id, fail])))
@@ -114,7 +112,11 @@ def rollback_leaves_an_unsettled_delivery_with_its_receiver():
     t.accept(delivery, settle=False)
     t.discharge(True)
     inbox.expect()
+    delivery.update(Delivery.RELEASED)
+    delivery.settle()
     t = Transaction(c)
+    (message, delivery), = inbox.expect("m")
+    same(message.delivery_count, 0)
     t.accept(delivery, settle=False)
     t.discharge(False)
     c.wait(lambda: delivery.settled)
@@ -158,7 +160,7 @@ def durable_subscription_is_found_by_name():
     delivery.settle()
     inbox.receiver.close()
     try:
-        Inbox(connect(client), None, name="d", options=NoSource())
+        Inbox(connect(client), None, name="d", options=NoSource()).drain()
     except LinkDetached as refusal:
         same(refusal.condition, "amqp:not-found")
     else:
