@@ -5,8 +5,8 @@
 #   export WEFT_RABBITMQ_HOME=$(test/install-peers.sh)
 #
 # RabbitMQ comes from conda-forge, by micromamba. The rest is Debian's: ActiveMQ
-# with its Java client, Spring, a JDK, pika, Celery and python3-stomp. Nothing is
-# started, as Debian's activemq package comes with no instance enabled.
+# with its Java client, Spring, a JDK, pika, Celery, python3-stomp and Qpid Proton.
+# Nothing is started, as Debian's activemq package comes with no instance enabled.
 set -euo pipefail
 
 home=${WEFT_RABBITMQ_HOME:-${XDG_CACHE_HOME:-$HOME/.cache}/weft-peers/rabbitmq}
@@ -28,6 +28,7 @@ for module in pika celery stomp; do
 	/usr/bin/python3 -c "import $module" 2>/dev/null || packages+=("python3-$module")
 done
 command -v ip >/dev/null || [[ -x /usr/sbin/ip ]] || packages+=(iproute2) # For the tests of multicast.
+/usr/bin/python3 -c "import proton" 2>/dev/null || packages+=(python3-qpid-proton)
 command -v javac >/dev/null || packages+=(default-jdk-headless)
 [[ -e /usr/share/activemq/bin/activemq.jar ]] || packages+=(activemq)
 while read -r jar package; do

@@ -44,11 +44,11 @@ func TestCheckSaysWhatWouldRun(t *testing.T) {
 		File: "activemq.xml", Variables: map[string]string{"site": "north"}, Broker: "north", Listeners: []string{"openwire:0", "ws:0", "amqp:0"},
 		Peers: []string{}, Discovery: new("multicast://default"), Users: 1, Queues: 1, Findings: got.Findings, Refuse: []string{},
 	}
-	if err != nil || !reflect.DeepEqual(got, want) || len(got.Findings) != 4 {
+	if err != nil || !reflect.DeepEqual(got, want) || len(got.Findings) != 3 {
 		t.Errorf("got %+v, %v", got, err)
 	}
 	text, err := executeRoot(t.Context(), "config", "check", "activemq.xml", "-D", "site=north")
-	if err != nil || strings.Contains(text, "secret") || !strings.Contains(text, "amqp10 on 127.0.0.1:0, not opened") || !strings.Contains(text, "activemq.xml:1: broker useJmx") {
+	if err != nil || strings.Contains(text, "secret") || !strings.Contains(text, "amqp10 on 127.0.0.1:0\n") || !strings.Contains(text, "activemq.xml:1: broker useJmx") {
 		t.Errorf("got %s, %v", text, err)
 	}
 	if entries, _ := os.ReadDir("."); len(entries) != 1 {
@@ -83,7 +83,7 @@ func TestServeRunsAnActiveMQFileAndLogsItsFindings(t *testing.T) {
 	cancel()
 	log, err := executeRoot(ctx, "serve", "--config", "activemq.xml", "-D", "site=north", "--http", "off")
 	_, ready, _ := strings.Cut(log, "msg=ready name=north")
-	if err != nil || !strings.Contains(ready, "jms=127.0.0.1:") || strings.Contains(ready, "amqp10-3=") || strings.Contains(ready, "http=") ||
+	if err != nil || !strings.Contains(ready, "jms=127.0.0.1:") || !strings.Contains(ready, "amqp10-3=") || strings.Contains(ready, "http=") ||
 		!strings.Contains(log, "activemq.xml:1: broker useJmx") || strings.Contains(log, " secret") {
 		t.Errorf("got %v and the log\n%s", err, log)
 	}

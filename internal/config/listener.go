@@ -16,18 +16,18 @@ type Protocol string
 
 // The protocols, as weft.toml names them.
 const (
-	AMQP      Protocol = "amqp" // 0-9-1.
+	AMQP      Protocol = "amqp" // 0-9-1 and 1.0.
 	OpenWire  Protocol = "openwire"
 	STOMP     Protocol = "stomp"
 	WebSocket Protocol = "websocket" // STOMP inside WebSocket.
 	Auto      Protocol = "auto"      // AMQP, OpenWire or STOMP, told by a connection's first bytes.
-	AMQP10    Protocol = "amqp10"
-	HTTP      Protocol = "http" // The management API, beside or in place of Listen.HTTP.
+	AMQP10    Protocol = "amqp10"    // The same as AMQP, for a listener that was meant for 1.0.
+	HTTP      Protocol = "http"      // The management API, beside or in place of Listen.HTTP.
 	MQTT      Protocol = "mqtt"
 )
 
 // Served reports whether Weft speaks the protocol. A listener for any other is not opened.
-func (p Protocol) Served() bool { return p != AMQP10 && p != MQTT }
+func (p Protocol) Served() bool { return p != MQTT }
 
 // SpeaksOpenWire reports whether a listener for the protocol serves OpenWire clients.
 func (p Protocol) SpeaksOpenWire() bool { return p == OpenWire || p == Auto }

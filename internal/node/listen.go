@@ -92,10 +92,11 @@ func listenError(name, where string, err error) error {
 func (n *Node) Addresses() config.Listen {
 	bound := config.Listen{HTTP: n.http}
 	plain := map[config.Protocol][]*string{
-		config.AMQP: {&bound.AMQP}, config.OpenWire: {&bound.OpenWire}, config.STOMP: {&bound.STOMP}, config.WebSocket: {&bound.WebSocket},
+		config.AMQP: {&bound.AMQP}, config.AMQP10: {&bound.AMQP},
+		config.OpenWire: {&bound.OpenWire}, config.STOMP: {&bound.STOMP}, config.WebSocket: {&bound.WebSocket},
 		config.Auto: {&bound.AMQP, &bound.OpenWire, &bound.STOMP},
 	}
-	secure := map[config.Protocol][]*string{config.AMQP: {&bound.AMQPS}, config.Auto: {&bound.AMQPS}}
+	secure := map[config.Protocol][]*string{config.AMQP: {&bound.AMQPS}, config.AMQP10: {&bound.AMQPS}, config.Auto: {&bound.AMQPS}}
 	for _, l := range n.bound {
 		fields := plain[l.Protocol]
 		if l.TLS != nil {

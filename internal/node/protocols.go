@@ -56,15 +56,15 @@ func (n *Node) protocols(l config.Listener) []transport.Protocol {
 		}))
 	}
 	switch stomp := n.stomp.WithPrefixes(l.Prefixes); l.Protocol {
-	case config.AMQP:
-		protocols = append(protocols, n.amqp.Protocol())
+	case config.AMQP, config.AMQP10:
+		protocols = append(append(protocols, n.amqp.Protocol()), n.amqp10.Protocols(l.Prefixes)...)
 	case config.STOMP:
 		protocols = append(protocols, stomp.Protocol())
 	case config.WebSocket:
 		protocols = append(protocols, stomp.WebSocket())
 	case config.Auto:
 		if l.Allows("amqp") {
-			protocols = append(protocols, n.amqp.Protocol())
+			protocols = append(append(protocols, n.amqp.Protocol()), n.amqp10.Protocols(l.Prefixes)...)
 		}
 		if l.Allows("stomp") {
 			protocols = append(protocols, stomp.Detected()...)
@@ -72,9 +72,6 @@ func (n *Node) protocols(l config.Listener) []transport.Protocol {
 		if l.Allows("stomp") && n.started.Destinations.Addressing != nil { // As on Artemis's acceptors.
 			protocols = append(protocols, stomp.WebSocket())
 		}
-	}
-	if l.Protocol == config.AMQP || l.Protocol == config.Auto && l.Allows("amqp") {
-		protocols = append(protocols, n.amqp10.Protocols(l.Prefixes)...)
 	}
 	n.drain.clients.guard(protocols[1:]) // All but the links.
 	return protocols

@@ -196,7 +196,7 @@ func TestEachSettingGetsItsVerdictAndLine(t *testing.T) {
 		{"client certificates without TLS", "", listening("tcp://h:1?needClientAuth=true"), config.Refused, "needs an ssl listener"},
 		{"a misspelt option of TLS", "", listening("tcp://h:1?needclientauth=true"), config.Refused, "concerns security"},
 		{"an unknown option", "", listening("tcp://h:1?colour=red"), config.Unsupported, ":3: URL option colour"},
-		{"AMQP 1.0", "", listening("amqp://h:1"), config.Inactive, "is not opened"},
+		{"MQTT", "", listening("mqtt://h:1"), config.Inactive, "is not opened"},
 		{"a listener without a port", "", listening("tcp://h"), config.Refused, "is not HOST:PORT"},
 		{"one port twice", "", listening("tcp://0.0.0.0:1") + listening("stomp://h:1"), config.Refused, "port 1 is already"},
 		{"multicast", "", linking(`uri="multicast://default"`, ""), config.Risky, "whoever is found through multicast://default"},

@@ -108,14 +108,13 @@ func (t *translator) readListener(connector *element) (l config.Listener, option
 		l.TLS = t.serverTLS(uri, at.options)
 	}
 	switch protocol {
-	case config.AMQP10, config.MQTT:
+	case config.MQTT:
 		at.options.settled = true
-		uri.report(config.Inactive, "Weft does not speak %s yet, so %s://%s is not opened",
-			map[config.Protocol]string{config.AMQP10: "AMQP 1.0", config.MQTT: "MQTT"}[protocol], at.scheme, at.address)
+		uri.report(config.Inactive, "Weft does not speak MQTT yet, so %s://%s is not opened", at.scheme, at.address)
 	case config.Auto:
 		l.Protocol = narrowAuto(uri, at.options.attribute("auto.protocols"))
 	case config.WebSocket:
-		uri.report(config.Translated, "it serves STOMP over WebSocket; MQTT and AMQP 1.0 are not yet active")
+		uri.report(config.Translated, "it serves STOMP over WebSocket; MQTT and AMQP 1.0 over WebSocket are not yet active")
 	}
 	if l.Protocol.SpeaksOpenWire() {
 		l.OpenWire = readOpenWire(at.options)
@@ -154,20 +153,21 @@ func (a *attribute) timeout() time.Duration {
 func narrowAuto(uri, limit *attribute) config.Protocol {
 	names := splitList(strings.ToLower(limit.text()))
 	openWire, stomp := slices.Contains(names, "default") || slices.Contains(names, "openwire"), slices.Contains(names, "stomp")
-	if len(names) == 0 || slices.Contains(names, "amqp") || slices.Contains(names, "mqtt") {
-		uri.report(config.Inactive, "Weft does not speak AMQP 1.0 or MQTT yet, so this listener does not detect them")
+	amqp := slices.Contains(names, "amqp")
+	if len(names) == 0 || slices.Contains(names, "mqtt") {
+		uri.report(config.Inactive, "Weft does not speak MQTT yet, so this listener does not detect it")
 	}
 	switch {
-	case len(names) == 0 || openWire && stomp:
+	case len(names) == 0 || openWire && stomp || amqp && (openWire || stomp):
 		return config.Auto
 	case openWire:
 		return config.OpenWire
 	case stomp:
 		return config.STOMP
-	case slices.Contains(names, "mqtt"):
-		return config.MQTT
-	case !slices.Contains(names, "amqp"):
+	case amqp:
+		return config.AMQP10
+	case !slices.Contains(names, "mqtt"):
 		limit.refuse("names none of default, stomp, amqp and mqtt")
 	}
-	return config.AMQP10
+	return config.MQTT
 }

@@ -44,7 +44,7 @@ func translate(m *message.Message) (s stored, body []byte) {
 		}
 	}
 	// An AMQP client's id need not be unique, so it cannot name a delivery.
-	if m.Format != message.AMQP091 && len(n.ID) <= maxJMSIDBytes && !strings.ContainsAny(n.ID, "\x00\r\n") {
+	if m.Format != message.AMQP091 && m.Format != message.AMQP10 && len(n.ID) <= maxJMSIDBytes && !strings.ContainsAny(n.ID, "\x00\r\n") {
 		s.id = []byte(n.ID)
 	} else {
 		add(amqpMessageIDHeader, n.ID)
