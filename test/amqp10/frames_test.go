@@ -202,18 +202,14 @@ func TestIdleTimeouts(t *testing.T) {
 func TestFullQueueWithholdsCreditWhileItsConsumerRuns(t *testing.T) {
 	t.Parallel()
 	w := harness.Serve(t, harness.Options{Config: "[[policy]]\nqueue = \"small\"\nmemory = \"64KiB\"\nin_memory = true\n"})
-	p, payload := open(t, w, raw.Roomy), raw.Message(false, make([]byte, 100))
+	p, payload := open(t, w, raw.Roomy), raw.Message(false, make([]byte, 1000))
 	must(t, p.Attach(0, false, "small", wire.SendSettled))
 	var granted wire.Flow
 	must(t, granted.Parse(p.await(wire.CodeFlow).Fields))
-	for p.Sent < granted.Count+granted.Credit {
+	for granted.Credit > 0 {
+		same(t, "a full queue's worth has been sent", p.Sent > 1000, false)
 		p.transfer(wire.Transfer{ID: p.Sent, Settled: true}, payload)
-		if p.Sent%64 == 0 {
-			_, granted = p.untilFlow(wire.Flow{HasHandle: true, Count: p.Sent, Echo: true})
-		}
-		if p.Sent > 20_000 {
-			t.Fatal("credit never ran out")
-		}
+		_, granted = p.untilFlow(wire.Flow{HasHandle: true, Count: p.Sent, Echo: true})
 	}
 	must(t, p.Attach(1, true, "small", wire.SendSettled))
 	_, granted = p.untilFlow(wire.Flow{HasHandle: true, Handle: 1, Credit: p.Sent})

@@ -129,6 +129,22 @@ func TestPriorityAndGroups(t *testing.T) {
 	one.expect("a2")
 }
 
+func TestConsumerWithTheHigherPriorityIsServedFirst(t *testing.T) {
+	c, q := connect(t, shared(t)), newName()
+	preferred := c.receiver(q, amqp.ReceiverOptions{Properties: map[string]any{"priority": int32(5)}})
+	must(t, preferred.IssueCredit(10))
+	c.send(q, "0") // Its arrival shows that the credit is there.
+	_, err := preferred.Receive(c.ctx, nil)
+	must(t, err)
+	must(t, c.from(q).IssueCredit(10))
+	c.send(q, "1", "2", "3")
+	for _, body := range []string{"1", "2", "3"} {
+		m, err := preferred.Receive(c.ctx, nil)
+		must(t, err)
+		same(t, "the body", string(m.GetData()), body)
+	}
+}
+
 func TestSelectorAndNoLocal(t *testing.T) {
 	w := shared(t)
 	c, other, topic := connect(t, w), connect(t, w), "topic://"+newName()

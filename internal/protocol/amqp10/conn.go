@@ -58,7 +58,7 @@ type conn struct {
 	credited        []*outlet   // Their credit has changed in this batch.
 	stalled         atomic.Bool // An outlet waits for room in the write buffer.
 	assemblingBytes int
-	overdraftBytes  int // Taken on old credit since the broker asked producers to wait.
+	overdraftBytes  int // Taken since the broker asked producers to wait.
 	transactions    map[uint64]*transaction
 	lastTransaction uint64
 	tags            []uint64 // Scratch.

@@ -13,8 +13,8 @@ const (
 	// assemblyMessages bounds a connection's unfinished messages, over all its
 	// links, at this many of the largest size (and at no less than the default's).
 	assemblyMessages = 4
-	// maxOverdraftBytes is how much a connection may send, on credit that it already
-	// had, while producers must wait. Then it is no longer read.
+	// maxOverdraftBytes is how much a connection may still send while producers
+	// must wait. Then it is no longer read.
 	maxOverdraftBytes = 4 << 20
 )
 
@@ -172,11 +172,10 @@ func (in *inlet) transfer(t *wire.Transfer, payload []byte) error {
 	switch {
 	case !in.begun && !t.HasID, in.begun && t.HasID && t.ID != in.current.id:
 		return fail(wire.InvalidField, "a transfer on link %.80q has no delivery id, or not that of the unfinished delivery", in.name)
-	case !in.begun && in.count == in.limit:
-		in.refuse(fail(wire.TransferLimitExceeded, "a message was sent without credit"))
-		return nil
 	case !in.begun:
-		in.current, in.begun = arrival{id: t.ID, format: t.Format}, true
+		if in.current, in.begun = (arrival{id: t.ID, format: t.Format}), true; in.count == in.limit {
+			in.limit++ // It may have left before its credit was taken back.
+		}
 		in.count++
 	}
 	if in.current.settled = in.current.settled || t.Settled; t.State != nil {
@@ -225,8 +224,8 @@ func (in *inlet) dropPartial() {
 	in.partial, in.begun = nil, false
 }
 
-// pace follows each message. Credit counts messages and not bytes, so it cannot
-// alone keep a producer from filling a broker that is short of room.
+// pace follows each message. While producers must wait it takes the link's credit
+// back, and stops reading a connection that sends on regardless.
 func (in *inlet) pace(bytes int) error {
 	c := in.session.conn
 	block := c.client.Blocked()
@@ -234,7 +233,11 @@ func (in *inlet) pace(bytes int) error {
 		if crowded := c.client.TakeCrowding(); crowded != nil {
 			in.crowded = crowded
 		}
-		if c.overdraftBytes += bytes; c.overdraftBytes > maxOverdraftBytes {
+		if in.limit != in.count && !in.detached {
+			in.limit = in.count
+			in.sendFlow()
+		}
+		if c.overdraftBytes += bytes + wire.TransferBytes; c.overdraftBytes > maxOverdraftBytes {
 			c.flush()
 			if err := c.pulse.Pause(c.ctx, block.Lifted); err != nil {
 				return err

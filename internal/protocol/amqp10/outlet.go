@@ -19,6 +19,7 @@ type outlet struct {
 	*link
 	presettled     bool
 	literal        bool // Its address is one of RabbitMQ's.
+	priority       int
 	maxBytes       uint64
 	defaultOutcome wire.State
 

@@ -2,6 +2,7 @@ package amqp10
 
 import (
 	"errors"
+	"math"
 	"strconv"
 	"strings"
 
@@ -17,7 +18,10 @@ import (
 const copyMode wire.Symbol = "copy"
 
 func (l *link) openOutlet(request *wire.Attach, source *wire.Terminus) (_ wire.Value, err error) {
-	o := &outlet{link: l, presettled: request.SendMode == wire.SendSettled, maxBytes: request.MaxMessageBytes, defaultOutcome: wire.State{Outcome: wire.CodeModified, Failed: true}}
+	o := &outlet{
+		link: l, presettled: request.SendMode == wire.SendSettled, maxBytes: request.MaxMessageBytes,
+		priority: consumerPriority(request.Properties), defaultOutcome: wire.State{Outcome: wire.CodeModified, Failed: true},
+	}
 	l.outlet = o
 	if code, _ := source.DefaultOutcome.Described(); code >= wire.CodeAccepted && code <= wire.CodeModified {
 		err = o.defaultOutcome.Parse(source.DefaultOutcome)
@@ -40,6 +44,16 @@ func (l *link) openOutlet(request *wire.Attach, source *wire.Terminus) (_ wire.V
 		return nil, err
 	}
 	return source.Encode(), nil
+}
+
+// consumerPriority reads a link's properties, by Artemis's name or RabbitMQ's.
+func consumerPriority(properties wire.Value) int {
+	value, found := properties.Lookup("priority")
+	if !found {
+		value, _ = properties.Lookup("rabbitmq:priority")
+	}
+	n, _ := value.Int()
+	return int(min(max(n, math.MinInt32), math.MaxInt32))
 }
 
 func (o *outlet) openSource(source *wire.Terminus) error {
@@ -71,7 +85,7 @@ func (o *outlet) openSource(source *wire.Terminus) error {
 		}
 		return o.join(name, from.address, sel)
 	}
-	request := destination.Request{Address: from.address, Selector: sel, NoAck: o.forgets(), Data: o}
+	request := destination.Request{Address: from.address, Selector: sel, NoAck: o.forgets(), Priority: o.priority, Data: o}
 	if o.subscription, err = c.destinations.Subscribe(o.session.broker, request); err == nil {
 		o.credit = o.subscription.Flow()
 	}
@@ -111,6 +125,7 @@ func (c *conn) readFilters(source *wire.Terminus) (*selector.Selector, error) {
 func (o *outlet) consume(s broker.Subscription) (err error) {
 	session := o.session.broker
 	s.Tag, s.Flow, s.NoAck, s.Data = "link-"+strconv.FormatUint(uint64(o.handle), 10), session.NewFlow(0), o.forgets(), o
+	s.Priority = o.priority
 	if o.consumer, err = session.Subscribe(s); err == nil {
 		o.credit = s.Flow
 	}

@@ -60,7 +60,6 @@ const (
 	FramingError          Symbol = "amqp:connection:framing-error"
 	HandleInUse           Symbol = "amqp:session:handle-in-use"
 	UnattachedHandle      Symbol = "amqp:session:unattached-handle"
-	TransferLimitExceeded Symbol = "amqp:link:transfer-limit-exceeded"
 	MessageSizeExceeded   Symbol = "amqp:link:message-size-exceeded"
 	UnknownTransaction    Symbol = "amqp:transaction:unknown-id"
 	TransactionRollback   Symbol = "amqp:transaction:rollback"
