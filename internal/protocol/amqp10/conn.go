@@ -47,7 +47,6 @@ type conn struct {
 	destinations   *destination.Conn
 	client         *broker.Client
 	awake          atomic.Pointer[broker.Client]
-	unanswered     *broker.Session // Publishes what comes settled.
 
 	serving         sync.Mutex // The reader lets go of it only to wait for the client.
 	gone            bool

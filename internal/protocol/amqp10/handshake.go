@@ -169,7 +169,6 @@ func (c *conn) open(fields wire.Value) (err error) {
 	c.failsSeen = string(product.Bytes()) == "QpidJMS"
 	c.container, c.origin = open.Container, xxhash.Sum64String(open.Container)
 	c.peerFrameBytes = int(min(open.MaxFrameBytes, maxOutgoingFrameBytes))
-	c.unanswered = c.client.OpenSession(deaf{})
 	c.sessions, c.transactions = map[uint16]*session{}, map[uint64]*transaction{}
 	c.awake.Store(c.client)
 	c.sendOpen(opts.IdleTimeout)

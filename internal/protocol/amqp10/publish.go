@@ -3,7 +3,6 @@ package amqp10
 import (
 	"errors"
 
-	"github.com/weftmq/weft/internal/broker"
 	"github.com/weftmq/weft/internal/destination"
 	"github.com/weftmq/weft/internal/message"
 	"github.com/weftmq/weft/internal/protocol/amqp10/wire"
@@ -68,27 +67,23 @@ func (in *inlet) publish(d *draft, payload []byte) error {
 		return err
 	case in.current.transactional:
 		return in.publishIn(producer, m)
-	case in.current.settled:
-		return send(c.unanswered, producer, m, false)
 	}
-	s.expectAnswer(answer{id: in.current.id, second: in.second})
-	if err = send(s.broker, producer, m, true); err != nil {
+	s.expectAnswer(answer{id: in.current.id, unwanted: in.current.settled, second: in.second})
+	if producer != nil {
+		err = producer.Send(s.broker, m)
+	} else {
+		err = s.broker.Publish(m, !in.current.settled)
+	}
+	if err != nil {
 		s.cancelAnswer()
 	}
 	return err
 }
 
-func send(s *broker.Session, producer *destination.Producer, m *message.Message, mandatory bool) error {
-	if producer == nil {
-		return s.Publish(m, mandatory)
-	}
-	return producer.Send(s, m)
-}
-
-// answer is an unsettled delivery that the broker has yet to confirm.
+// answer is a delivery that the broker has yet to confirm.
 type answer struct {
-	id                 uint32
-	second, unroutable bool
+	id                           uint32
+	unwanted, second, unroutable bool
 }
 
 // answers is a session's, in the order of the broker's numbers for its publishes.
@@ -132,7 +127,7 @@ func (h *handler) Confirm(number uint64, _, accepted bool) {
 	a.first, a.given = a.first+len(due), number
 	for len(due) > 0 {
 		first, n := due[0], 1
-		for n < len(due) && due[n] == (answer{first.id + uint32(n), first.second, first.unroutable}) {
+		for n < len(due) && due[n] == (answer{first.id + uint32(n), first.unwanted, first.second, first.unroutable}) {
 			n++
 		}
 		d := wire.Disposition{Receiver: true, First: first.id, Last: due[n-1].id, Settled: !first.second, State: wire.Accepted}
@@ -141,7 +136,8 @@ func (h *handler) Confirm(number uint64, _, accepted bool) {
 		} else if first.unroutable {
 			d.State = wire.Released
 		}
-		(*session)(h).dispose(d)
-		due = due[n:]
+		if due = due[n:]; !first.unwanted {
+			(*session)(h).dispose(d)
+		}
 	}
 }

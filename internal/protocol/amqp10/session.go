@@ -5,7 +5,6 @@ import (
 	"sync/atomic"
 
 	"github.com/weftmq/weft/internal/broker"
-	"github.com/weftmq/weft/internal/message"
 	"github.com/weftmq/weft/internal/protocol/amqp10/wire"
 )
 
@@ -210,13 +209,3 @@ func (h *handler) Cancelled(consumer *broker.Consumer) {
 		}
 	})
 }
-
-// deaf is the handler of a broker session that only publishes, and asks for no answers.
-type deaf struct{}
-
-func (deaf) Full() bool                                { return true }
-func (deaf) Deliver(*broker.Consumer, broker.Delivery) {}
-func (deaf) Confirm(uint64, bool, bool)                {}
-func (deaf) Return(*message.Message)                   {}
-func (deaf) Cancelled(*broker.Consumer)                {}
-func (deaf) Flush()                                    {}
