@@ -70,7 +70,7 @@ func testNode(s site, vhost string) {
 
 	port := must(c.ProtocolPorts())(t)["amqp"]
 	same(s, must(c.HealthCheckAlarms())(t).Status, "ok")
-	same(s, must(c.HealthCheckVirtualHosts())(t).Status, "ok")
+	harness.Eventually(t, "other tests' virtual hosts to start", func() bool { return must(c.HealthCheckVirtualHosts())(t).Status == "ok" })
 	same(s, must(c.HealthCheckCertificateExpiration(1, rabbithole.MONTHS))(t).Status, "ok")
 	same(s, must(c.HealthCheckPortListener(uint(port)))(t).Status, "ok")
 	same(s, must(c.HealthCheckProtocolListener(rabbithole.AMQP091))(t).Status, "ok")
@@ -118,6 +118,10 @@ func testUsers(s site, vhost string) {
 	answers(s, http.StatusNoContent)(c.ClearPermissionsIn(vhost, name))
 	answers(s, http.StatusNoContent)(c.BulkDeleteUsers([]string{name, "nobody"}))
 	s.as(name).expect("GET whoami", http.StatusUnauthorized, "not_authorized")
+
+	s.addUser("kept", "protected")
+	s.expect(`PUT users/kept {"password":"other","tags":""}`, http.StatusBadRequest, "")
+	s.expect("DELETE users/kept", http.StatusBadRequest, "")
 }
 
 func publishing(exchange, key, properties string) string {

@@ -117,11 +117,11 @@ func TestWhatWasAnsweredSurvivesAKill(t *testing.T) {
 	s.do("PUT vhosts/v", "PUT permissions/v/ann"+everything, `PUT queues/v/q {"durable":true}`, "PUT policies/v/p "+policyBody,
 		publishing("v/amq.default", "q", `{"delivery_mode":2,"message_id":"taken"}`), publishing("v/amq.default", "q", `{"delivery_mode":2,"message_id":"kept"}`),
 		`POST queues/v/q/get {"count":1,"ackmode":"ack_requeue_false","encoding":"auto"}`)
-	before := s.do("GET definitions")
+	before := s.do("GET definitions/v") + s.do("GET users/ann")
 	w.Kill()
 	http.DefaultClient.CloseIdleConnections()
 	check(t, w.Start())
-	same(s, s.do("GET definitions"), before)
+	same(s, s.do("GET definitions/v")+s.do("GET users/ann"), before)
 	left := read[[]gotMessage](s.as("ann"), `POST queues/v/q/get {"count":5,"ackmode":"ack_requeue_false","encoding":"auto"}`)
 	if len(left) != 1 || left[0].Properties["message_id"] != "kept" {
 		t.Errorf("the queue holds %+v", left)

@@ -55,12 +55,23 @@ func (a *API) getChannel(r *request) error {
 	}
 	for _, ch := range channelsOf(c) {
 		if ch.name() == r.named("channel") {
-			reports := filtered(c.Consumers(), func(report broker.ConsumerReport) bool { return report.Session == ch.Number })
-			rows := mapped(reports, func(report broker.ConsumerReport) object { return a.consumerRow(consumer{report, c.VHost, false}) })
-			return r.reply(a.channelRow(ch).with("consumer_details", rows))
+			return r.reply(a.channelRow(ch).with("consumer_details", mapped(a.consumersOn(ch), a.consumerRow)))
 		}
 	}
 	return errNotFound
+}
+
+func (a *API) consumersOn(ch channel) (all []consumer) {
+	v := a.Broker.VHost(ch.connection.VHost)
+	if v == nil {
+		return nil
+	}
+	for _, report := range ch.connection.Consumers() {
+		if q := v.Queue(report.Queue); report.Session == ch.Number && q != nil && !isPrivate(q) {
+			all = append(all, consumer{report, v.Name(), q.SingleActive()})
+		}
+	}
+	return all
 }
 
 type consumer struct {

@@ -2,6 +2,7 @@ package api
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/weftmq/weft/internal/auth"
 	"github.com/weftmq/weft/internal/catalog"
@@ -56,12 +57,33 @@ func (a *API) putUser(r *request) error {
 	}
 	return a.store(r, func(e *catalog.Edit) (bool, error) {
 		old, _ := e.User(u.Name)
+		if err := checkUnprotected(old); err != nil {
+			return false, err
+		}
 		u.Limits = old.Limits
 		return e.PutUser(u)
 	})
 }
 
-func (a *API) deleteUser(r *request) error { return r.done(a.Catalog.DeleteUser(r.named("user"))) }
+// checkUnprotected refuses to touch a user with the tag "protected".
+func checkUnprotected(u catalog.User) error {
+	if slices.Contains(u.Tags, "protected") {
+		return badRequest("the user %q has the tag protected, so only importing definitions can change it", u.Name)
+	}
+	return nil
+}
+
+func removeUser(e *catalog.Edit, name string) error {
+	u, _ := e.User(name)
+	if err := checkUnprotected(u); err != nil {
+		return err
+	}
+	return e.DeleteUser(name)
+}
+
+func (a *API) deleteUser(r *request) error {
+	return r.done(a.Catalog.Update(func(e *catalog.Edit) error { return removeUser(e, r.named("user")) }))
+}
 
 func (a *API) deleteUsers(r *request) error {
 	b := r.body("users")
@@ -71,7 +93,7 @@ func (a *API) deleteUsers(r *request) error {
 	}
 	return r.done(a.Catalog.Update(func(e *catalog.Edit) error {
 		for _, name := range names {
-			if err := e.DeleteUser(name); err != nil && !errors.Is(err, catalog.ErrNotFound) {
+			if err := removeUser(e, name); err != nil && !errors.Is(err, catalog.ErrNotFound) {
 				return err
 			}
 		}
