@@ -78,7 +78,7 @@ func addressPart(queue string) string {
 // CheckAddressName reports why name cannot be that of an address or of one of its queues.
 func CheckAddressName(name string) error {
 	if strings.Contains(name, ",") || strings.Contains(name, wildcard.QueueSeparator) {
-		return fmt.Errorf("%w: %.80q must not hold a comma or ::", ErrInvalid, name)
+		return fmt.Errorf("%w: %.80q must not hold :: or a comma", ErrInvalid, name)
 	}
 	return checkName(message.Address{Name: name})
 }

@@ -102,11 +102,12 @@ func (c *conn) awaitAck(buf []byte, sub *subscription, tag uint64, id []byte) []
 }
 
 func (c *conn) appendOrigin(buf []byte, sub *subscription, queue string, m *message.Message) []byte {
-	if sub.prefix != nil {
+	switch {
+	case sub.prefix != nil:
 		buf = c.appendAsWritten(buf, sub, queue, m)
-	} else if queue == "" {
+	case queue == "":
 		buf = c.appendRoute(buf, destinationHeader, m.Exchange, m.Key)
-	} else {
+	default:
 		buf = c.appendAddress(buf, destinationHeader, message.ParseAddress(queue))
 	}
 	if deaths := m.Deaths(); len(deaths) > 0 && len(deaths[0].Keys) > 0 {
