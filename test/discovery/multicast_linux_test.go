@@ -119,7 +119,7 @@ func TestRandomAndFalseDatagramsChangeNothingAndCrowdNobodyOut(t *testing.T) {
 	silent, err := net.Listen("tcp", ":0") // It takes connections, and never answers.
 	must(t, err)
 	defer func() { _ = silent.Close() }()
-	socket, err := net.Dial("udp4", "231.7.7.7:9004")
+	socket, err := net.DialUDP("udp4", &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1)}, &net.UDPAddr{IP: net.IPv4(231, 7, 7, 7), Port: 9004})
 	must(t, err)
 	defer func() { _ = socket.Close() }()
 	random := rand.NewChaCha8([32]byte{4})

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"golang.org/x/net/ipv4"
+	"golang.org/x/time/rate"
 )
 
 const (
@@ -26,7 +27,7 @@ const (
 // hear passes on what is announced in a search's group. It calls joined after
 // its first attempt, whatever came of that.
 func (f *Finder) hear(ctx context.Context, s *search, joined func()) {
-	g := s.origin.Group
+	g, own := s.origin.Group, ownAddresses{refresh: rate.Sometimes{Interval: time.Second}}
 	g.keepOpen(ctx, f.opts.Logger, "hear other brokers", func(working func()) error {
 		defer joined()
 		on, _, err := g.locate(ctx)
@@ -44,7 +45,6 @@ func (f *Finder) hear(ctx context.Context, s *search, joined func()) {
 		packets := ipv4.NewPacketConn(socket)
 		_ = packets.SetControlMessage(ipv4.FlagDst|ipv4.FlagInterface, true)
 		_ = packets.SetMulticastLoopback(true) // Windows asks the receiver.
-		own, _ := net.InterfaceAddrs()
 		working()
 		joined()
 		group, buffer := net.IP(g.Address.Addr().AsSlice()), make([]byte, maxDatagramBytes)
@@ -57,13 +57,27 @@ func (f *Finder) hear(ctx context.Context, s *search, joined func()) {
 				return err
 			}
 			if sender, ok := from.(*net.UDPAddr); ok && (came == nil || came.Dst.Equal(group) && (on == nil || came.IfIndex == on.Index)) {
-				f.receive(s, buffer[:n], sender.AddrPort(), sender.IP.IsLoopback() || sender.IP.IsUnspecified() || has(own, sender.IP))
+				f.receive(s, buffer[:n], netip.AddrPortFrom(sender.AddrPort().Addr().Unmap(), uint16(sender.Port)), &own)
 			}
 		}
 	})
 }
 
-func (f *Finder) receive(s *search, datagram []byte, sender netip.AddrPort, fromThisMachine bool) {
+// ownAddresses are this machine's, which can change while it runs.
+type ownAddresses struct {
+	refresh rate.Sometimes
+	list    []net.Addr
+}
+
+func (o *ownAddresses) include(ip netip.Addr) bool {
+	if ip.IsLoopback() || ip.IsUnspecified() {
+		return true
+	}
+	o.refresh.Do(func() { o.list, _ = net.InterfaceAddrs() })
+	return has(o.list, ip.AsSlice())
+}
+
+func (f *Finder) receive(s *search, datagram []byte, sender netip.AddrPort, own *ownAddresses) {
 	var d artemisDatagram
 	var ok bool
 	if name := s.origin.Group.ActiveMQName; name != "" {
@@ -77,7 +91,7 @@ func (f *Finder) receive(s *search, datagram []byte, sender netip.AddrPort, from
 			f.opts.Logger.Info("ignoring datagrams that are not this group's announcements", "group", s.origin.Group.Address.String(), "from", sender.String())
 		})
 	case d.start == f.start: // Not by the node's id, which a copy of this broker has too.
-	case meansOwnMachine(d.address) && !fromThisMachine:
+	case meansOwnMachine(d.address) && !own.include(sender.Addr()):
 		f.unusable.Do(func() {
 			f.opts.Logger.Warn("another machine announces an address that only it can use; give its connector a name or address that others can reach",
 				"from", sender.Addr().String(), "address", d.address, "connector", d.connector[:min(len(d.connector), 64)])
