@@ -1,3 +1,4 @@
+//nolint:bodyclose // answers closes each response.
 package api
 
 import (

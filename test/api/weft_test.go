@@ -47,7 +47,7 @@ func TestBadRequestsSayWhatIsWrongAndChangeNothing(t *testing.T) {
 	}
 	huge := s.request(http.MethodPut, "queues/%2F/n", strings.Repeat(" ", 2<<20+1))
 	huge.Header.Set("Expect", "100-continue")
-	answers(s, http.StatusBadRequest)(http.DefaultClient.Do(huge))
+	answers(s, http.StatusBadRequest)(http.DefaultClient.Do(huge)) //nolint:bodyclose // answers closes it.
 	s.expect("GET nothing", http.StatusNotFound, "Object Not Found")
 	s.expect("DELETE connections/username//", http.StatusNotFound, "")
 	s.expect("POST overview", http.StatusMethodNotAllowed, "GET")
@@ -105,7 +105,7 @@ func TestAnotherSitesFormChangesNothing(t *testing.T) {
 	s := weft(t)
 	form := s.request(http.MethodPost, "definitions", `{"vhosts":[{"name":"planted"}]}`)
 	form.Header.Set("Origin", "https://other.example")
-	answers(s, http.StatusForbidden)(http.DefaultClient.Do(form))
+	answers(s, http.StatusForbidden)(http.DefaultClient.Do(form)) //nolint:bodyclose // answers closes it.
 	s.expect("GET vhosts/planted", http.StatusNotFound, "")
 }
 

@@ -85,8 +85,8 @@ var _ http.Handler = (*API)(nil)
 // New returns an API that takes samples for its rates until it is closed.
 func New(o Options) *API {
 	a := &API{Options: o, node: "weft@" + o.Name, started: time.Now(), stop: make(chan struct{})}
-	a.meter.take(a.readAll)
-	a.running.Go(a.keepSampling)
+	pause := a.meter.take(a.readAll)
+	a.running.Go(func() { a.keepSampling(pause) })
 	return a
 }
 

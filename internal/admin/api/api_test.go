@@ -40,6 +40,19 @@ func TestRatesFollowTheTrafficAndThenFallToZero(t *testing.T) {
 	})
 }
 
+func TestALargeBrokerIsSampledLessOften(t *testing.T) {
+	for queues, want := range map[int]time.Duration{10: 5 * time.Second, 25_000: 5 * time.Second, 100_000: 20 * time.Second} {
+		got := new(meter).take(func(yield func(any, reading)) {
+			for i := range queues {
+				yield(i, reading{})
+			}
+		})
+		if got != want {
+			t.Errorf("with %d queues the next sample is due in %v, want %v", queues, got, want)
+		}
+	}
+}
+
 func TestAnyTextIsWrittenAsText(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		key, text := rapid.String().Draw(t, "key"), rapid.String().Draw(t, "text")

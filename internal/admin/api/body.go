@@ -168,7 +168,8 @@ func (b *body) words(key string) (words []string) {
 	var joined string
 	if !b.has(key) {
 		return nil
-	} else if json.Unmarshal(b.fields[key], &joined) == nil {
+	}
+	if json.Unmarshal(b.fields[key], &joined) == nil {
 		words = strings.Split(joined, ",")
 	} else if json.Unmarshal(b.fields[key], &words) != nil {
 		b.fail("%q must be a list of strings, or one string with commas", key)

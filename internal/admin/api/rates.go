@@ -10,6 +10,10 @@ import (
 // sampleInterval is RabbitMQ's. A rate compares the present with the sample before last.
 const sampleInterval = 5 * time.Second
 
+// pausePerReading stretches the interval in a large broker. A reading takes up to
+// 2 µs, so sampling stays under a hundredth of one core.
+const pausePerReading = 200 * time.Microsecond
+
 // figure is a place in a reading.
 type figure int
 
@@ -97,14 +101,15 @@ type sample struct {
 // meter keeps the last two samples. The broker only counts, so a rate costs a message nothing.
 type meter struct{ samples atomic.Pointer[[2]sample] } // The newer first.
 
-// take adds a sample of the readings that each yields.
-func (m *meter) take(each func(yield func(key any, r reading))) {
+// take adds a sample of the readings that each yields, and says when the next is due.
+func (m *meter) take(each func(yield func(key any, r reading))) (pause time.Duration) {
 	var last sample
 	if samples := m.samples.Load(); samples != nil {
 		last = samples[0]
 	}
 	next := sample{time.Now(), make(map[any]*reading, len(last.readings))}
 	each(func(key any, r reading) {
+		pause += pausePerReading
 		if old := last.readings[key]; old != nil && *old == r {
 			next.readings[key] = old
 		} else if r != (reading{}) {
@@ -115,17 +120,16 @@ func (m *meter) take(each func(yield func(key any, r reading))) {
 		last = next
 	}
 	m.samples.Store(&[2]sample{next, last})
+	return max(pause, sampleInterval)
 }
 
-func (a *API) keepSampling() {
-	ticker := time.NewTicker(sampleInterval)
-	defer ticker.Stop()
+func (a *API) keepSampling(pause time.Duration) {
 	for {
 		select {
 		case <-a.stop:
 			return
-		case <-ticker.C:
-			a.meter.take(a.readAll)
+		case <-time.After(pause):
+			pause = a.meter.take(a.readAll)
 		}
 	}
 }

@@ -38,8 +38,8 @@ func New(users *auth.Registry, logger *slog.Logger) *Gate {
 // Admit returns the user who sent r. If there is none, it has answered r.
 func (g *Gate) Admit(w http.ResponseWriter, r *http.Request) (*auth.User, bool) {
 	name, password, _ := r.BasicAuth()
-	if g.origins.Check(r) != nil || name == auth.GuestName && mayBeRebound(r) {
-		Refuse(w, http.StatusForbidden, "forbidden", "a page of another site may not use this API")
+	if g.origins.Check(r) != nil {
+		forbid(w)
 		return nil, false
 	}
 	if name == "" { // Anonymous clients may send messages, not look into the broker.
@@ -58,7 +58,10 @@ func (g *Gate) Admit(w http.ResponseWriter, r *http.Request) (*auth.User, bool) 
 	}
 	user, err := g.users.Login(name, password, peerAddr(r.RemoteAddr))
 	g.throttle.record(from, name, err == nil)
-	if err == nil {
+	if err == nil && g.needsNoSecret(name) && mayBeRebound(r) {
+		forbid(w)
+		return nil, false
+	} else if err == nil {
 		return user, true
 	}
 	const maxNameChars = 100
@@ -73,8 +76,18 @@ func (g *Gate) Admit(w http.ResponseWriter, r *http.Request) (*auth.User, bool) 
 	return nil, false
 }
 
+// needsNoSecret reports whether anyone could have logged in under a name that has just been admitted.
+func (g *Gate) needsNoSecret(name string) bool {
+	_, known := g.users.Lookup(name)
+	return !known || name == auth.GuestName
+}
+
+func forbid(w http.ResponseWriter) {
+	Refuse(w, http.StatusForbidden, "forbidden", "a page of another site may not use this API")
+}
+
 // mayBeRebound reports whether a page sent r from a site that has a name of its
-// own. Any site can point its name at 127.0.0.1, and knows guest's password.
+// own. Any site can point its name at 127.0.0.1, and then counts as the same origin.
 func mayBeRebound(r *http.Request) bool {
 	if r.Header.Get("Origin") == "" {
 		return false

@@ -41,8 +41,8 @@ func login(g *Gate, from, name, password string) (admitted bool, took time.Durat
 func TestWrongPasswordsAreSlowedAndThenForgotten(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g := newGate(t)
-		for i, millis := range []time.Duration{0, 0, 0, 100, 200, 400, 800, 1600, 2000, 2000} {
-			if admitted, took := login(g, stranger, "admin", "wrong"); admitted || took != millis*time.Millisecond {
+		for i, millis := range []int64{0, 0, 0, 100, 200, 400, 800, 1600, 2000, 2000} {
+			if admitted, took := login(g, stranger, "admin", "wrong"); admitted || took.Milliseconds() != millis {
 				t.Fatalf("guess %d: admitted %v after %v, want a refusal after %d ms", i+1, admitted, took, millis)
 			}
 		}
@@ -123,5 +123,20 @@ func TestPagesOfOtherSitesAreRefused(t *testing.T) {
 				t.Errorf("admitted %v with status %d", admitted, w.Code)
 			}
 		})
+	}
+}
+
+func TestABrokerThatTakesAnyLoginRefusesPagesUnderOtherNames(t *testing.T) {
+	users, err := auth.New([]auth.UserSpec{{Name: "anonymous", Login: auth.WithAnything}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for host, want := range map[string]bool{"127.0.0.1:15672": true, "other.example:15672": false} {
+		r := httptest.NewRequest(http.MethodPost, "http://"+host+"/", nil)
+		r.Header.Set("Origin", "http://"+host)
+		r.SetBasicAuth("any", "thing")
+		if _, admitted := New(users, slog.New(slog.DiscardHandler)).Admit(httptest.NewRecorder(), r); admitted != want {
+			t.Errorf("a page at %s: admitted %v", host, admitted)
+		}
 	}
 }
