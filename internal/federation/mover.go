@@ -151,11 +151,6 @@ func (m *mover) flow() error {
 	if m.surplus && len(m.unsettled) == 0 {
 		return errRestart // Some were refused, and only a new consumer is offered again what was left.
 	}
-	if m.inbox.Full() && m.mode == params.NoAck { // Nothing else would slow the source.
-		if err := m.consume(false); err != nil {
-			return err
-		}
-	}
 	if err := m.forward(); err != nil {
 		return err
 	}

@@ -98,12 +98,18 @@ func TestAThousandExchangesShareAFewConnectionsWithALinkThatFails(t *testing.T) 
 		exchanges = append(exchanges, object{"name": fmt.Sprint("x", i), "type": "topic", "durable": true})
 	}
 	down.api(http.MethodPost, "definitions/{v}", object{"exchanges": exchanges})
+	up.api(http.MethodPost, "definitions/{v}", object{"exchanges": exchanges})
 	down.bind("x999", "inbox", "k")
 	down.upstream("up", object{"uri": "amqp://limited:limited@" + up.amqp + "/" + up.vhost})
 	down.federate("^x")
-	down.await("all links but one to run", func() bool {
-		return len(slices.DeleteFunc(down.links(), func(l federation.LinkStatus) bool { return l.Status != federation.Running })) == count
-	})
+	for running := 0; running < count; {
+		before := running
+		down.await("more links to run", func() bool {
+			time.Sleep(200 * time.Millisecond) // So long a list would otherwise take the machine from the links.
+			running = len(slices.DeleteFunc(down.links(), func(l federation.LinkStatus) bool { return l.Status != federation.Running }))
+			return running > before
+		})
+	}
 	if n := len(get[object](up, "connections")) - 1; n > 3 {
 		t.Errorf("the links use %d connections", n)
 	}

@@ -8,7 +8,6 @@ import (
 
 	"github.com/weftmq/weft/internal/broker"
 	"github.com/weftmq/weft/internal/message"
-	"github.com/weftmq/weft/internal/protocol/amqp091"
 	"github.com/weftmq/weft/internal/protocol/amqp091/wire"
 )
 
@@ -146,19 +145,6 @@ func publishingOf(properties, body []byte) amqp.Publishing {
 		out.Timestamp = time.Unix(int64(binary.BigEndian.Uint64(p.Get(wire.Timestamp))), 0)
 	}
 	return out
-}
-
-func pump(deliveries <-chan amqp.Delivery, sink Sink, places bool) {
-	var place broker.Place
-	for d := range deliveries {
-		if header, told := d.Headers[amqp091.PlaceHeader]; places && told {
-			place = amqp091.DecodePlace(header)
-		} else if places {
-			place = amqp091.NextPlace(place)
-		}
-		delete(d.Headers, amqp091.PlaceHeader)
-		sink.Deliver(messageOf(&d, place))
-	}
 }
 
 func messageOf(d *amqp.Delivery, place broker.Place) *Message {

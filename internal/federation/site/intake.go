@@ -185,7 +185,7 @@ func (in *intake) Close() {
 	if in.ledger.Save(&ops); ops.Empty() && in.answered == 0 {
 		return
 	}
-	stored := make(chan error, 1)
-	in.site.pool.opts.Broker.Store().Commit(&ops, func(err error) { stored <- err })
-	<-stored
+	over := make(chan struct{})
+	in.site.pool.opts.Broker.Store().Commit(&ops, func(error) { close(over) })
+	<-over
 }

@@ -1,18 +1,13 @@
 package site
 
 import (
-	"cmp"
 	"context"
-	"crypto/rand"
-	"fmt"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/weftmq/weft/internal/broker"
-	"github.com/weftmq/weft/internal/protocol/amqp091"
 )
 
 // remote is a Site on another broker.
@@ -26,10 +21,7 @@ type remote struct {
 	mu       sync.Mutex // One request at a time, as the library cannot tell the answers apart.
 	commands *channel   // Nil when the last request was refused.
 
-	messages  *channel
-	tag       string
-	cancelled *atomic.Bool
-	pumped    chan struct{}
+	consumer
 }
 
 type channel struct {
@@ -189,84 +181,14 @@ func (s *remote) Bind(b broker.Binding, bound, wait bool) error {
 	})
 }
 
-// onMessages makes a request on the channel of the consumer.
-func (s *remote) onMessages(request func() error) error {
-	if s.request.SingleChannel {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-	}
-	return s.explain(s.messages.cause(request()))
-}
-
-func (s *remote) openMessages(sub Subscription) (err error) {
-	if s.request.SingleChannel {
-		err = s.command(func(ch *channel) error { s.messages = ch; return nil })
-	} else {
-		s.messages, err = s.openChannel()
-		err = s.explain(err)
-	}
-	if err != nil || sub.NoAck {
-		return err
-	}
-	return s.onMessages(func() error { return s.messages.Qos(sub.Prefetch, 0, false) })
-}
-
-func (s *remote) Consume(sub Subscription, sink Sink) error {
-	if s.messages == nil {
-		if err := s.openMessages(sub); err != nil {
-			return err
-		}
-	}
-	args, places := Table(sub.Args), sub.Places && s.Peer().Weft
-	if places {
-		args[amqp091.PlacesArgument] = true
-	}
-	s.tag = cmp.Or(sub.Tag, "weft.ctag-"+rand.Text())
-	var deliveries <-chan amqp.Delivery
-	if err := s.onMessages(func() (err error) {
-		deliveries, err = s.messages.Consume(sub.Queue, s.tag, sub.NoAck, false, false, false, args)
-		return err
-	}); err != nil {
-		return err
-	}
-	ch, cancelled, pumped := s.messages, new(atomic.Bool), make(chan struct{})
-	s.cancelled, s.pumped = cancelled, pumped
-	go func() {
-		defer close(pumped)
-		pump(deliveries, sink, places)
-		if ch.IsClosed() {
-			s.request.Fail(s.explain(ch.cause(amqp.ErrClosed)))
-		} else if !cancelled.Load() {
-			s.request.Fail(fmt.Errorf("%s cancelled the consumer: queue %q was deleted or became unavailable", s.line.uri.Address(), sub.Queue))
-		}
-	}()
-	return nil
-}
-
-func (s *remote) Cancel() error {
-	s.cancelled.Store(true)
-	if err := s.onMessages(func() error { return s.messages.Cancel(s.tag, false) }); err != nil {
-		return err
-	}
-	<-s.pumped
-	return nil
-}
-
-func (s *remote) Wake() {}
-
-func (s *remote) Settle(tag uint64, accepted bool) error {
-	if accepted {
-		return s.explain(s.messages.cause(s.messages.Ack(tag, true)))
-	}
-	return s.explain(s.messages.cause(s.messages.Nack(tag, true, true)))
-}
-
 // Close does not wait long for a site that has fallen silent.
 func (s *remote) Close() {
 	s.unwatch()
 	closed := make(chan struct{})
 	go func() {
 		defer close(closed)
+		s.turn.Lock()
+		defer s.turn.Unlock()
 		for _, ch := range []*channel{s.messages, s.commands} {
 			if ch != nil {
 				_ = ch.Close()

@@ -51,7 +51,7 @@ type Subscription struct {
 // Sink takes deliveries. Its methods run on any goroutine, and must not block.
 type Sink interface {
 	Deliver(*Message)
-	// Full asks for no more until Wake. Only this broker can heed it.
+	// Full asks for no more until Wake. A prefetch may still be used up.
 	Full() bool
 }
 
