@@ -69,7 +69,7 @@ func checkSection(code, last Code, content Value, deep bool) error {
 		return fmt.Errorf("%w: section %#x of a message follows section %#x", ErrMalformed, code, last)
 	case !fits && content != nil:
 		return fmt.Errorf("%w: section %#x of a message has constructor %#02x", ErrMalformed, code, content[0])
-	case deep && code != CodeData:
+	case deep && code != CodeData && code != CodeHeader: // A header is read field by field, and not passed on.
 		return content.Check()
 	}
 	return nil
