@@ -33,12 +33,12 @@ var (
 	sharedDir  string
 	sharedOnce sync.Once
 	sharedWeft *harness.Weft
-	sharedErr  error
+	errShared  error
 )
 
 func TestMain(m *testing.M) {
-	if sharedDir, sharedErr = os.MkdirTemp("", "weft-amqp10-"); sharedErr != nil {
-		fmt.Fprintln(os.Stderr, sharedErr)
+	if sharedDir, errShared = os.MkdirTemp("", "weft-amqp10-"); errShared != nil {
+		fmt.Fprintln(os.Stderr, errShared)
 		os.Exit(1)
 	}
 	status := harness.Main(m)
@@ -54,11 +54,11 @@ func shared(t *testing.T) *harness.Weft {
 	t.Helper()
 	t.Parallel()
 	sharedOnce.Do(func() {
-		if sharedWeft, sharedErr = harness.NewWeft(harness.Binary(t), sharedDir, harness.Options{VHosts: []string{"/", "shop"}, Config: users}); sharedErr == nil {
-			sharedErr = sharedWeft.Start()
+		if sharedWeft, errShared = harness.NewWeft(harness.Binary(t), sharedDir, harness.Options{VHosts: []string{"/", "shop"}, Config: users}); errShared == nil {
+			errShared = sharedWeft.Start()
 		}
 	})
-	must(t, sharedErr)
+	must(t, errShared)
 	return sharedWeft
 }
 

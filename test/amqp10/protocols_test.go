@@ -1,6 +1,10 @@
 package amqp10
 
 import (
+	"bufio"
+	"fmt"
+	"net"
+	"strings"
 	"testing"
 	"time"
 
@@ -54,4 +58,39 @@ func TestAMQP091ClientGetsAnAnswer(t *testing.T) {
 	c.sendMessages(*m.Properties.ReplyTo, &amqp.Message{Value: "answer"})
 	d := get(t, ch, replies.Name)
 	same(t, "the answer", d.ContentType+" "+string(d.Body), "text/plain answer")
+}
+
+func TestSTOMPClientAnswersOnListenersOfTheirOwn(t *testing.T) {
+	t.Parallel()
+	var config string
+	addresses := map[string]string{}
+	for _, protocol := range []string{"amqp10", "auto"} {
+		address, err := harness.FreeAddress()
+		must(t, err)
+		addresses[protocol] = address
+		config += fmt.Sprintf("[[listener]]\nprotocol = %q\naddress = %q\n", protocol, address)
+	}
+	harness.Serve(t, harness.Options{Config: config})
+	c := connect(t, &harness.Weft{AMQP: addresses["amqp10"]})
+	replies := c.receiver("", amqp.ReceiverOptions{DynamicAddress: true})
+	connect(t, &harness.Weft{AMQP: addresses["auto"]}).sendMessages("requests", &amqp.Message{
+		Properties: &amqp.MessageProperties{ReplyTo: new(replies.Address())}, Value: "question",
+	})
+
+	socket, err := net.Dial("tcp", addresses["auto"])
+	must(t, err)
+	defer func() { _ = socket.Close() }()
+	must(t, socket.SetDeadline(time.Now().Add(harness.Patience)))
+	_, err = fmt.Fprint(socket, "CONNECT\n\n\x00SUBSCRIBE\ndestination:/queue/requests\n\n\x00")
+	frames, frame := bufio.NewReader(socket), ""
+	for err == nil && !strings.HasSuffix(frame, "\n\nquestion\x00") {
+		frame, err = frames.ReadString(0)
+	}
+	must(t, err)
+	_, replyTo, _ := strings.Cut(frame, "reply-to:")
+	replyTo, _, _ = strings.Cut(replyTo, "\n")
+	_, err = fmt.Fprintf(socket, "SEND\ndestination:%s\ncolour:red\n\nanswer\x00", replyTo)
+	must(t, err)
+	m := replies.next()
+	same(t, "the answer", [2]any{m.Value, m.ApplicationProperties["colour"]}, [2]any{"answer", "red"})
 }

@@ -124,12 +124,13 @@ func readBody(n *message.Neutral, body []byte) (err error) {
 	var data [][]byte
 	items := []any{}
 	for content := range wire.Body(body) {
-		if content.IsBinary() {
+		switch {
+		case content.IsBinary():
 			data = append(data, content.Bytes())
-		} else if sections.BodyCode == wire.CodeSequence {
+		case sections.BodyCode == wire.CodeSequence:
 			list, _ := tableValue(content).([]any)
 			items = append(items, list...)
-		} else {
+		default:
 			n.Value = tableValue(content)
 		}
 	}

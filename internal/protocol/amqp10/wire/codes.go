@@ -7,20 +7,49 @@ type Code uint64
 const (
 	Unknown Code = 0
 
-	CodeOpen, CodeBegin, CodeAttach, CodeFlow, CodeTransfer Code = 0x10, 0x11, 0x12, 0x13, 0x14
-	CodeDisposition, CodeDetach, CodeEnd, CodeClose         Code = 0x15, 0x16, 0x17, 0x18
-	CodeError, CodeSource, CodeTarget                       Code = 0x1d, 0x28, 0x29
+	CodeOpen        Code = 0x10
+	CodeBegin       Code = 0x11
+	CodeAttach      Code = 0x12
+	CodeFlow        Code = 0x13
+	CodeTransfer    Code = 0x14
+	CodeDisposition Code = 0x15
+	CodeDetach      Code = 0x16
+	CodeEnd         Code = 0x17
+	CodeClose       Code = 0x18
+	CodeError       Code = 0x1d
+	CodeSource      Code = 0x28
+	CodeTarget      Code = 0x29
 
-	CodeReceived, CodeAccepted, CodeRejected, CodeReleased, CodeModified Code = 0x23, 0x24, 0x25, 0x26, 0x27
+	CodeReceived Code = 0x23
+	CodeAccepted Code = 0x24
+	CodeRejected Code = 0x25
+	CodeReleased Code = 0x26
+	CodeModified Code = 0x27
 
-	CodeCoordinator, CodeDeclare, CodeDischarge, CodeDeclared, CodeTransactional Code = 0x30, 0x31, 0x32, 0x33, 0x34
+	CodeCoordinator   Code = 0x30
+	CodeDeclare       Code = 0x31
+	CodeDischarge     Code = 0x32
+	CodeDeclared      Code = 0x33
+	CodeTransactional Code = 0x34
 
-	CodeMechanisms, CodeInit, CodeChallenge, CodeResponse, CodeOutcome Code = 0x40, 0x41, 0x42, 0x43, 0x44
+	CodeMechanisms Code = 0x40
+	CodeInit       Code = 0x41
+	CodeChallenge  Code = 0x42
+	CodeResponse   Code = 0x43
+	CodeOutcome    Code = 0x44
 
-	CodeHeader, CodeDeliveryAnnotations, CodeAnnotations, CodeProperties Code = 0x70, 0x71, 0x72, 0x73
-	CodeApplication, CodeData, CodeSequence, CodeValue, CodeFooter       Code = 0x74, 0x75, 0x76, 0x77, 0x78
+	CodeHeader              Code = 0x70
+	CodeDeliveryAnnotations Code = 0x71
+	CodeAnnotations         Code = 0x72
+	CodeProperties          Code = 0x73
+	CodeApplication         Code = 0x74
+	CodeData                Code = 0x75
+	CodeSequence            Code = 0x76
+	CodeValue               Code = 0x77
+	CodeFooter              Code = 0x78
 
-	CodeNoLocal, CodeSelector Code = 0x468C_0000_0003, 0x468C_0000_0004
+	CodeNoLocal  Code = 0x468C_0000_0003
+	CodeSelector Code = 0x468C_0000_0004
 )
 
 var codesByName = map[string]Code{

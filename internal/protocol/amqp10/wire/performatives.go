@@ -99,8 +99,10 @@ func (b *Begin) Compose() Composite {
 
 // The sender's settle modes, and the receiver's second one.
 const (
-	SendUnsettled, SendSettled, SendMixed = 0, 1, 2
-	ReceiveSecond                         = 1
+	SendUnsettled = 0
+	SendSettled   = 1
+	SendMixed     = 2
+	ReceiveSecond = 1
 )
 
 // Attach starts a link.
