@@ -268,6 +268,17 @@ linters:
           deny:
             - pkg: github.com/weftmq/weft
               desc: the management API imports no protocol and no network
+        ctl:
+          list-mode: lax
+          files: ["**/internal/ctl/**", "!$test"]
+          allow:
+            - github.com/weftmq/weft/internal/admin$
+            - github.com/weftmq/weft/internal/auth
+            - github.com/weftmq/weft/internal/definitions
+            - github.com/weftmq/weft/internal/federation/params
+          deny:
+            - pkg: github.com/weftmq/weft
+              desc: ctl reaches a broker only over HTTP
         wiring:
           list-mode: lax
           files:

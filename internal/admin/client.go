@@ -1,13 +1,17 @@
 package admin
 
 import (
+	"bytes"
+	"cmp"
 	"context"
+	"crypto/x509"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"net/url"
+	"os"
 	"strconv"
 	"strings"
 	"time"
@@ -19,17 +23,55 @@ import (
 const (
 	requestTimeout = 10 * time.Second
 	maxReplyBytes  = 64 << 20
+
+	defaultURL = "http://127.0.0.1:15672"
 )
 
-// Client reads a broker's HTTP routes. Its errors never hold the password.
+// The help for the flags whose values go to ClientFor.
+const (
+	URLUsage    = "a broker's HTTP `URL` (default: $WEFT_URL, or " + defaultURL + ")"
+	CAFileUsage = "trust the authorities in this PEM `FILE` for HTTPS (default: $WEFT_CACERT, or the system's)"
+)
+
+// Client calls a broker's HTTP routes. Its errors never hold the password.
 type Client struct {
-	base *url.URL // Without the user.
-	user *url.Userinfo
+	base  *url.URL // Without the user.
+	user  *url.Userinfo
+	roots *x509.CertPool // Nil: the system's.
 }
 
 // NewClient returns a client for http://[USER:PASSWORD@]HOST:PORT. The scheme
 // may be left out, and the user defaults to guest.
 func NewClient(rawURL string) (*Client, error) {
+	return newClient(rawURL, auth.GuestName, auth.GuestName)
+}
+
+// ClientFor returns the client for a command's flags. The environment gives what
+// they leave out: WEFT_URL, WEFT_USER, WEFT_PASSWORD and WEFT_CACERT.
+func ClientFor(rawURL, caFile string) (*Client, error) {
+	c, err := newClient(cmp.Or(rawURL, os.Getenv("WEFT_URL"), defaultURL),
+		cmp.Or(os.Getenv("WEFT_USER"), auth.GuestName), cmp.Or(os.Getenv("WEFT_PASSWORD"), auth.GuestName))
+	if err != nil {
+		return nil, err
+	}
+	if caFile != "" && c.base.Scheme != "https" {
+		return nil, errors.New("--cacert needs a URL that starts with https://")
+	}
+	if caFile = cmp.Or(caFile, os.Getenv("WEFT_CACERT")); caFile == "" || c.base.Scheme != "https" {
+		return c, nil
+	}
+	authorities, err := os.ReadFile(caFile)
+	if err != nil {
+		return nil, err
+	}
+	const utf8Mark = "\ufeff"
+	if c.roots = x509.NewCertPool(); !c.roots.AppendCertsFromPEM(bytes.TrimPrefix(authorities, []byte(utf8Mark))) {
+		return nil, fmt.Errorf("%s holds no certificate in PEM", caFile)
+	}
+	return c, nil
+}
+
+func newClient(rawURL, user, password string) (*Client, error) {
 	if !strings.Contains(rawURL, "://") {
 		rawURL = "http://" + rawURL
 	}
@@ -39,13 +81,21 @@ func NewClient(rawURL string) (*Client, error) {
 		strings.Contains(base.Path+base.RawQuery+base.Fragment, "@") {
 		return nil, errors.New("the URL must be http://[USER:PASSWORD@]HOST:PORT, with special characters percent-encoded")
 	}
-	c := &Client{base: base, user: base.User}
-	if c.user == nil {
-		c.user = url.UserPassword(auth.GuestName, auth.GuestName)
+	if given, ok := base.User.Password(); ok {
+		password = given
 	}
+	c := &Client{base: base, user: url.UserPassword(cmp.Or(base.User.Username(), user), password)}
 	base.User = nil
 	return c, nil
 }
+
+// As returns a client of the same broker for another user.
+func (c *Client) As(user, password string) *Client {
+	return &Client{base: c.base, user: url.UserPassword(user, password), roots: c.roots}
+}
+
+// String returns the broker's URL without the user.
+func (c *Client) String() string { return c.base.String() }
 
 // Network returns the brokers and links that the broker knows of.
 func (c *Client) Network(ctx context.Context) (network.Status, error) {
@@ -77,24 +127,10 @@ func (c *Client) Metric(ctx context.Context, name string) (float64, error) {
 func (c *Client) get(ctx context.Context, path string) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.base.JoinPath(path).String(), nil)
+	body, err := c.Do(ctx, Request{Method: http.MethodGet, Path: strings.Split(path[1:], "/")})
 	if err != nil {
 		return nil, err
 	}
-	password, _ := c.user.Password()
-	request.SetBasicAuth(c.user.Username(), password)
-	request.Close = true
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return nil, fmt.Errorf("no answer from a broker's HTTP port: %w", err)
-	}
-	defer func() { _ = response.Body.Close() }()
-	switch response.StatusCode {
-	case http.StatusOK:
-		return io.ReadAll(io.LimitReader(response.Body, maxReplyBytes))
-	case http.StatusUnauthorized:
-		return nil, fmt.Errorf("%s refused the login of %q; give a user as http://USER:PASSWORD@%s", c.base, c.user.Username(), c.base.Host)
-	default:
-		return nil, fmt.Errorf("%s answered with status %d", request.URL, response.StatusCode)
-	}
+	defer func() { _ = body.Close() }()
+	return io.ReadAll(io.LimitReader(body, maxReplyBytes))
 }

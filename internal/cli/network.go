@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"os"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -18,10 +17,8 @@ import (
 	"github.com/weftmq/weft/internal/network"
 )
 
-const defaultAdminURL = "http://127.0.0.1:15672"
-
 func newNetworkCommand() *cobra.Command {
-	var url, format string
+	var url, caFile, format string
 	cmd := &cobra.Command{
 		Use:   "network",
 		Short: "Show the network's brokers and links",
@@ -34,7 +31,7 @@ func newNetworkCommand() *cobra.Command {
 			if format != "table" && format != "json" {
 				return fmt.Errorf("--format %q is neither table nor json", format)
 			}
-			client, err := admin.NewClient(cmp.Or(url, os.Getenv("WEFT_URL"), defaultAdminURL))
+			client, err := admin.ClientFor(url, caFile)
 			if err != nil {
 				return err
 			}
@@ -50,7 +47,8 @@ func newNetworkCommand() *cobra.Command {
 			return encoder.Encode(status)
 		},
 	}
-	cmd.Flags().StringVar(&url, "url", "", "a broker's HTTP `URL` (default: $WEFT_URL, or "+defaultAdminURL+")")
+	cmd.Flags().StringVar(&url, "url", "", admin.URLUsage)
+	cmd.Flags().StringVar(&caFile, "cacert", "", admin.CAFileUsage)
 	cmd.Flags().StringVar(&format, "format", "table", "print as `FORMAT`: table or json")
 	return cmd
 }

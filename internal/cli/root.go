@@ -2,11 +2,13 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"runtime"
 
 	"github.com/spf13/cobra"
 
+	"github.com/weftmq/weft/internal/ctl"
 	"github.com/weftmq/weft/internal/node"
 )
 
@@ -15,6 +17,9 @@ func Main() int {
 	root := newRootCommand()
 	if err := root.Execute(); err != nil {
 		root.PrintErrln("weft:", err)
+		if failure, ok := errors.AsType[*ctl.Error](err); ok {
+			return failure.Status
+		}
 		return 1
 	}
 	return 0
@@ -41,6 +46,7 @@ func newRootCommand() *cobra.Command {
 		newReceiveCommand(),
 		newBenchCommand(),
 		newNetworkCommand(),
+		ctl.NewCommand(),
 		newVersionCommand(),
 	)
 	return root
