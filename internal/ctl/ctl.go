@@ -53,7 +53,8 @@ type call struct {
 	timeout     time.Duration
 	in          io.Reader
 	out, errOut io.Writer
-	terminal    bool  // Whether out is one.
+	terminal    bool // Whether out is one.
+	wrote       bool
 	writeErr    error // The first failure to write to out.
 }
 
@@ -160,6 +161,9 @@ func (c *call) perform(ctx context.Context, v verb) (err error) {
 	}
 	if err := v.run(c); err != nil {
 		return err
+	}
+	if c.formatter == "json" && !c.wrote {
+		c.writeOK(object{})
 	}
 	return c.writeErr
 }

@@ -22,14 +22,15 @@ const (
 
 // Error is a failure with the exit status that scripts expect for it.
 type Error struct {
-	Status int
-	text   string
+	Status  int
+	text    string
+	missing bool // A user or a virtual host is.
 }
 
 func (e *Error) Error() string { return e.text }
 
 func fail(status int, format string, args ...any) error {
-	return &Error{status, fmt.Sprintf(format, args...)}
+	return &Error{Status: status, text: fmt.Sprintf(format, args...)}
 }
 
 // explain gives any error a status, and a text that is safe on a terminal.
@@ -42,7 +43,7 @@ func (c *call) explain(err error) *Error {
 	} else if refused(err, http.StatusUnauthorized) || refused(err, http.StatusForbidden) {
 		status = exitNoPermit
 	}
-	return &Error{status, printableLines(text)}
+	return &Error{Status: status, text: printableLines(text)}
 }
 
 func refused(err error, status int) bool {
@@ -50,7 +51,11 @@ func refused(err error, status int) bool {
 	return ok && refusal.Status == status
 }
 
-func notFound(err error) bool { return refused(err, http.StatusNotFound) }
+// notFound is false for the 404 of a wrong URL, which has no reason.
+func notFound(err error) bool {
+	refusal, ok := errors.AsType[*admin.Refusal](err)
+	return ok && refusal.Status == http.StatusNotFound && refusal.Reason != ""
+}
 
 // orMissing replaces the API's "not found" with a text that says what was not.
 func orMissing(err error, status int, format string, args ...any) error {
@@ -60,9 +65,13 @@ func orMissing(err error, status int, format string, args ...any) error {
 	return err
 }
 
-func noUser(name string) error { return fail(exitNoUser, "user %q does not exist", name) }
+func noUser(name string) error {
+	return &Error{exitNoUser, fmt.Sprintf("user %q does not exist", name), true}
+}
 
-func noVHost(name string) error { return fail(exitUnavailable, "virtual host %q does not exist", name) }
+func noVHost(name string) error {
+	return &Error{exitData, fmt.Sprintf("virtual host %q does not exist", name), true}
+}
 
 // inVHost blames the virtual host for a refusal if it is missing, which the API's answer does not tell.
 func (c *call) inVHost(err error) error {
@@ -72,7 +81,16 @@ func (c *call) inVHost(err error) error {
 	return err
 }
 
-// ofUser does the same for a user.
+// orWarning is for a missing name that is no failure to rabbitmqctl, and so to scripts.
+func (c *call) orWarning(err error) error {
+	if known, ok := errors.AsType[*Error](err); ok && known.missing {
+		c.warn("%v", err)
+		return nil
+	}
+	return orNothing(err)
+}
+
+// ofUser is inVHost for a user.
 func (c *call) ofUser(name string, err error) error {
 	if (notFound(err) || refused(err, http.StatusBadRequest)) && notFound(c.get(new(any), "users", name)) {
 		return noUser(name)

@@ -1,6 +1,7 @@
 package ctl
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -54,12 +55,12 @@ func clearUserLimits(c *call) error {
 
 func listUserLimits(c *call) error {
 	user := c.text("user")
-	if c.on("global") || user == "" {
+	if c.on("global") {
 		c.say("Listing limits for all users ...")
 		return c.list([]column{{name: "user", field: "user"}, {"limits", "value", asJSONText}}, "user-limits")
 	}
 	c.say(`Listing limits for user "%s" ...`, user)
-	return c.ofUser(user, c.showLimits("user-limits", user))
+	return c.ofUser(user, c.showLimits("{}", "user-limits", user))
 }
 
 // setVHostLimits goes by the parameter, which replaces all limits at once, as rabbitmqctl does.
@@ -74,7 +75,8 @@ func setVHostLimits(c *call) error {
 
 func clearVHostLimits(c *call) error {
 	c.say(`Clearing vhost "%s" limits ...`, c.vhost)
-	return orNothing(c.inVHost(c.delete("parameters", "vhost-limits", c.vhost, "limits")))
+	err := c.inVHost(c.delete("parameters", "vhost-limits", c.vhost, "limits"))
+	return orMissing(err, exitUnavailable, "virtual host %q has no limits", c.vhost)
 }
 
 func listVHostLimits(c *call) error {
@@ -83,19 +85,24 @@ func listVHostLimits(c *call) error {
 		return c.list([]column{{name: "vhost", field: "vhost"}, {"limits", "value", asJSONText}}, "vhost-limits")
 	}
 	c.say(`Listing limits for vhost "%s" ...`, c.vhost)
-	return c.inVHost(c.showLimits("vhost-limits", c.vhost))
+	return c.inVHost(c.showLimits("", "vhost-limits", c.vhost))
 }
 
-// showLimits prints the limits of one owner as a JSON object.
-func (c *call) showLimits(segments ...string) error {
+// showLimits prints the limits of one owner as a JSON object, or else the text for none.
+func (c *call) showLimits(none string, segments ...string) error {
 	var rows []object
 	if err := c.get(&rows, segments...); err != nil {
 		return err
 	}
-	if len(rows) > 0 {
+	switch isJSON := c.formatter == "json"; {
+	case len(rows) == 0 && isJSON:
+		c.write(cmp.Or(none, "[]") + "\n")
+	case len(rows) == 0:
+		c.write(none + "\n")
+	case isJSON:
+		c.writeOK(object{"value": compact(rows[0]["value"])})
+	default:
 		c.write(compact(rows[0]["value"]) + "\n")
-	} else if c.formatter == "json" {
-		c.write("{}\n")
 	}
 	return nil
 }

@@ -15,7 +15,11 @@ var linkVerbs = []verb{
 	{usage: "restart_federation_link ID", summary: "Restart a link, which keeps its backlog", run: restartLink},
 	{usage: "shovel_status", summary: "List shovels", run: shovelStatus},
 	{usage: "restart_shovel NAME", summary: "Restart a shovel", run: func(c *call) error {
-		c.say("Restarting dynamic Shovel %s in virtual host %s", c.args[0], c.vhost)
+		node, err := c.nodeName()
+		if err != nil {
+			return err
+		}
+		c.say("Restarting dynamic Shovel %s in virtual host %s on node %s", c.args[0], c.vhost, node)
 		return c.orNoShovel(c.delete("shovels", "vhost", c.vhost, c.args[0], "restart"))
 	}},
 	{usage: "delete_shovel NAME", summary: "Delete a shovel", run: func(c *call) error {

@@ -24,7 +24,7 @@ func (c *call) forPeople() bool {
 }
 
 func (c *call) write(text string) {
-	if c.writeErr == nil {
+	if c.wrote = true; c.writeErr == nil {
 		_, c.writeErr = io.WriteString(c.out, text)
 	}
 }
@@ -43,6 +43,13 @@ func (c *call) result(format string, args ...any) {
 	} else {
 		c.write(printable(text) + "\n")
 	}
+}
+
+// writeOK prints rabbitmqctl's JSON for a success.
+func (c *call) writeOK(reply object) {
+	reply["result"] = "ok"
+	reply["node"], _ = c.nodeName() // The verb may have ended this user's login, and has still succeeded.
+	c.write(compact(reply) + "\n")
 }
 
 func (c *call) warn(format string, args ...any) {

@@ -1,6 +1,7 @@
 package ctl
 
 import (
+	"bytes"
 	"slices"
 
 	"github.com/weftmq/weft/internal/federation/params"
@@ -31,9 +32,9 @@ func setParameter(c *call) error {
 	if err != nil {
 		return err
 	}
-	shown := c.args[2] // The line often ends up in a log.
-	if hidden := params.RedactURI(shown); hidden != shown {
-		shown = string(params.Redact(params.ShovelComponent, value))
+	shown := c.args[2]
+	if hidden := params.Redact(params.ShovelComponent, value); bytes.Contains(hidden, []byte(params.Hidden)) {
+		shown = string(hidden) // The line often ends up in a log.
 	}
 	c.say(`Setting runtime parameter "%s" for component "%s" to "%s" in vhost "%s" ...`, name, component, shown, c.vhost)
 	return c.inVHost(c.put(object{"value": value}, "parameters", component, c.vhost, name))
@@ -62,7 +63,7 @@ func listParameters(c *call) error {
 func (c *call) elsewhere(row object) bool { return row["vhost"] != c.vhost }
 
 func setGlobalParameter(c *call) error {
-	c.say(`Setting global runtime parameter "%s" to "%s" ...`, c.args[0], params.RedactURI(c.args[1]))
+	c.say(`Setting global runtime parameter "%s" to "%s" ...`, c.args[0], c.args[1])
 	value, err := jsonArgument("value", c.args[1])
 	if err != nil {
 		return err

@@ -1,5 +1,7 @@
 package ctl
 
+import "errors"
+
 var permissionVerbs = []verb{
 	{usage: "set_permissions USER CONFIGURE WRITE READ", summary: "Set a user's patterns in a virtual host", run: setPermissions},
 	{usage: "set_permissions_globally USER CONFIGURE WRITE READ", summary: "Set them in every virtual host there is", run: setPermissionsGlobally},
@@ -32,7 +34,11 @@ func (c *call) permissionError(err error) error {
 
 func (c *call) permit() error {
 	patterns := object{"configure": c.args[1], "write": c.args[2], "read": c.args[3]}
-	return c.permissionError(c.put(patterns, "permissions", c.vhost, c.args[0]))
+	err := c.permissionError(c.put(patterns, "permissions", c.vhost, c.args[0]))
+	if known, ok := errors.AsType[*Error](err); ok && known.missing && known.Status == exitData {
+		known.Status = exitUnavailable // This verb alone has it for a missing virtual host.
+	}
+	return err
 }
 
 func setPermissions(c *call) error {
@@ -57,7 +63,7 @@ func setPermissionsGlobally(c *call) error {
 
 func clearPermissions(c *call) error {
 	c.say(`Clearing permissions for user "%s" in vhost "%s" ...`, c.args[0], c.vhost)
-	return orNothing(c.permissionError(c.delete("permissions", c.vhost, c.args[0])))
+	return c.orWarning(c.permissionError(c.delete("permissions", c.vhost, c.args[0])))
 }
 
 func setTopicPermissions(c *call) error {

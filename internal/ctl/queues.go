@@ -44,15 +44,15 @@ var queueVerbs = []verb{
 		f.Bool("offline", false, "list those that do not run, which are none")
 	}},
 	{usage: "list_exchanges [ITEM...]", summary: "List exchanges", items: exchangeItems, run: func(c *call) error {
-		return c.inVHost(c.listChosen(exchangeItems, "name type", "Listing exchanges for vhost "+c.vhost+" ...", "exchanges", c.vhost))
+		return c.listInVHost(exchangeItems, "name type", "Listing exchanges for vhost "+c.vhost+" ...", "exchanges")
 	}},
 	{usage: "list_bindings [ITEM...]", summary: "List bindings", items: bindingItems, run: func(c *call) error {
 		all := strings.Join(names(bindingItems), " ")
-		return c.inVHost(c.listChosen(bindingItems, all, "Listing bindings for vhost "+c.vhost+"...", "bindings", c.vhost))
+		return c.listInVHost(bindingItems, all, "Listing bindings for vhost "+c.vhost+"...", "bindings")
 	}},
 	{usage: "list_consumers [ITEM...]", summary: "List consumers", items: consumerItems, run: func(c *call) error {
 		const defaults = "queue_name channel_pid consumer_tag ack_required prefetch_count active arguments"
-		return c.inVHost(c.listChosen(consumerItems, defaults, "Listing consumers in vhost "+c.vhost+" ...", "consumers", c.vhost))
+		return c.listInVHost(consumerItems, defaults, "Listing consumers in vhost "+c.vhost+" ...", "consumers")
 	}},
 	{usage: "purge_queue QUEUE", summary: "Drop a queue's ready messages", run: func(c *call) error {
 		c.say("Purging queue '%s' in vhost '%s' ...", c.args[0], c.vhost)
@@ -73,15 +73,29 @@ func listQueues(c *call) error {
 		c.say("Timeout: %.1f seconds ...", c.timeout.Seconds())
 	}
 	c.say("Listing queues for vhost %s ...", c.vhost)
-	rows, err := c.rows(columns, "queues", c.vhost)
+	return c.listVHost(columns, "queues", c.on("offline") && !c.on("online") && !c.on("local"))
+}
+
+func (c *call) listInVHost(all []column, defaults, banner, kind string) error {
+	columns, err := c.choose(all, defaults)
 	if err != nil {
-		return c.inVHost(err)
+		return err
 	}
-	if c.on("offline") && !c.on("online") && !c.on("local") {
+	c.say("%s", banner)
+	return c.listVHost(columns, kind, false)
+}
+
+// listVHost lists nothing for a missing virtual host, as rabbitmqctl does.
+func (c *call) listVHost(columns []column, kind string, none bool) error {
+	rows, err := c.rows(columns, kind, c.vhost)
+	err = c.orWarning(c.inVHost(err))
+	if none {
 		rows = nil
 	}
-	c.table(columns, rows)
-	return nil
+	if err == nil {
+		c.table(columns, rows)
+	}
+	return err
 }
 
 func (c *call) orNoQueue(err error, status int) error {

@@ -33,7 +33,7 @@ var userVerbs = []verb{
 	{usage: "set_user_limits USER JSON", summary: "Set a user's max-connections or max-channels", run: setUserLimits},
 	{usage: "clear_user_limits USER LIMIT", summary: `Remove one of a user's limits, or "all"`, run: clearUserLimits},
 	{usage: "list_user_limits", summary: "List users' limits", run: listUserLimits, flags: func(f *pflag.FlagSet) {
-		f.String("user", "", "list this `USER`'s")
+		f.String("user", auth.GuestName, "list this `USER`'s")
 		f.Bool("global", false, "list every user's")
 	}},
 }
@@ -85,11 +85,7 @@ func addUser(c *call) error {
 
 func deleteUser(c *call) error {
 	c.say(`Deleting user "%s" ...`, c.args[0])
-	err := c.delete("users", c.args[0])
-	if notFound(err) { // No failure in rabbitmqctl either.
-		c.warn("%v", noUser(c.args[0]))
-	}
-	return orNothing(err)
+	return c.orWarning(c.ofUser(c.args[0], c.delete("users", c.args[0])))
 }
 
 // changeUser keeps what change leaves alone, since a PUT replaces both password and tags.

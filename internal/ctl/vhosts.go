@@ -23,7 +23,7 @@ var vhostVerbs = []verb{
 	{usage: "delete_vhost VHOST", summary: "Delete a virtual host with all that it holds", run: func(c *call) error {
 		c.vhost = c.args[0]
 		c.say(`Deleting vhost "%s" ...`, c.vhost)
-		return orMissing(c.delete("vhosts", c.vhost), exitData, "virtual host %q does not exist", c.vhost)
+		return c.inVHost(c.delete("vhosts", c.vhost))
 	}},
 	{usage: "enable_vhost_deletion_protection VHOST", summary: "Make delete_vhost refuse a virtual host", run: func(c *call) error {
 		c.say(`Enabling deletion protection for virtual host "%s" ...`, c.args[0])
