@@ -7,6 +7,7 @@ import (
 	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/pem"
 	"io"
 	"testing"
 	"time"
@@ -16,7 +17,7 @@ import (
 	"github.com/weftmq/weft/test/harness"
 )
 
-func TestAnAcceptorWithTLSNeedsTheClientsCertificate(t *testing.T) {
+func TestAcceptorsWithTLSNeedOrWantTheClientsCertificate(t *testing.T) {
 	t.Parallel()
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	must(t, err)
@@ -29,20 +30,37 @@ func TestAnAcceptorWithTLSNeedsTheClientsCertificate(t *testing.T) {
 	must(t, err)
 	trusted, err := pkcs12.Modern.EncodeTrustStore([]*x509.Certificate{certificate}, "trust")
 	must(t, err)
-	w := harness.ServeArtemis(t, map[string]string{"keys.p12": string(keys), "trust.p12": string(trusted), "broker.xml": `<core>
+	private, err := x509.MarshalPKCS8PrivateKey(key)
+	must(t, err)
+	certPEM, keyPEM := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private})
+	needs, err := harness.FreeAddress()
+	must(t, err)
+	wants, err := harness.FreeAddress()
+	must(t, err)
+	w := harness.ServeArtemis(t, map[string]string{
+		"keys.p12": string(keys), "trust.p12": string(trusted), "tls.crt": string(certPEM), "tls.key": string(keyPEM), "both.pem": string(keyPEM) + string(certPEM),
+		"tls.pemcfg": "source.key=tls.key\nsource.cert=tls.crt", "broker.xml": `<core>
 		<security-enabled>false</security-enabled>
-		<acceptors><acceptor name="tls">tcp://${address}?sslEnabled=true;keyStorePath=${artemis.instance.etc}/keys.p12;keyStorePassword=a%3Bb;
-			needClientAuth=true;trustStorePath=trust.p12;trustStorePassword=trust</acceptor></acceptors>
-	</core>`})
+		<acceptors>
+			<acceptor name="tls">tcp://${address}?sslEnabled=true;keyStorePath=${artemis.instance.etc}/keys.p12;keyStorePassword=a%3Bb;
+				needClientAuth=true;trustStorePath=trust.p12;trustStorePassword=trust</acceptor>
+			<acceptor name="needs">tcp://${needs}?sslEnabled=true;keyStoreType=PEMCFG;keyStorePath=tls.pemcfg;needClientAuth=true;trustStoreType=PEM;trustStorePath=tls.crt</acceptor>
+			<acceptor name="wants">tcp://${wants}?sslEnabled=true;keyStoreType=PEM;keyStorePath=both.pem;wantClientAuth=true;trustStoreType=PEM;trustStorePath=tls.crt</acceptor>
+		</acceptors>
+	</core>`,
+	}, "needs="+needs, "wants="+wants)
 
 	settings := &tls.Config{ServerName: "broker", RootCAs: x509.NewCertPool()}
 	settings.RootCAs.AddCert(certificate)
-	stranger := tls.Client(dial(t, w.AMQP), settings.Clone())
-	_, _ = io.WriteString(stranger, "CONNECT\n\n\x00") // The refusal may come before or after this.
-	if n, _ := stranger.Read(make([]byte, 1)); n > 0 {
-		t.Error("a client with no certificate is answered")
+	known := settings.Clone()
+	known.Certificates = []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: key}}
+	for _, address := range []string{w.AMQP, needs, wants} {
+		stranger := tls.Client(dial(t, address), settings)
+		_, _ = io.WriteString(stranger, "CONNECT\n\n\x00") // The refusal may come before or after this.
+		if n, _ := stranger.Read(make([]byte, 1)); n > 0 != (address == wants) {
+			t.Errorf("a client with no certificate gets %d bytes from %s; only %s may answer it", n, address, wants)
+		}
+		socket := tls.Client(dial(t, address), known)
+		(&stomp{t, socket, bufio.NewReader(socket)}).answers("CONNECTED", "CONNECT", "")
 	}
-	settings.Certificates = []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: key}}
-	socket := tls.Client(dial(t, w.AMQP), settings)
-	(&stomp{t, socket, bufio.NewReader(socket)}).answers("CONNECTED", "CONNECT", "")
 }

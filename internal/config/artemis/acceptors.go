@@ -37,23 +37,32 @@ func readURL(n *node) (address string) {
 		n.refuse("must look like tcp://HOST:PORT, with a port up to 65535 and its options after a ?")
 		return ""
 	}
+	if !readOptions(n, query, func(name, value string) { n.adopt(name, value).option = true }) {
+		return ""
+	}
+	return address
+}
+
+// readOptions gives take each NAME=VALUE of a URL's query. It is false if there are too many.
+func readOptions(n *node, query string, take func(name, value string)) bool {
 	options := strings.FieldsFunc(query, func(r rune) bool { return r == ';' || r == '&' })
 	if len(options) > javaconf.MaxAttributes {
 		n.refuse("has more than %d options", javaconf.MaxAttributes)
-		return ""
+		return false
 	}
 	for _, option := range options {
 		name, value, paired := strings.Cut(strings.TrimSpace(option), "=")
 		if unescaped, err := url.QueryUnescape(value); err == nil {
 			value = unescaped
 		}
-		if paired {
-			n.children = append(n.children, &node{t: n.t, file: n.file, line: n.line, name: strings.TrimSpace(name), raw: value, option: true})
+		// Artemis allows a name alone, such as useKQueue. An unknown one may be the end of a password.
+		if r, _ := rule(n, &node{name: name, option: true}); paired || r.verdict == config.Meaningless {
+			take(strings.TrimSpace(name), value)
 		} else if name != "" {
 			n.report(config.Refused, "an option lacks its =; write a ; that is part of a value as %%3B")
 		}
 	}
-	return address
+	return true
 }
 
 func (t *translator) readAcceptors(core *node) {
@@ -87,7 +96,7 @@ func (t *translator) readAcceptors(core *node) {
 }
 
 func readProtocols(n *node, l *config.Listener) {
-	option := n.one("protocols")
+	option := cmp.Or(n.one("protocols"), n.one("protocol"))
 	names := javaconf.SplitList(strings.ToLower(option.text()))
 	for _, name := range names {
 		if !slices.Contains(config.Detectable, name) {
@@ -121,68 +130,12 @@ func readAcceptorOptions(n *node, l *config.Listener) {
 	if auto := n.one("autoStart"); !auto.flag(true) {
 		auto.refuse("Weft opens every acceptor at start; remove this one to keep its port closed")
 	}
-	if l.TLS = readTLS(n); l.TLS == nil {
-		return
-	}
-	if n.one("keyStorePath") == nil {
-		n.report(config.Refused, "sslEnabled=true needs keyStorePath")
-	}
-	if need := n.one("needClientAuth"); need.flag(false) {
-		if n.one("trustStorePath") == nil {
-			need.refuse("needs trustStorePath")
-		}
-		readTrustStore(n, l.TLS)
+	if option := n.one("saslMechanisms"); slices.Contains(javaconf.SplitList(strings.ToUpper(option.text())), "PLAIN") {
+		option.report(config.Translated, "Weft offers PLAIN, and ANONYMOUS, which admits a client only if the login allows guests")
 	} else {
-		n.one("trustStorePath").dismiss(config.Meaningless, "clients' certificates are checked only with needClientAuth=true")
-		n.one("trustStorePassword").dismiss("", "")
+		option.refuse("Weft logs clients in by their passwords; add PLAIN to the list once that will do")
 	}
-	if verify := n.one("verifyHost"); verify.flag(false) {
-		verify.refuse("Weft cannot check a client's host name against its certificate")
-	}
-}
-
-var tlsOptions = strings.Fields(`keyStorePath keyStorePassword keyStoreType keyStoreProvider trustStorePath trustStorePassword trustStoreType
-	trustStoreProvider needClientAuth wantClientAuth verifyHost trustAll enabledProtocols enabledCipherSuites sniHost`)
-
-// readTLS reads what acceptors and connectors have in common. It is nil if TLS is off.
-func readTLS(n *node) *config.TLS {
-	if !n.one("sslEnabled").flag(false) {
-		for _, name := range tlsOptions {
-			n.one(name).dismiss(config.Risky, "it has no effect without sslEnabled=true, as in Artemis")
-		}
-		return nil
-	}
-	tls := new(config.TLS)
-	for _, name := range []string{"keyStoreType", "keyStoreProvider", "trustStoreType", "trustStoreProvider"} {
-		// As in Java, the file itself tells which of the two it is.
-		if kind := n.one(name); !slices.Contains([]string{"", "jks", "pkcs12", "sun", "sunjsse"}, strings.ToLower(kind.text())) {
-			kind.refuse("Weft reads only JKS and PKCS12 stores here; convert the store, or the file to a weft.toml, which takes PEM")
-		}
-	}
-	store, password := n.one("keyStorePath"), n.one("keyStorePassword").password()
-	if path, ok := store.path(n.t.etc); ok {
-		if err := tls.ReadKeyStore(path, password, ""); err != nil {
-			store.refuse("%v", err)
-		}
-	}
-	if option := n.one("enabledProtocols"); option != nil {
-		verdict, reason := javaconf.LimitVersions(tls, option.list())
-		option.report(verdict, "%s", reason)
-	}
-	if option := n.one("enabledCipherSuites"); option != nil {
-		verdict, reason := javaconf.LimitSuites(tls, option.list())
-		option.report(verdict, "%s", reason)
-	}
-	return tls
-}
-
-func readTrustStore(n *node, tls *config.TLS) {
-	store, password := n.one("trustStorePath"), n.one("trustStorePassword").password()
-	if path, ok := store.path(n.t.etc); ok {
-		if err := tls.ReadTrustStore(path, password); err != nil {
-			store.refuse("%v", err)
-		}
-	}
+	l.TLS = readAcceptorTLS(n)
 }
 
 // connector is an address at which a broker is dialled.

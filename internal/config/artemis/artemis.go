@@ -40,6 +40,7 @@ type translator struct {
 	etc, instance string // The file's directory, and what artemis.instance stands for.
 	files         int    // The XML files read so far.
 	masked        bool   // Passwords are masked even without ENC(...).
+	maskKey       string
 	model         destination.Addressing
 }
 
@@ -83,7 +84,7 @@ func (t *translator) translate(root *node) {
 		}
 		core = cores[0]
 	}
-	t.masked = core.one("mask-password").flag(false)
+	t.readCodec(core)
 	t.Artemis.Name = core.one("name").checked(config.CheckName)
 	t.Config.Name = t.Artemis.Name
 	t.readStorage(core)

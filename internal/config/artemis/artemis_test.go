@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -177,6 +178,12 @@ func TestEachMistakeIsNamedAtItsLineWithWhatToChange(t *testing.T) {
 		"a wrong policy":         {[]string{">FAIL<", ">HALT<"}, config.Refused, "HALT", "page, block, fail, drop"},
 		"an unknown permission":  {[]string{`"consume"`, `"read"`}, config.Refused, `"read"`, "consume"},
 		"last-value queues":      {[]string{"<max-size-bytes>", "<default-last-value-key>k</default-last-value-key><max-size-bytes>"}, config.Unsupported, "last-value", "every message is kept"},
+		"a name after the host":  {[]string{">one<", ">one.example<"}, config.Translated, "<cluster-connection ", "goes by one.example:61616"},
+		"no hops":                {[]string{discoveryRef, "<max-hops>0</max-hops>" + discoveryRef}, config.Risky, "<max-hops>", "set it to 1"},
+		"only Kerberos":          {[]string{"?anycast", "?saslMechanisms=GSSAPI;anycast"}, config.Refused, "<acceptor ", "add PLAIN"},
+		"another codec":          {add("<password-codec>a.Codec</password-codec>"), config.Refused, "<name>", "default codec"},
+		"another codec key":      {add("<password-codec>" + defaultCodec + ";key=other</password-codec>"), config.Refused, "ENC(", "cannot be unmasked"},
+		"a URI of no kind":       {[]string{"</cluster-connections>", `<cluster-connection-uri name="u" address="udp://x"/></cluster-connections>`}, config.Refused, "udp://x", "multicast://GROUP"},
 		"a name that others use": {[]string{">one<", ">0.0.0.0<"}, config.Translated, "<cluster-connection ", "goes by one.example:61616"},
 	} {
 		f := example(t).edit(t, tc.edits...)
@@ -187,6 +194,33 @@ func TestEachMistakeIsNamedAtItsLineWithWhatToChange(t *testing.T) {
 		}) {
 			t.Errorf("%s: want %s on line %d with %q, got %v", name, tc.verdict, line, tc.says, findings)
 		}
+	}
+}
+
+func TestOrdinaryVariationsRun(t *testing.T) {
+	want := accepted(t, example(t).read(t))
+	for name, edits := range map[string][]string{
+		"an option with no value": {"?anycast", "?useKQueue;anycast"},
+		"SASL mechanisms":         {"?anycast", "?saslMechanisms=PLAIN,ANONYMOUS;anycast"},
+		"the codec's key":         {"<name>", "<password-codec>" + defaultCodec + ";key=" + defaultMaskKey + "</password-codec><name>"},
+		"a federation's include":  {"<name>", `<federations><federation><queue-policy><include queue-match="#"/></queue-policy></federation></federations><name>`},
+	} {
+		equal(t, name, accepted(t, example(t).edit(t, edits...).read(t)), want)
+	}
+}
+
+func TestAClusterConnectionMayBeAURI(t *testing.T) {
+	written := regexp.MustCompile(`(?s)<cluster-connection .*</cluster-connection>`).FindString(example(t)["broker.xml"])
+	read := func(connection string) config.Config {
+		return accepted(t, example(t).edit(t, written, connection, "</connectors>",
+			`<connector name="b">tcp://b.example</connector><connector name="c">tcp://c.example:1</connector></connectors>`).read(t))
+	}
+	for uri, long := range map[string]string{
+		"multicast://listen?connectorName=own;retryInterval=500;messageLoadBalancingType=STRICT": "<message-load-balancing>STRICT</message-load-balancing>" + discoveryRef,
+		"static://(tcp://b.example, tcp://c.example:1)?connectorName=own;maxHops=2;allowDirectConnectionsOnly=true;address=orders": `<max-hops>2</max-hops><address>orders</address>
+			<static-connectors allow-direct-connections-only="true"><connector-ref>b</connector-ref><connector-ref>c</connector-ref></static-connectors>`,
+	} {
+		equal(t, uri, read(`<cluster-connection-uri name="u" address="`+uri+`"/>`), read("<cluster-connection><connector-ref>own</connector-ref>"+long+"</cluster-connection>"))
 	}
 }
 

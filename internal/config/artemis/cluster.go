@@ -51,6 +51,11 @@ func (t *translator) readCluster(core *node, settings []matched) {
 		c.readDiscovery(n)
 	}
 	connections := core.all("cluster-connections", "cluster-connection")
+	for _, n := range core.all("cluster-connections", "cluster-connection-uri") {
+		if c.spellOut(n) {
+			connections = append(connections, n)
+		}
+	}
 	for _, n := range connections {
 		c.readConnection(n)
 	}
@@ -167,8 +172,13 @@ func (c *cluster) readConnection(n *node) {
 	static, ref := n.one("static-connectors"), n.one("discovery-group-ref")
 	chain := static.one("allow-direct-connections-only").flag(false)
 	// Artemis links to every broker that it hears of, so only in a chain is a hop one of Weft's links.
-	if hops := int(n.one("max-hops").between(0, config.MaxHops, 1)); hops == 0 || chain {
+	limit := n.one("max-hops")
+	hops := int(min(limit.between(0, math.MaxInt32, 1), config.MaxHops))
+	if hops == 0 || chain {
 		balance.MaxHops = &hops
+	}
+	if hops == 0 { // Older versions of "artemis create" write it.
+		limit.report(config.Risky, "with 0 this broker forwards nothing, as in Artemis, so the cluster shares nothing; set it to 1")
 	}
 	switch {
 	case static != nil && ref != nil:
@@ -191,13 +201,14 @@ func (c *cluster) readConnection(n *node) {
 
 // nameApart gives a broker with a stock name one of its own. Artemis tells brokers apart by their data alone.
 func (c *cluster) nameApart(n *node, own *connector) {
-	if !slices.Contains(stockNames, c.Config.Name) {
+	// "artemis create" names a broker after its host, which several may share.
+	if host, _, _ := config.SplitAddress(own.address); !slices.Contains(stockNames, c.Config.Name) && (host == "" || host != c.Config.Name) {
 		return
 	}
 	if c.Config.Name = ""; own.reachable() && config.CheckName(own.address) == nil {
 		c.Config.Name = own.address
 	}
-	n.report(config.Translated, "each broker of a cluster needs a name of its own, and %q is a stock one; this broker goes by %s, unless you change <name>",
+	n.report(config.Translated, "each broker of a cluster needs a name of its own, and others may have %q too; this broker goes by %s, unless you change <name>",
 		c.Artemis.Name, cmp.Or(c.Config.Name, "its host's name and its identity"))
 }
 

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/weftmq/weft/internal/config"
@@ -35,13 +36,18 @@ func (t *translator) nodeOf(path string, e *javaconf.Element) *node {
 		n.children = append(n.children, &node{t: t, file: path, line: a.Line, name: a.Name, raw: a.Value})
 	}
 	for _, inner := range e.Children {
-		if child := t.nodeOf(path, inner); child.name == "include" {
+		if child := t.nodeOf(path, inner); isXInclude(inner) {
 			n.children = append(n.children, t.include(child)...)
 		} else {
 			n.children = append(n.children, child)
 		}
 	}
 	return n
+}
+
+// isXInclude tells xi:include from the <include> of a federation's policy.
+func isXInclude(e *javaconf.Element) bool {
+	return e.Name == "include" && (strings.HasSuffix(e.Space, "/XInclude") || slices.ContainsFunc(e.Attributes, func(a javaconf.Attribute) bool { return a.Name == "href" }))
 }
 
 // include returns what takes the place of an xi:include.
@@ -72,7 +78,7 @@ func (t *translator) include(n *node) []*node {
 
 var urlScheme = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9+]+:`)
 
-// path returns the file that the node names. Artemis looks in the working directory; dir comes next.
+// path returns the file that the node names.
 func (n *node) path(dir string) (string, bool) {
 	if n == nil {
 		return "", false
@@ -86,13 +92,18 @@ func (n *node) path(dir string) (string, bool) {
 		n.refuse("Weft reads only local files; copy this one here, and name its path")
 		return "", false
 	}
+	return n.t.find(name, dir), name != ""
+}
+
+// find looks in the working directory, as Artemis does; dir comes next.
+func (t *translator) find(name, dir string) string {
 	path := filepath.Clean(javaconf.LocalPath(name))
-	for _, from := range []string{".", dir, filepath.Dir(dir), n.t.instance} {
+	for _, from := range []string{".", dir, filepath.Dir(dir), t.instance} {
 		if !filepath.IsAbs(path) && exists(filepath.Join(from, path)) {
-			return filepath.Join(from, path), name != ""
+			return filepath.Join(from, path)
 		}
 	}
-	return path, name != ""
+	return path
 }
 
 func exists(path string) bool {

@@ -12,11 +12,27 @@ import (
 )
 
 const (
+	defaultCodec    = "org.apache.activemq.artemis.utils.DefaultSensitiveStringCodec"
 	maskKeyProperty = "artemis.default.sensitive.string.codec.key"
 	maskKeyVariable = "ARTEMIS_DEFAULT_SENSITIVE_STRING_CODEC_KEY"
 	defaultMaskKey  = "clusterpassword"
 	maxMaskDigits   = 4096
 )
+
+func (t *translator) readCodec(core *node) {
+	t.masked = core.one("mask-password").flag(false)
+	codec := core.one("password-codec")
+	class, options, _ := strings.Cut(codec.text(), ";")
+	if strings.TrimSpace(class) != defaultCodec {
+		codec.refuse("Weft has only Artemis's default codec; remove this, and give the passwords as ${NAME}")
+	}
+	t.maskKey = cmp.Or(t.opts.Variables[maskKeyProperty], os.Getenv(maskKeyVariable), defaultMaskKey)
+	for option := range strings.SplitSeq(options, ";") {
+		if key, found := strings.CutPrefix(strings.TrimSpace(option), "key="); found {
+			t.maskKey = key
+		}
+	}
+}
 
 func inEnc(text string) (string, bool) {
 	rest, found := strings.CutPrefix(text, "ENC(")
@@ -41,7 +57,7 @@ func (n *node) password() string {
 
 // unmask takes a signed hexadecimal number, whose bytes are Blowfish's blocks with PKCS #5 padding.
 func (t *translator) unmask(digits string) (string, bool) {
-	cipher, err := blowfish.NewCipher([]byte(cmp.Or(t.opts.Variables[maskKeyProperty], os.Getenv(maskKeyVariable), defaultMaskKey)))
+	cipher, err := blowfish.NewCipher([]byte(t.maskKey))
 	if err != nil || len(digits) > maxMaskDigits {
 		return "", false
 	}

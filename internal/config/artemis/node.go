@@ -59,6 +59,13 @@ func (n *node) one(name string) *node {
 	return found[0]
 }
 
+// adopt adds a child that is written inside the node's text, or in another kind of file.
+func (n *node) adopt(name, text string) *node {
+	child := &node{t: n.t, file: n.file, line: n.line, name: name, raw: text}
+	n.children = append(n.children, child)
+	return child
+}
+
 func (n *node) require(name string) *node {
 	child := n.one(name)
 	if child == nil {

@@ -51,8 +51,6 @@ var rulings = map[string][]ruling{
 		{"resource-limit-settings=", config.Refused, "Weft does not apply these limits on users; remove them, and limit each acceptor with connectionsAllowed"},
 		{"connection-routers=", config.Refused, "Weft does not route or turn away connections by these rules; remove them once nothing depends on them"},
 		{"remoting-incoming-interceptors= remoting-outgoing-interceptors=", config.Refused, noJava},
-		{"password-codec=org.apache.activemq.artemis.utils.DefaultSensitiveStringCodec", config.Refused,
-			"Weft has only Artemis's default codec; remove this, and give its key in " + maskKeyVariable + ", or the passwords as ${NAME}"},
 		{"populate-validated-user=false reject-empty-validated-user=false", config.Refused, "Weft does not stamp messages with their sender's name; remove this once no consumer trusts that"},
 		{"literal-match-markers system-property-prefix", config.Refused, "it changes what other settings mean, and Weft does not follow it; remove it"},
 	},
@@ -102,19 +100,26 @@ var rulings = map[string][]ruling{
 			config.Meaningless, "Weft's links have their own heartbeats and windows"},
 		{"scale-down-connector", config.Unsupported, `run "weft ctl drain" to hand a broker's messages to the others`},
 	},
-	"cluster-connections":   {{"cluster-connection-uri", config.Refused, "Weft does not read this form; write a <cluster-connection>"}},
 	"PropertiesLoginModule": {{"debug", config.Meaningless, tunesJVM}, {"reload=false", config.Translated, "Weft reads the users and roles again on SIGHUP"}},
 	"GuestLoginModule":      {{"debug", config.Meaningless, tunesJVM}},
 }
 
 var optionRulings = []ruling{
 	{"tcp* useEpoll useKQueue useNio remotingThreads nioRemotingThreads batchDelay directDeliver backlog writeBuffer* amqpCredits amqpLowCredits amqpMinCredits " +
-		"amqpMinLargeMessageSize suppressInternalManagementObjects sslProvider handshake-timeout", config.Meaningless, tunesJVM},
+		"amqpMinLargeMessageSize suppressInternalManagementObjects sslProvider forceSSLParameters handshake-timeout connect-timeout-millis quietPeriod shutdownTimeout " +
+		"useGlobalWorkerPool useNioGlobalWorkerPool actorThresholdBytes openwireMaxPacketChunkSize openwireDestinationCacheSize stompConsumer* stompMinLargeMessageSize " +
+		"amqpUseCoreSubscriptionNaming clusterConnection", config.Meaningless, tunesJVM},
+	{"connectionTtl* connectionTTL heartBeatToConnectionTtlModifier amqpIdleTimeout maxInactivityDuration* useKeepAlive", config.Unsupported,
+		"each protocol's own heartbeats decide when a connection is dead"},
+	{"maxFrameSize stompMaxFramePayloadLength webSocket* stompEnableMessageId stomp-enable-message-id disableStompServerHeader", config.Unsupported,
+		"Weft has its own frame limits and headers"},
+	{"keyStoreAlias", config.Meaningless, "the store must hold one private key, and Weft uses that"},
+	{"crlPath", config.Refused, "Weft reads no revocation list; remove this, once the trust store holds only what is to be trusted"},
+	{"securityDomain saslLoginConfigScope", config.Refused, "all acceptors share the realm that bootstrap.xml names; remove this, and list these users there"},
+	{"socksEnabled=false proxyProtocolEnabled=false", config.Refused, "Weft speaks neither SOCKS nor the PROXY protocol; connect directly, and remove this"},
 	{"amqpDuplicateDetection=true", config.Translated, "Weft always detects duplicates"},
 	{"sslAutoReload=false", config.Translated, "Weft reads the certificates again on SIGHUP"},
-	{"wantClientAuth=false", config.Unsupported, "Weft asks for a client's certificate only with needClientAuth=true"},
 	{"trustAll=false", config.Refused, "Weft always checks a certificate; give trustStorePath instead"},
-	{"saslMechanisms=PLAIN", config.Refused, "Weft offers PLAIN and ANONYMOUS, and cannot be limited to others; remove this once passwords will do"},
 	{"virtualTopicConsumerWildcards", config.Unsupported, "these queues get nothing from their topics; have the consumers read TOPIC::QUEUE instead"},
 	{"router", config.Refused, "Weft does not route or turn away connections; remove this"},
 }

@@ -31,6 +31,7 @@ func (t *translator) sweep(n *node) {
 	if !n.valued && strings.TrimSpace(n.raw) != "" {
 		n.report(config.Refused, "holds text, where elements belong; a variable cannot supply XML here, but xi:include can")
 	}
+	var tuning []string // A stock acceptor has many such options, which would bury the other findings.
 	for _, child := range n.children {
 		if child.settled {
 			continue
@@ -40,12 +41,17 @@ func (t *translator) sweep(n *node) {
 		}
 		switch r, harmless := rule(n, child); {
 		case harmless:
+		case child.option && r.reason == tunesJVM:
+			tuning = append(tuning, child.name)
 		case r.verdict == "":
 			child.valued = true
 			t.sweep(child)
 		default:
 			child.report(r.verdict, "%s", r.reason)
 		}
+	}
+	if tuning != nil {
+		t.add(n.file, n.line, strings.Join(tuning, ", "), config.Meaningless, tunesJVM)
 	}
 }
 

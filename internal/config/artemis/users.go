@@ -93,7 +93,7 @@ func (t *translator) readRealm(core *node, path, text, realm string) (users []au
 		n := &node{t: t, file: path, line: m.Line, name: m.Class[len(modulePackage):], read: true}
 		core.children = append(core.children, n) // For the sweep.
 		for name, value := range m.Options {
-			n.children = append(n.children, &node{t: t, file: path, line: m.Line, name: strings.TrimPrefix(name, optionRoot), raw: value})
+			n.adopt(strings.TrimPrefix(name, optionRoot), value)
 		}
 		users = append(users, t.readModule(n)...)
 	}

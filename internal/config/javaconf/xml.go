@@ -30,8 +30,9 @@ var (
 	writtenAttribute = regexp.MustCompile(`([^\s=<]+)\s*=\s*("[^"]*"|'[^']*')`)
 )
 
-// Element is an XML element, with no namespace.
+// Element is an XML element.
 type Element struct {
+	Space      string // Its namespace, or its prefix if that is not declared.
 	Name       string
 	Line       int
 	Attributes []Attribute
@@ -56,8 +57,7 @@ type SyntaxError struct {
 
 func (e *SyntaxError) Error() string { return "not valid XML: " + e.Cause }
 
-// ParseXML returns the root element. Namespaces are dropped: no name means two
-// things in the schemas that these files use.
+// ParseXML returns the root element.
 func ParseXML(text []byte) (*Element, *SyntaxError) {
 	text = []byte(lineEnds.Replace(string(text)))
 	decoder := xml.NewDecoder(bytes.NewReader(text))
@@ -81,7 +81,7 @@ func ParseXML(text []byte) (*Element, *SyntaxError) {
 		token, err := decoder.Token()
 		switch token := token.(type) {
 		case xml.StartElement:
-			e := &Element{Line: line, Name: token.Name.Local, parent: current}
+			e := &Element{Line: line, Space: token.Name.Space, Name: token.Name.Local, parent: current}
 			current.Children = append(current.Children, e)
 			if current, depth = e, depth+1; depth > maxDepth {
 				err = fmt.Errorf("elements are nested more than %d deep", maxDepth)
