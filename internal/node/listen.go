@@ -3,6 +3,7 @@ package node
 import (
 	"crypto/tls"
 	"fmt"
+	"net"
 	"slices"
 
 	"github.com/weftmq/weft/internal/admin"
@@ -13,11 +14,9 @@ import (
 func (n *Node) listen(cfg config.Config) error {
 	all := cfg.AllListeners()
 	n.accepting = map[string]*transport.Listener{}
-	if err := n.listenHTTP(cfg.Listen.HTTP, all); err != nil {
-		if !cfg.Listen.OptionalHTTP {
-			return listenError("http", "--http, listen.http", err)
-		}
-		n.logger.Warn("going on without the HTTP port; choose another with --http", "error", err)
+	taken := n.listenHTTP(cfg.Listen.HTTP, all)
+	if taken != nil && !cfg.Listen.OptionalHTTP {
+		return listenError("http", "--http, listen.http", taken)
 	}
 	for _, l := range all {
 		if !l.Protocol.Served() {
@@ -32,7 +31,22 @@ func (n *Node) listen(cfg config.Config) error {
 			n.logger.Warn("going on without a default listener", "listener", l.Name, "error", err)
 		}
 	}
+	if taken != nil {
+		n.replaceHTTP(cfg, taken)
+	}
 	return nil
+}
+
+// replaceHTTP gives a broker of a cluster any free port, since without one it could not be drained.
+// The next port up would be one that --port-offset gives to another broker.
+func (n *Node) replaceHTTP(cfg config.Config, taken error) {
+	host, _, _ := config.SplitAddress(cfg.Listen.HTTP)
+	if cfg.ClusterLogin == (config.ClusterLogin{}) || n.listenHTTP(net.JoinHostPort(host, "0"), nil) != nil {
+		n.logger.Warn("going on without the HTTP port, which weft ctl needs; choose another with --http", "error", taken)
+		return
+	}
+	n.logger.Warn("the default HTTP port is taken, so this broker has another until it stops; give weft ctl its --url, or choose a lasting one with --http",
+		"url", "http://"+n.http, "error", taken)
 }
 
 func (n *Node) listenHTTP(address string, others []config.Listener) error {

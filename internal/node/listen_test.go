@@ -49,6 +49,17 @@ func TestOnlyAPortThatNobodyAskedForMayBeTaken(t *testing.T) {
 	}
 }
 
+func TestABrokerOfAClusterTakesAnotherHTTPPortAndSaysWhich(t *testing.T) {
+	first, _ := start(t, testConfig(t))
+	cfg := testConfig(t)
+	cfg.Listen = config.Listen{AMQP: anyPort, HTTP: first.Addresses().AMQP, OptionalHTTP: true}
+	cfg.ClusterLogin = config.ClusterLogin{User: "peers", Password: "secret"}
+	n, log := start(t, cfg)
+	if bound := n.Addresses().HTTP; !strings.HasPrefix(bound, "127.0.0.1:") || !strings.Contains(log.String(), "url=http://"+bound) {
+		t.Errorf("HTTP is at %q, and the log has %s", bound, log)
+	}
+}
+
 func TestAnAutoListenerTellsProtocolsApart(t *testing.T) {
 	cfg := testConfig(t)
 	cfg.Listen, cfg.Listeners = config.Listen{}, []config.Listener{{Name: "all", Protocol: config.Auto, Address: anyPort}}
