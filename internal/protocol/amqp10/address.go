@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/weftmq/weft/internal/auth"
 	"github.com/weftmq/weft/internal/destination"
 	"github.com/weftmq/weft/internal/message"
 	"github.com/weftmq/weft/internal/protocol/amqp10/wire"
@@ -45,10 +46,39 @@ func (c *conn) resolve(address string, hint destination.Hint, sending bool) (n n
 		return n, err
 	}
 	if n.address.Name != "" {
-		address, hint = n.address.Name, destination.Anycast
+		address = n.address.Name
+	}
+	if (n.address.Name != "" || hint == destination.NoHint) && c.isOneName(address) {
+		return c.ensureQueue(address, sending)
+	} else if n.address.Name != "" {
+		hint = destination.Anycast
 	}
 	n.address, err = c.destinations.Resolve(address, hint, c.prefixes, sending)
 	return n, err
+}
+
+// isOneName reports whether address has a comma, and nothing else that marks it
+// as JMS's, where a comma makes a list.
+func (c *conn) isOneName(address string) bool {
+	if !strings.Contains(address, ",") || strings.Contains(address, "://") || c.server.opts.Destinations.ByAddress() {
+		return false
+	}
+	_, hint := c.prefixes.Cut(address)
+	return hint == destination.NoHint
+}
+
+// ensureQueue returns the queue of exactly this name, after creating it if need be.
+func (c *conn) ensureQueue(name string, sending bool) (node, error) {
+	n, right := node{literal: true, key: name}, auth.Read
+	if sending {
+		right = auth.Write
+	}
+	if n.tooLong() {
+		return n, fmt.Errorf("%w: a name of %d bytes, limit %d", destination.ErrInvalid, len(name), destination.MaxNameBytes)
+	} else if err := c.client.May(right, message.Address{Name: name}); err != nil {
+		return n, err
+	}
+	return n, c.client.EnsureQueue(name)
 }
 
 // rabbitNode reads both versions of RabbitMQ's addresses, and gives the zero node for any other.

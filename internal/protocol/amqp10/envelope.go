@@ -64,13 +64,23 @@ func (c *conn) readMessage(d *draft, payload []byte) (*message.Message, error) {
 			return nil, err
 		}
 	}
-	// Both count from the send, while a time to live here starts when a delay ends.
-	if d.header.TTLMillis > 0 {
-		m.TTL, m.Expires = m.Time+int64(d.header.TTLMillis)-m.Start(), true
-	} else if p.Expiry > 0 {
-		m.TTL, m.Expires = min(p.Expiry-m.Start(), broker.MaxMillis), true
-	}
 	return m, nil
+}
+
+// setExpiry prefers the absolute time, as Artemis and ActiveMQ do, or with ttlFirst the
+// time to live, as RabbitMQ does. Where the two differ only by the message's journey,
+// the time to live is kept, so that receivers see the one that was sent.
+func (d *draft) setExpiry(m *message.Message, ttlFirst bool) {
+	const journeyMillis = 1000
+	at := d.properties.Expiry
+	if ttl := int64(d.header.TTLMillis); ttl > 0 {
+		if journey := m.Time + ttl - at; ttlFirst || at <= 0 || at > m.Time && journey >= 0 && journey < journeyMillis {
+			at = m.Time + ttl
+		}
+	}
+	if at > 0 { // A time to live here starts when a delay ends.
+		m.TTL, m.Expires = min(at-m.Start(), broker.MaxMillis), true
+	}
 }
 
 func (c *conn) readExtra(d *draft, m *message.Message) error {

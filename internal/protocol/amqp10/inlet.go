@@ -158,7 +158,13 @@ func (s *session) transfer(f *wire.Frame) error {
 		s.sendFlow(wire.Flow{})
 	}
 	switch l := s.link(t.Handle); {
-	case l == nil || l.detached:
+	case l == nil:
+		return nil
+	case l.detached:
+		var state wire.State
+		if state.Parse(t.State) == nil && state.Transactional {
+			s.conn.spoil(transactionNumber(state.Transaction), errLinkClosed)
+		}
 		return nil
 	case l.inlet == nil:
 		return fail(wire.IllegalState, "a transfer came on link %.80q, on which the client receives", l.name)
@@ -192,7 +198,7 @@ func (in *inlet) transfer(t *wire.Transfer, payload []byte) error {
 		in.replenish()
 		return nil
 	case size > limit:
-		in.refuse(fail(wire.MessageSizeExceeded, "a message is larger than the limit of %d bytes", limit))
+		in.fail(fail(wire.MessageSizeExceeded, "a message is larger than the limit of %d bytes", limit))
 		return nil
 	case t.More || in.partial != nil:
 		if err := in.assemble(payload); err != nil || t.More {

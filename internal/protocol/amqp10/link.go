@@ -41,7 +41,7 @@ func (s *session) attach(fields wire.Value) error {
 	}
 	c.catchUp()
 	l := &link{session: s, name: request.Name, handle: request.Handle}
-	s.links[l.handle] = l
+	s.links[l.handle], s.handles = l, max(s.handles, l.handle+1)
 	c.links++
 	reply := wire.Attach{
 		Name: l.name, Handle: l.handle, Receiver: !request.Receiver, SendMode: request.SendMode, ReceiveMode: request.ReceiveMode,

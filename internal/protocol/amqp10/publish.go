@@ -13,6 +13,11 @@ import (
 func (in *inlet) receive(payload []byte) {
 	var d draft
 	err := d.parse(in.current.format, payload)
+	if err != nil { // rhea writes the footer before the body.
+		if mended := wire.FooterLast(payload); mended != nil {
+			payload, err = mended, d.parse(in.current.format, mended)
+		}
+	}
 	switch {
 	case err != nil:
 	case in.kind == toCoordinator:
@@ -32,8 +37,16 @@ func (in *inlet) receive(payload []byte) {
 	if !in.current.settled {
 		in.answer(in.current, state)
 	} else if !errors.Is(err, destination.ErrGone) { // A requester that has left is no reason to lose the responder.
-		in.refuse(err)
+		in.fail(err)
 	}
+}
+
+// fail closes the link over its current delivery, which gets no outcome.
+func (in *inlet) fail(err error) {
+	if in.current.transactional {
+		in.session.conn.spoil(in.current.transaction, err)
+	}
+	in.refuse(err)
 }
 
 // answer tells the outcome of one delivery. Any goroutine may call it.
@@ -53,6 +66,7 @@ func (in *inlet) publish(d *draft, payload []byte) error {
 	if err != nil {
 		return err
 	}
+	d.setExpiry(m, to.literal)
 	var producer *destination.Producer
 	if !to.literal {
 		producer, err = c.destinations.Producer(to.address)

@@ -18,6 +18,7 @@ type session struct {
 	broker  *broker.Session // Nil once we have sent end, until the client answers.
 	links   map[uint32]*link
 	recent  *link
+	handles uint32               // Every handle that has been attached is below it.
 	stalled map[*outlet]struct{} // They go on when there is room.
 	taken   []delivered          // Scratch.
 
@@ -123,6 +124,8 @@ func (s *session) flow(fields wire.Value) error {
 		if flow.Echo {
 			s.sendFlow(wire.Flow{})
 		}
+	} else if flow.Handle < s.handles && s.links[flow.Handle] == nil {
+		return nil // go-amqp may renew a link's credit just after it has sent its detach.
 	} else if l := s.link(flow.Handle); l == nil || l.detached {
 		return nil
 	} else if l.outlet != nil {

@@ -108,13 +108,18 @@ func (s *session) disposition(fields wire.Value) error {
 		}
 	}
 	if !d.Settled {
-		d.Receiver, d.Settled, d.State = false, true, wire.Append(nil, wire.Compose(state.Outcome))
-		if state.Outcome == wire.CodeRejected { // Some clients cannot read one with no error.
-			d.State = rejected(fail(wire.InternalError, "rejected by the receiver"))
-		}
+		d.Receiver, d.Settled, d.State = false, true, echoOf(&state)
 		s.dispose(d)
 	}
 	return nil
+}
+
+// echoOf returns a receiver's outcome as we repeat it.
+func echoOf(state *wire.State) wire.Value {
+	if state.Outcome == wire.CodeRejected { // Some clients cannot read one with no error.
+		return rejected(fail(wire.InternalError, "rejected by the receiver"))
+	}
+	return wire.Append(nil, wire.Compose(state.Outcome))
 }
 
 // take returns the deliveries whose outcome a disposition decides, and drops them

@@ -71,6 +71,7 @@ func (o *outlet) openSource(source *wire.Terminus) error {
 	namesQueue := c.server.opts.Destinations.ByAddress() && strings.Contains(from.address.Name, "::")
 	switch shared := source.Capabilities.Has(sharedCapability); {
 	case from.literal && from.exchange != "":
+		source.Durable, source.Expiry = 0, "link-detach" // Whatever was asked for.
 		return o.bind(&from, sel)
 	case source.Distribution == copyMode && !topic:
 		return o.browse(&from, sel)
@@ -90,36 +91,6 @@ func (o *outlet) openSource(source *wire.Terminus) error {
 		o.credit = o.subscription.Flow()
 	}
 	return err
-}
-
-// readFilters returns the filters that it knows as one selector, and leaves only
-// those in the source. That is how a client learns which are in force.
-func (c *conn) readFilters(source *wire.Terminus) (*selector.Selector, error) {
-	var known wire.Map
-	var terms []string
-	for name, filter := range source.Filter.Entries() {
-		switch code, value := filter.Described(); code {
-		case wire.CodeSelector:
-			sel, err := selector.Parse(string(value.Bytes()))
-			if err != nil {
-				return nil, err
-			} else if sel != nil {
-				terms = append(terms, sel.String())
-			}
-		case wire.CodeNoLocal:
-			terms = append(terms, originHeader+" IS NULL OR "+originHeader+" <> '"+originText(c.origin)+"'")
-		default:
-			continue
-		}
-		known = append(known, wire.Entry{Key: name, Value: filter})
-	}
-	if source.Filter = nil; known != nil {
-		source.Filter = wire.Append(nil, known)
-	}
-	if len(terms) > 1 { // A line's end closes a comment.
-		return selector.Parse("(" + strings.Join(terms, "\n) AND (") + "\n)")
-	}
-	return selector.Parse(strings.Join(terms, ""))
 }
 
 func (o *outlet) consume(s broker.Subscription) (err error) {
@@ -204,10 +175,7 @@ func (o *outlet) resumeByName(request *wire.Attach, source *wire.Terminus) (err 
 	if o.byName = true; o.kept.Shared {
 		source.Capabilities = append(source.Capabilities, sharedCapability)
 	}
-	if o.kept.Selector != "" {
-		filter := wire.Described{Descriptor: uint64(wire.CodeSelector), Value: o.kept.Selector}
-		source.Filter = wire.Append(nil, wire.Map{{Key: wire.Symbol("jms-selector"), Value: filter}})
-	}
+	source.Filter = c.filtersOf(o.kept.Selector)
 	return o.consume(broker.Subscription{Queue: o.kept.Queue, Trusted: true})
 }
 

@@ -18,6 +18,7 @@ type transaction struct {
 	coordinator *inlet
 	accepted    wire.Value  // The state of a message that has joined.
 	enlisted    []delivered // The deliveries whose outcomes it holds.
+	spoilt      error       // Why it cannot commit.
 }
 
 // transactionNumber returns zero, which no transaction has, for an id that is not one of ours.
@@ -34,7 +35,17 @@ func inTransaction(number uint64, outcome wire.Value) wire.Value {
 	return wire.Append(nil, wire.Compose(wire.CodeTransactional, transactionID(number), outcome))
 }
 
-var errNoTransaction = fail(wire.UnknownTransaction, "this connection has no such transaction")
+var (
+	errNoTransaction = fail(wire.UnknownTransaction, "this connection has no such transaction")
+	errLinkClosed    = errors.New("its link had been closed")
+)
+
+// spoil keeps a transaction from committing without a message whose sender gets no outcome for it.
+func (c *conn) spoil(number uint64, cause error) {
+	if t := c.transactions[number]; t != nil && t.spoilt == nil {
+		t.spoilt = fail(wire.TransactionRollback, "one of the transaction's messages was refused: %v", cause)
+	}
+}
 
 // control serves a message to the coordinator.
 func (in *inlet) control(body []byte) error {
@@ -78,6 +89,9 @@ func (in *inlet) discharge(number uint64, failed bool) error {
 		c.rollBack(t)
 		in.answer(request, wire.Accepted)
 		return nil
+	} else if t.spoilt != nil {
+		c.rollBack(t)
+		return t.spoilt
 	}
 	t.broker.Commit(c.client, func(err error) {
 		outcome := wire.Accepted
@@ -186,5 +200,9 @@ func (s *session) enlist(d *wire.Disposition, state *wire.State) {
 		if err == nil {
 			t.enlisted = append(t.enlisted, taken)
 		}
+	}
+	if !d.Settled { // The client may wait to hear that its outcome has joined.
+		d.Receiver, d.State = false, inTransaction(transactionNumber(state.Transaction), echoOf(state))
+		s.dispose(*d)
 	}
 }

@@ -28,6 +28,8 @@ const (
 	prefixBytes = 9
 	// originHeader is how a selector names the origin.
 	originHeader = "JMS_Weft_Origin"
+	// annotationPrefix is how a selector written for Artemis names an annotation.
+	annotationPrefix = "m."
 
 	groupSequenceHeader = "JMSXGroupSeq"
 	bodyKindAnnotation  = "x-opt-jms-msg-type"
@@ -72,6 +74,8 @@ func (view) Header(m *message.Message, name string) (any, bool) {
 	value, ok := s.Application.Lookup(name)
 	if !ok && isHeader(name) {
 		value, ok = s.Annotations.Lookup(name)
+	} else if annotation, prefixed := strings.CutPrefix(name, annotationPrefix); !ok && prefixed {
+		value, ok = s.Annotations.Lookup(annotation)
 	}
 	if !ok && name == groupSequenceHeader && p.HasGroupSequence {
 		return int32(p.GroupSequence), true

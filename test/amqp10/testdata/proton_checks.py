@@ -110,6 +110,7 @@ def rollback_leaves_an_unsettled_delivery_with_its_receiver():
     (_, delivery), = inbox.expect("m")
     t = Transaction(c)
     t.accept(delivery, settle=False)
+    same(delivery.remote_state, TRANSACTIONAL_STATE)
     t.discharge(True)
     inbox.expect()
     delivery.update(Delivery.RELEASED)

@@ -3,6 +3,7 @@ package wire
 import (
 	"fmt"
 	"iter"
+	"slices"
 )
 
 // Sections is a message taken apart. Each Value is a section's content, or nil.
@@ -73,6 +74,21 @@ func checkSection(code, last Code, content Value, deep bool) error {
 		return content.Check()
 	}
 	return nil
+}
+
+// FooterLast returns a copy of a message in which a footer that precedes the body
+// follows it, or nil if it has no such footer.
+func FooterLast(b []byte) []byte {
+	for rest := b; ; {
+		section, after, _ := Cut(rest)
+		switch code, _ := section.Described(); {
+		case code == CodeFooter && len(after) > 0:
+			return slices.Concat(b[:len(b)-len(rest)], after, section)
+		case code < CodeHeader || code >= CodeData:
+			return nil
+		}
+		rest = after
+	}
 }
 
 // Body yields the content of each body section at the start of b.
