@@ -8,6 +8,7 @@ import (
 	"github.com/weftmq/weft/internal/auth"
 	"github.com/weftmq/weft/internal/broker"
 	"github.com/weftmq/weft/internal/message"
+	"github.com/weftmq/weft/internal/selector"
 	"github.com/weftmq/weft/internal/wildcard"
 )
 
@@ -158,6 +159,49 @@ func TestRedeliveryWaitsAndThenDeadLetters(t *testing.T) {
 		giveBack()
 		r.holds("DLQ.jobs.a", "1")
 		r.holds("DLQ::DLQ.jobs.a", "1")
+	})
+}
+
+func TestFiltersSortDeadLettersByTheirOrigin(t *testing.T) {
+	for _, multicast := range []bool{false, true} {
+		model := Addressing{
+			Addresses: []Address{{Name: "old", Anycast: !multicast, Multicast: multicast, Queues: []AddressQueue{
+				{Name: "x", Multicast: multicast, Filter: "_AMQ_ORIG_ADDRESS = 'jobs'"},
+				{Name: "y", Multicast: multicast, Filter: "_AMQ_ORIG_ADDRESS = 'news' AND _AMQ_ORIG_QUEUE = 'app'"},
+			}}},
+			Settings: []AddressSetting{setting("#", "expiry-address", "old", "expiry-delay", 5000)},
+		}
+		run(t, byAddress(model), func(r *rig) {
+			r.connect().send("jobs", "1").send("topic://news::app", "2").send("other", "3")
+			time.Sleep(time.Minute)
+			r.holds("x", "1")
+			r.holds("y", "2")
+		})
+	}
+}
+
+func TestAMessageForAnAddressWithNoQueueCanBeADeadLetter(t *testing.T) {
+	model := Addressing{Settings: []AddressSetting{setting("#", "dead-letter-address", "DLQ"), setting("kept.#", "send-to-dla-on-no-route", true)}}
+	run(t, byAddress(model), func(r *rig) {
+		c := r.connect().send("topic://other", "1").send("topic://kept.a", "2").send("kept.queue", "3")
+		picky, _ := selector.Parse(only("never"))
+		c.subscribe("topic://kept.picky", Request{Selector: picky})
+		wide := c.subscribe("topic://kept.wide.#", Request{})
+		c.send("topic://kept.picky", "4").send("topic://kept.wide.a", "5").gets("5")
+		wide.Stop(allSeen)
+		c.send("topic://kept.wide.a", "6")
+		r.holds("DLQ", "2", "6")
+	})
+}
+
+func TestAQualifiedJMSQueueIsMadeOnTheSideOfItsAddress(t *testing.T) {
+	run(t, byAddress(Addressing{}), func(r *rig) {
+		c := r.connect().send("jobs", "0")
+		for name, want := range map[string]string{"news::app": "topic://news::app", "jobs::more": "jobs::more", "q/news::app": "news::app", "plain": "plain"} {
+			if got := c.Meant(at(name), Prefixes{Anycast: "q/"}); got != at(want) {
+				t.Errorf("the queue %q means %q, want %q", name, got, want)
+			}
+		}
 	})
 }
 

@@ -71,10 +71,14 @@ func (m *model) DeadLetterQueue(_ string, spec broker.QueueSpec, dead *message.M
 	if sent, ok := dead.Address(); ok && isTopic(a) && isTopic(sent) { // The subscription may be to a wildcard.
 		a = sent
 	}
-	address := addressPart(a.Name)
+	return m.graveOf(addressPart(a.Name), dead.DeadLetter(spec.Name, why, "", nil, 0))
+}
+
+// graveOf returns the queue or the topic that gets an address's dead letter, or "".
+func (m *model) graveOf(address string, dead *message.Message) string {
 	s := m.settingsOf(address)
 	g := s.deadLetters
-	if why == message.Expired {
+	if dead.Deaths()[0].Reason == message.Expired {
 		g = s.expiries
 	}
 	if g.address == "" || g.address == address { // It would come straight back.

@@ -36,6 +36,17 @@ func (p Prefixes) Strip(a message.Address) message.Address {
 	return a
 }
 
+// Meant is Resolve for such a protocol. Its clients write any address::queue as a
+// queue, so one that has to be made is on the side that the address has, as in Artemis.
+func (c *Conn) Meant(a message.Address, prefixes Prefixes) message.Address {
+	if c.space.host.model != nil && a.Kind == message.Queue && strings.Contains(a.Name, wildcard.QueueSeparator) && !strings.Contains(a.Name, ",") {
+		if resolved, err := c.Resolve(a.Name, NoHint, prefixes, false); err == nil { // Otherwise its use says what is wrong.
+			return resolved
+		}
+	}
+	return prefixes.Strip(a)
+}
+
 func (h Hint) kind() message.AddressKind {
 	if h == Multicast {
 		return message.Topic

@@ -22,6 +22,8 @@ type route struct {
 	turn     *atomic.Uint64
 	topic    *leg
 	words    []string // The topic's other routing key, if it has one. See model.wordsKey.
+	// buriesIn is set if a message is a dead letter when the topic has no queue.
+	buriesIn *space
 }
 
 type choice struct {
@@ -87,7 +89,7 @@ func (p *Producer) planRoutes() error {
 func (r *route) only() *leg {
 	s := r.settings
 	switch {
-	case len(r.diverts) > 0 || r.words != nil || s.noExpiry || s.expiryMillis >= 0 || s.minExpiryMillis > 0 || s.maxExpiryMillis > 0:
+	case len(r.diverts) > 0 || r.buriesIn != nil || r.words != nil || s.noExpiry || s.expiryMillis >= 0 || s.minExpiryMillis > 0 || s.maxExpiryMillis > 0:
 		return nil
 	case len(r.queues) == 0:
 		return r.topic
@@ -134,6 +136,9 @@ func (c *Conn) planRoute(by *broker.Client, to sides, path []*divertRule, budget
 			d.to = append(d.to, next)
 		}
 		r.diverts = append(r.diverts, d)
+	}
+	if r.settings.buriesUnrouted && len(r.diverts)+len(r.queues) == 0 {
+		r.buriesIn = c.space
 	}
 	return r, nil
 }
@@ -220,9 +225,34 @@ func (r *route) appendCopies(dst []*message.Message, m *message.Message) []*mess
 			sent.Extra = new(*cmp.Or(sent.Extra, &message.Extra{}))
 			sent.Extra.BCC = r.words
 		}
+		if r.buriesIn != nil {
+			sent = r.buriesIn.orDeadLetter(sent)
+		}
 		dst = append(dst, sent)
 	}
 	return dst
+}
+
+// orDeadLetter returns what is sent to a topic, or its dead letter if the topic has no queue.
+// As in Artemis, a queue counts even if its filter turns the message down.
+func (s *space) orDeadLetter(m *message.Message) *message.Message {
+	bound := s.own.VHost().Routes(m)
+	if !bound {
+		s.catalog.do(func() {
+			r := s.catalog.destinations[message.Address{Kind: message.Topic, Name: m.Key}]
+			bound = r != nil && len(r.bindings) > 0
+		})
+	}
+	if bound {
+		return m
+	}
+	dead := m.DeadLetter("", message.Unroutable, "", new(""), m.Time)
+	grave := message.ParseAddress(s.host.model.graveOf(m.Key, dead))
+	if grave.Name == "" || grave.Kind == message.Queue && s.own.EnsureQueue(grave.Name) != nil { // That fails only as the publish will.
+		return m
+	}
+	dead.Exchange, dead.Key = grave.Route()
+	return dead
 }
 
 // choose returns the next queue whose filter takes m, or nil.

@@ -42,6 +42,7 @@ type SettingKey struct {
 // settings is what holds for one address.
 type settings struct {
 	deadLetters, expiries                grave
+	buriesUnrouted                       bool
 	maxAttempts                          int64
 	redeliveryMillis, maxRedeliverMillis int64
 	redeliveryFactor, redeliverySpread   float64
@@ -82,6 +83,7 @@ var SettingKeys = []SettingKey{
 	key("auto-create-dead-letter-resources", FlagSetting, func(s *settings) *bool { return &s.deadLetters.ownQueue }),
 	key("dead-letter-queue-prefix", TextSetting, func(s *settings) *string { return &s.deadLetters.prefix }),
 	key("dead-letter-queue-suffix", TextSetting, func(s *settings) *string { return &s.deadLetters.suffix }),
+	key("send-to-dla-on-no-route", FlagSetting, func(s *settings) *bool { return &s.buriesUnrouted }),
 	key("expiry-address", TextSetting, func(s *settings) *string { return &s.expiries.address }),
 	key("auto-create-expiry-resources", FlagSetting, func(s *settings) *bool { return &s.expiries.ownQueue }),
 	key("expiry-queue-prefix", TextSetting, func(s *settings) *string { return &s.expiries.prefix }),

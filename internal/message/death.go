@@ -1,5 +1,7 @@
 package message
 
+import "strings"
+
 // Reason says why a queue gave a message up.
 type Reason string
 
@@ -9,6 +11,7 @@ const (
 	Expired       Reason = "expired"
 	MaxLength     Reason = "maxlen"
 	DeliveryLimit Reason = "delivery_limit"
+	Unroutable    Reason = "unroutable" // Its address had no queue. RabbitMQ has no such reason.
 )
 
 // MaxDeaths bounds a message's history. The oldest entries go first.
@@ -26,6 +29,23 @@ type Death struct {
 	TTL      int64 // The message's own time to live then, if Expired.
 	HadTTL   bool
 	First    bool // No other death came before this one.
+}
+
+// The properties by which Artemis says where a dead letter was.
+const (
+	OriginalAddress = "_AMQ_ORIG_ADDRESS"
+	OriginalQueue   = "_AMQ_ORIG_QUEUE"
+)
+
+// Origin returns the values of those two. A queue named address::queue belongs to that address.
+func (d *Death) Origin() (address, queue string) {
+	if address, queue, qualified := strings.Cut(d.Queue, "::"); qualified {
+		return address, queue
+	}
+	if len(d.Keys) > 0 {
+		address = d.Keys[0]
+	}
+	return address, d.Queue
 }
 
 // DeadLetter returns the message that takes m's place when queue gives it up.

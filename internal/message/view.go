@@ -64,8 +64,16 @@ func (m *Message) Neutral() (Neutral, error) {
 	return Neutral{Body: m.Body()}, fmt.Errorf("message format %d is unknown", m.Format)
 }
 
-// Header returns one application header as a Table value.
+// Header returns one application header as a Table value. A dead letter has two more, for filters to select by.
 func (m *Message) Header(name string) (value any, ok bool) {
+	if deaths := m.Deaths(); len(deaths) > 0 {
+		switch address, queue := deaths[0].Origin(); name {
+		case OriginalAddress:
+			return address, true
+		case OriginalQueue:
+			return queue, queue != ""
+		}
+	}
 	if v := views[m.Format]; v != nil {
 		return v.Header(m, name)
 	}

@@ -83,7 +83,7 @@ func TestDivertedFilteredAndDeadMessagesReachTheirQueues(t *testing.T) {
 		must(t, err)
 		must(t, receiver.ModifyMessage(patiently(t), m, &amqp.ModifyMessageOptions{DeliveryFailed: true}))
 	}
-	dialSTOMP(t, w.AMQP, "admin").do("SUBSCRIBE destination:DLQ", "").gets("DLQ", "small")
+	dialSTOMP(t, w.AMQP, "admin").do("SUBSCRIBE destination:DLQ", "").expect("\ndestination:DLQ\n", "\n_AMQ_ORIG_ADDRESS:orders\n", "\n\nsmall\x00")
 	w.Kill()
 	must(t, w.Start())
 	dialSTOMP(t, w.AMQP, "admin").do("SUBSCRIBE destination:news::archive", "").gets("news", "small", "big")

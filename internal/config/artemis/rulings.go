@@ -83,7 +83,6 @@ var rulings = map[string][]ruling{
 		{"auto-delete-jms-queues=false auto-delete-created-queues=false auto-delete-queues-message-count=0 auto-delete-queues-skip-usage-check=false", config.Unsupported,
 			"Weft deletes only a queue that a client made, that is empty, and that has auto-delete-queues"},
 		{"config-delete-queues=OFF config-delete-addresses=OFF config-delete-diverts", config.Unsupported, "a queue that leaves the file stays until you delete it; a divert goes at the next start"},
-		{"send-to-dla-on-no-route=false", config.Refused, "Weft drops a message that no queue takes; declare a queue for the address, and remove this"},
 		{"slow-consumer-threshold=-1 slow-consumer-*", config.Unsupported, "Weft does not watch for slow consumers, which slow no one else"},
 		{"max-size-bytes-reject-threshold=-1 disk-full-policy", config.Unsupported, "producers wait, and are not refused"},
 		{"retroactive-message-count=0", config.Unsupported, "a new queue gets only what is sent after it is made"},

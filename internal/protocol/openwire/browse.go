@@ -53,7 +53,7 @@ func (c *client) browse(info *wire.ConsumerInfo, sel *selector.Selector) (*brows
 		return nil, refuse(resourceException, "more than the limit of %d browsers on a connection", maxBrowsers)
 	}
 	c.broker.Drain() // It should find what this connection has sent.
-	source, err := c.destinations.Browse(c.prefixes.Strip(AddressOf(info.Destination)), sel)
+	source, err := c.destinations.Browse(c.destinations.Meant(AddressOf(info.Destination), c.prefixes), sel)
 	if err != nil {
 		return nil, err
 	}

@@ -84,7 +84,7 @@ func (c *client) addConsumer(info *wire.ConsumerInfo) error {
 func (c *client) consume(info *wire.ConsumerInfo, sel *selector.Selector) (_ *consumer, err error) {
 	r := &consumer{client: c, id: info.ConsumerID, destination: info.Destination, prefetch: max(0, int(info.PrefetchSize))}
 	request := destination.Request{
-		Address: c.prefixes.Strip(AddressOf(info.Destination)), Selector: sel, Window: r.prefetch, Sole: info.Exclusive, Priority: int(int8(info.Priority)),
+		Address: c.destinations.Meant(AddressOf(info.Destination), c.prefixes), Selector: sel, Window: r.prefetch, Sole: info.Exclusive, Priority: int(int8(info.Priority)),
 		Data: r, Durable: info.SubscriptionName, PendingLimit: int(info.MaximumPendingMessageLimit),
 	}
 	list, _ := destination.Split(request.Address) // Subscribe reports a bad one.

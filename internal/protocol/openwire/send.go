@@ -56,7 +56,7 @@ func (c *client) addProducer(info *wire.ProducerInfo) error {
 	case len(info.Destination.Name) > maxListBytes:
 		return errLongList
 	case info.Destination.Kind != 0:
-		_, err := c.destinations.Producer(c.prefixes.Strip(AddressOf(info.Destination)))
+		_, err := c.destinations.Producer(c.destinations.Meant(AddressOf(info.Destination), c.prefixes))
 		// A replayed producer's temporary destination may not be back yet. Its sends are checked anyway.
 		if err != nil && (info.ResponseRequired || !errors.Is(err, destination.ErrGone)) {
 			return err
@@ -108,7 +108,7 @@ func (c *client) accept(w *wire.Message) (*destination.Producer, *message.Messag
 	if len(w.Destination.Name) > maxListBytes {
 		return nil, nil, errLongList
 	}
-	p, err := c.destinations.Producer(c.prefixes.Strip(AddressOf(w.Destination)))
+	p, err := c.destinations.Producer(c.destinations.Meant(AddressOf(w.Destination), c.prefixes))
 	if err != nil {
 		return nil, nil, err
 	}

@@ -57,6 +57,10 @@ func (c *conn) appendAsWritten(buf []byte, sub *subscription, queue string, m *m
 	if queue == "" {
 		queue = m.Key
 	}
+	if deaths := m.Deaths(); len(deaths) > 0 {
+		address, queue := deaths[0].Origin()
+		buf = wire.AppendHeader(wire.AppendHeader(buf, c.version, message.OriginalAddress, address), c.version, message.OriginalQueue, queue)
+	}
 	address, _, _ := strings.Cut(queue, "::")
 	return wire.AppendHeader(buf, c.version, destinationHeader, *sub.prefix+address)
 }
