@@ -1,5 +1,5 @@
 // Package discovery announces a broker, and finds the addresses of others: in
-// Artemis's and ActiveMQ's multicast groups, in DNS and in a cluster's list.
+// Artemis's and ActiveMQ's multicast groups, in DNS, in a cluster's list and from its members.
 //
 // What it hears is only a hint. An address is probed, with the link's own login,
 // and becomes a link only once a broker there has answered. Until then it is
@@ -38,6 +38,7 @@ type Endpoint interface {
 	ID() routing.BrokerID
 	Probe(context.Context, link.Target) (routing.BrokerID, error)
 	Neighbours() []link.Neighbour
+	Introductions() []link.Introduction
 	Changed() <-chan struct{}
 }
 
@@ -156,7 +157,9 @@ func (f *Finder) run() {
 // step brings the links up to date, and reports whether there is any search.
 func (f *Finder) step() (searching bool) {
 	neighbours, now := f.opts.Endpoint.Neighbours(), time.Now()
+	introductions := f.opts.Endpoint.Introductions()
 	f.mu.Lock()
+	f.hearOfMembers(introductions, now)
 	f.review(neighbours, now)
 	chosen := f.choose(neighbours, now)
 	f.startProbes(now)

@@ -55,8 +55,9 @@ func (w *world) with(f func()) {
 	f()
 }
 
-func (w *world) ID() routing.BrokerID     { return self }
-func (w *world) Changed() <-chan struct{} { return w.changed }
+func (w *world) ID() routing.BrokerID               { return self }
+func (w *world) Changed() <-chan struct{}           { return w.changed }
+func (w *world) Introductions() []link.Introduction { return nil }
 
 func (w *world) Probe(ctx context.Context, target link.Target) (peer routing.BrokerID, err error) {
 	w.with(func() { peer, w.probed = w.brokers[target.Address], append(w.probed, target) })

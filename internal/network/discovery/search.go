@@ -32,6 +32,7 @@ type origin struct {
 	Group         Group
 	Timeout       time.Duration
 	Name, Address string
+	Members       string // The terms of a list, if these are the addresses that its members introduce.
 	Login         link.Login
 	link.Credentials
 }
@@ -51,16 +52,7 @@ func (f *Finder) replaceSearches(wanted []Search) (joining *sync.WaitGroup) {
 	defer f.signal()
 	old, joining := f.searches, new(sync.WaitGroup)
 	f.plain, f.searches, f.changed = nil, nil, true
-	for _, w := range wanted {
-		l := w.Link
-		if l.Address != "" && (l.Trust.Login != link.ProveCluster || len(l.Standby) > 0) {
-			f.plain = append(f.plain, l)
-			continue
-		}
-		if l.Trust.Login == link.SendPassword && l.Password != "" { // Whatever the caller says, an address that was found is sent no password.
-			l.Trust.Login = link.ProveUser
-		}
-		o := origin{w.Group, w.Timeout, w.Name, l.Address, l.Trust.Login, link.Credentials{User: l.User, Password: l.Password}}
+	put := func(o origin, l network.Link) {
 		var s *search
 		if i := slices.IndexFunc(old, func(s *search) bool { return s.origin == o }); i >= 0 {
 			s = old[i]
@@ -72,6 +64,22 @@ func (f *Finder) replaceSearches(wanted []Search) (joining *sync.WaitGroup) {
 			s.template.Trust.Terms = s.terms
 		}
 		f.searches = append(f.searches, s)
+	}
+	for _, w := range wanted {
+		l := w.Link
+		if l.Address != "" && (l.Trust.Login != link.ProveCluster || len(l.Standby) > 0) {
+			f.plain = append(f.plain, l)
+			continue
+		}
+		if l.Trust.Login == link.SendPassword && l.Password != "" { // Whatever the caller says, an address that was found is sent no password.
+			l.Trust.Login = link.ProveUser
+		}
+		login := link.Credentials{User: l.User, Password: l.Password}
+		put(origin{Group: w.Group, Timeout: w.Timeout, Name: w.Name, Address: l.Address, Login: l.Trust.Login, Credentials: login}, l)
+		members := origin{Members: termsOf(l), Login: l.Trust.Login, Credentials: login}
+		if l.Address != "" && !l.OneWay && !slices.ContainsFunc(f.searches, func(s *search) bool { return s.origin == members }) {
+			put(members, l)
+		}
 	}
 	for _, s := range old {
 		s.stop()
@@ -89,6 +97,7 @@ func (f *Finder) startSearch(o origin, joining *sync.WaitGroup) *search {
 	case o.Group.Address.IsValid():
 		joining.Add(1)
 		f.running.Go(func() { f.hear(s.ctx, s, sync.OnceFunc(joining.Done)) })
+	case o.Members != "":
 	case o.Name != "":
 		f.running.Go(func() { f.lookUp(s.ctx, s, o.Name, false) })
 	default:

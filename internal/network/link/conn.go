@@ -50,12 +50,14 @@ type Conn struct {
 	// has proved the cluster login.
 	User *auth.User
 
-	endpoint *Endpoint
-	peer     identity
-	terms    string
-	cluster  Credentials // What the peer proved, if it dialled as one of the cluster.
-	awaited  sync.Map    // Of echoes: a channel for each word.
-	ended    chan struct{}
+	endpoint   *Endpoint
+	peer       identity
+	terms      string
+	cluster    Credentials    // What the peer proved, if it dialled as one of the cluster.
+	ofCluster  bool           // Both ends have proved the cluster login.
+	awaited    sync.Map       // Of echoes: a channel for each word.
+	introduced []Introduction // Guarded by the endpoint's lock.
+	ended      chan struct{}
 
 	socket      net.Conn
 	out         *transport.Outbound

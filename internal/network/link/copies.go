@@ -2,9 +2,13 @@ package link
 
 import (
 	"context"
+	"crypto/hmac"
 	"crypto/rand"
+	"crypto/sha512"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 )
 
@@ -12,26 +16,22 @@ import (
 // one that started later is kept out before any of its frames is read, by the
 // other or by any neighbour of the other. A broker that has merely restarted is
 // told from a copy by asking its former self for an echo.
+//
+// A broker leaves the network on nobody's word, but only on a testimony: its own
+// process id, which is new at each start, sealed by an earlier process with the
+// secret in their data directory.
 
 // echoTimeout is how long a link has to show that its peer is alive.
 const echoTimeout = 2 * time.Second
-
-// The first byte of a control frame that is no goodbye, since those are printable.
-// Only a peer that has said when it started knows them.
-const (
-	echoRequest = "\x00"
-	echoReply   = "\x01"
-)
 
 var (
 	// ErrIsCopy is why a broker has no links once it has found that it is a copy.
 	ErrIsCopy = errors.New("another running broker has this broker's identity, so this data directory is a copy; " +
 		"stop this broker, run `weft data reset-identity` on its data directory, and give it a name of its own")
-	// errPeerIsCopy is recognised by its text at the other end.
 	errPeerIsCopy = errors.New("the peer has the identity of a broker that was running before it, so its data directory is a copy; " +
 		"it is kept out until `weft data reset-identity` has been run there")
 	// errWasCopy is ErrIsCopy as the copy's peers are told it.
-	errWasCopy = errors.New("that broker's data directory is a copy, so it has left the network; run `weft data reset-identity` there")
+	errWasCopy = errors.New("that broker's data directory is a copy, so it is kept out; run `weft data reset-identity` there")
 	// ErrSelf reports an address that is this broker's own.
 	ErrSelf = errors.New("the address leads back to this same broker")
 )
@@ -58,10 +58,34 @@ func (e *Endpoint) meet(peer identity) error {
 		return ErrIsCopy
 	case peer.Broker != e.opts.ID:
 		return nil
-	case peer.Started != 0 && peer.before(e.identity()):
-		return e.withdraw()
 	}
 	return errPeerIsCopy
+}
+
+// testimony shows that the witness was running after another process had started.
+type testimony struct {
+	Witness identity `json:"witness"`
+	Seal    []byte   `json:"seal"`
+}
+
+func (e *Endpoint) seal(witness identity, process string) []byte {
+	return sign(e.opts.Secret, fmt.Appendf(nil, "%d %d %q %q", witness.Broker, witness.Started, witness.Process, process))
+}
+
+// judge withdraws this broker if a testimony shows that it is the later of two.
+func (e *Endpoint) judge(t testimony) error {
+	if w := t.Witness; w.Broker == e.opts.ID && w.before(e.identity()) && hmac.Equal(t.Seal, e.seal(w, e.process)) {
+		return e.withdraw()
+	}
+	return nil
+}
+
+func (c *Conn) hearTestimony(body string) error {
+	var t testimony
+	if json.Unmarshal([]byte(body), &t) != nil {
+		return errors.New("the peer's testimony is malformed")
+	}
+	return c.endpoint.judge(t)
 }
 
 // withdraw ends all links until the next start, so that the copy cannot slip in
@@ -69,6 +93,9 @@ func (e *Endpoint) meet(peer identity) error {
 func (e *Endpoint) withdraw() error {
 	if !e.withdrawn.Swap(true) {
 		e.opts.Logger.Error("leaving the network; this broker's messages stay on its disk", "reason", ErrIsCopy.Error())
+		if e.opts.Copied != nil {
+			e.opts.Copied()
+		}
 		for _, n := range e.Neighbours() {
 			if n.conn != nil {
 				n.conn.Close(ErrIsCopy)
@@ -85,49 +112,51 @@ func (e *Endpoint) keepOutCopies(ctx context.Context, c *Conn) error {
 	defer cancel()
 	for _, n := range e.Neighbours() {
 		other := n.conn
-		switch {
-		case other == nil || other.Peer != c.Peer || other.peer.Process == c.peer.Process || other.peer.Started == 0 || c.peer.Started == 0:
-		case !other.echoes(ctx):
+		if other == nil || other.Peer != c.Peer || other.peer.Process == c.peer.Process {
+			continue
+		}
+		switch seal, alive := other.echo(ctx, c.peer.Process); {
+		case !alive:
 		case other.peer.before(c.peer):
+			w := other.peer
+			body, _ := json.Marshal(testimony{identity{Broker: w.Broker, Process: w.Process, Started: w.Started}, []byte(seal)}) // It cannot fail.
+			c.sendControl(controlTestimony, string(body))
 			return errPeerIsCopy
 		default:
-			other.Close(errPeerIsCopy)
+			other.Close(errPeerIsCopy) // It hears the testimony when it comes again.
 		}
 	}
 	return nil
 }
 
-// echoes reports whether the peer answers something that is sent only now.
-func (c *Conn) echoes(ctx context.Context) bool {
-	word, heard := rand.Text(), make(chan struct{})
+// echo reports whether the peer answers something that is sent only now, and
+// returns its seal on another process.
+func (c *Conn) echo(ctx context.Context, process string) (seal string, alive bool) {
+	word, heard := rand.Text(), make(chan string, 1)
 	c.awaited.Store(word, heard)
 	defer c.awaited.Delete(word)
-	c.out.Send(appendControl(nil, echoRequest+word))
+	c.sendControl(controlEcho, word+" "+process)
 	select {
-	case <-heard:
-		return true
+	case seal = <-heard:
+		return seal, true
 	case <-c.ended:
 	case <-ctx.Done():
 	}
-	return false
+	return "", false
 }
 
-// control acts on a control frame that is not a heartbeat.
-func (c *Conn) control(payload string) (goodbye bool, err error) {
-	switch kind, word := payload[:1], payload[1:]; {
-	case kind == echoRequest && c.out.Buffered() > c.maxBuffered:
-		return false, ErrBufferFull
-	case kind == echoRequest:
-		c.out.Send(appendControl(nil, echoReply+word))
-	case kind == echoReply:
-		if heard, ok := c.awaited.LoadAndDelete(word); ok {
-			close(heard.(chan struct{}))
-		}
-	case payload == errPeerIsCopy.Error():
-		c.Close(ErrIsCopy)
-		return true, c.endpoint.withdraw()
-	default:
-		return true, fmt.Errorf("closed by the peer: %s", printable(payload))
+func (c *Conn) answerEcho(body string) error {
+	if c.out.Buffered() > c.maxBuffered {
+		return ErrBufferFull
 	}
-	return false, nil
+	word, process, _ := strings.Cut(body, " ")
+	c.sendControl(controlEchoReply, word+" "+string(c.endpoint.seal(c.endpoint.identity(), process)))
+	return nil
+}
+
+func (c *Conn) hearEcho(body string) {
+	word, seal, _ := strings.Cut(body, " ")
+	if heard, ok := c.awaited.LoadAndDelete(word); ok {
+		heard.(chan string) <- seal[:min(len(seal), sha512.Size)]
+	}
 }

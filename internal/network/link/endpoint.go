@@ -43,6 +43,10 @@ type Options struct {
 	// Users decides who may open a link to this broker.
 	Users  *auth.Registry
 	Logger *slog.Logger
+	// Secret is known only to this broker, and to copies of its data directory.
+	Secret []byte
+	// Copied, if not nil, is told once that this broker has proved to be a copy. It must not block.
+	Copied func()
 
 	// Open is told of each link that has finished its handshake, dialled or
 	// accepted, before any frame is read. It may send at once. If it returns an
@@ -77,21 +81,26 @@ type Handler interface {
 
 // Endpoint is one broker's end of all its links. It is safe for concurrent use.
 type Endpoint struct {
-	opts      Options
-	process   string // Tells a link to this very broker from one to a copy of it.
-	started   time.Time
-	ctx       context.Context
-	stop      context.CancelCauseFunc
-	running   sync.WaitGroup
-	warnings  rate.Sometimes // Strangers must not be able to flood the log.
-	mistakes  rate.Sometimes // Nor hide the warnings about a login or a copy behind others.
-	secrets   atomic.Pointer[Secrets]
-	withdrawn atomic.Bool
-	changed   chan struct{}
+	opts       Options
+	process    string // Tells a link to this very broker from one to a copy of it.
+	started    time.Time
+	ctx        context.Context
+	stop       context.CancelCauseFunc
+	running    sync.WaitGroup
+	warnings   rate.Sometimes // Strangers must not be able to flood the log.
+	mistakes   rate.Sometimes // Nor hide the warnings about a login or a copy behind others.
+	secrets    atomic.Pointer[Secrets]
+	advertised atomic.Pointer[string]
+	withdrawn  atomic.Bool
+	changed    chan struct{}
+
+	// Apart, so that a guesser who dials cannot keep this broker from dialling its machine.
+	acceptedGuesses, dialledGuesses guesses
 
 	mu         sync.Mutex
 	diallers   map[string]*dialler // By key. One that was stopped stays until it has ended.
 	neighbours map[*Neighbour]struct{}
+	introduced map[Introduction]int // On how many links each was heard.
 }
 
 // ErrStopping is the reason why links close when their broker or listener does.
@@ -119,7 +128,9 @@ func NewEndpoint(opts Options) *Endpoint {
 		changed:    make(chan struct{}, 1),
 		diallers:   make(map[string]*dialler),
 		neighbours: make(map[*Neighbour]struct{}),
+		introduced: make(map[Introduction]int),
 	}
+	e.Advertise("")
 	e.secrets.Store(new(Secrets))
 	e.ctx, e.stop = context.WithCancelCause(context.Background())
 	return e

@@ -7,7 +7,8 @@ import (
 )
 
 // A frame is a 4-byte big-endian length and a payload. The length's top bit
-// marks a control frame: a heartbeat if empty, else an echo or the reason for a goodbye.
+// marks a control frame: a heartbeat if empty, else one of the kinds in control.go
+// or the reason for a goodbye.
 const (
 	headerBytes = 4
 	controlBit  = 1 << 31

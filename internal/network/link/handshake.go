@@ -21,7 +21,8 @@ import (
 )
 
 const (
-	// Version is the protocol version, which both ends must share.
+	// Version is the protocol version, which both ends must share. It changes only for
+	// what cannot be agreed on by a new field of the handshake.
 	Version = 1
 	// HandshakeTimeout is how long a connection has to become a link.
 	HandshakeTimeout = 5 * time.Second
@@ -44,6 +45,7 @@ type (
 		Name    string           `json:"name"`
 		Process string           `json:"process"`
 		Started int64            `json:"started,omitempty"` // In nanoseconds since 1970.
+		Address string           `json:"address,omitempty"` // See Endpoint.Advertise.
 	}
 	hello struct {
 		identity
@@ -57,18 +59,19 @@ type (
 	answer struct {
 		identity
 		Refusal string `json:"refusal,omitempty"`
+		Seal    []byte `json:"seal,omitempty"` // For a dialler with the same identity.
 	}
 )
 
 func (i identity) check() error {
-	if i.Broker == 0 || len(i.Name) > routing.MaxNameBytes {
+	if i.Broker == 0 || max(len(i.Name), len(i.Process), len(i.Address)) > routing.MaxNameBytes {
 		return errors.New("the peer's identity is not valid")
 	}
 	return nil
 }
 
 func (e *Endpoint) identity() identity {
-	return identity{Broker: e.opts.ID, Name: e.opts.Name, Process: e.process, Started: e.started.UnixNano()}
+	return identity{Broker: e.opts.ID, Name: e.opts.Name, Process: e.process, Started: e.started.UnixNano(), Address: *e.advertised.Load()}
 }
 
 func ownOpening() []byte { return binary.BigEndian.AppendUint32([]byte(openingPrefix), Version) }
@@ -120,13 +123,19 @@ func (e *Endpoint) greet(socket net.Conn, target Target, probe bool) (*Conn, err
 	}
 	a, err := ask(socket, h)
 	if a.Broker == e.opts.ID { // It comes with a refusal, and lets this end draw the same conclusion.
-		err = e.meet(a.identity)
+		if err = e.meet(a.identity); errors.Is(err, errPeerIsCopy) {
+			_ = writeHandshake(socket, proofStep{Proof: e.seal(e.identity(), a.Process)})
+			if e.identity().before(a.identity) {
+				err = refusal(errWasCopy.Error()) // As it will say itself from now on.
+			}
+			err = cmp.Or(e.judge(testimony{a.identity, a.Seal}), err)
+		}
 	}
 	if err = cmp.Or(err, a.check()); err != nil {
 		return nil, err
 	}
 	c := e.newConn(socket, h.Link, a.identity)
-	c.Key, c.terms = target.key(), h.Terms
+	c.Key, c.terms, c.ofCluster = target.key(), h.Terms, target.Trust.Login == ProveCluster
 	return c, nil
 }
 
@@ -203,7 +212,10 @@ func (e *Endpoint) accept(socket net.Conn, opening transport.Opening) (*Conn, er
 	if err := e.meet(h.identity); errors.Is(err, ErrIsCopy) {
 		return nil, refuse(socket, err) // Without its identity: the original may since have restarted, and be the later.
 	} else if err != nil {
-		_ = writeHandshake(socket, answer{e.identity(), err.Error()}) // The refusal stands, heard or not.
+		_ = writeHandshake(socket, answer{e.identity(), err.Error(), e.seal(e.identity(), h.Process)}) // The refusal stands, heard or not.
+		if last := new(proofStep); errors.Is(err, errPeerIsCopy) && readHandshake(socket, last) == nil {
+			err = cmp.Or(e.judge(testimony{h.identity, last.Proof}), err)
+		}
 		return nil, err
 	}
 	if err := writeHandshake(socket, answer{identity: e.identity()}); err != nil {
@@ -219,7 +231,7 @@ func (e *Endpoint) accept(socket net.Conn, opening transport.Opening) (*Conn, er
 func (e *Endpoint) admit(c *Conn, mechanism string, login Credentials) (err error) {
 	switch mechanism {
 	case mechanismCluster:
-		c.cluster = login
+		c.cluster, c.ofCluster = login, true
 	case mechanismPassword, mechanismProof:
 		if c.User, err = e.opts.Users.Login(login.User, login.Password, c.socket.RemoteAddr()); err != nil {
 			return err

@@ -43,9 +43,15 @@ func (e *Endpoint) while(n *Neighbour, serve func() error) error {
 			n.conn.Close(ErrIsCopy)
 		case e.outdated(n.conn):
 			n.conn.Close(ErrReconfigured)
+		case n.conn.takesIntroductions():
+			e.introduceTo(n.conn)
 		}
 	})
-	defer e.changeNeighbours(func() { delete(e.neighbours, n) })
+	defer e.changeNeighbours(func() {
+		if delete(e.neighbours, n); n.conn != nil {
+			e.forgetIntroductions(n.conn)
+		}
+	})
 	return serve()
 }
 

@@ -1,56 +1,80 @@
 package link
 
 import (
+	"bytes"
 	"crypto/hmac"
-	"crypto/rand"
 	"crypto/sha512"
 	"errors"
+	"slices"
 
-	"github.com/cloudflare/circl/group"
+	"github.com/bwesterb/go-ristretto"
 
 	"github.com/weftmq/weft/internal/binenc"
 )
 
-const pakeLabel = "EXPORTER-weft-link-proof-1"
+// This file is the password-authenticated key exchange CPACE-RISTR255-SHA512 of
+// draft-irtf-cfrg-cpace, between an initiator and a responder, with the key
+// confirmation that the draft suggests. A share is a random element whatever the
+// password, so a peer can test one guess for each exchange, and none afterwards.
+
+const cpaceDomain = "CPaceRistretto255"
 
 var errBadShare = errors.New("the peer's proof is malformed")
 
-// exchange is one end of a password-authenticated key exchange, built as CPace
-// is: Diffie-Hellman in ristretto255, on a generator that is a hash of the login
-// and the channel. A share is a random element whatever the password, so a peer
-// can test one guess for each exchange, and none afterwards.
+// exchange is one end's part.
 type exchange struct {
-	channel []byte
-	scalar  group.Scalar
+	session []byte
+	scalar  *ristretto.Scalar
 	share   []byte
 }
 
-func newExchange(user, password string, channel []byte) (*exchange, error) {
-	g := group.Ristretto255
-	login := append(binenc.AppendString(binenc.AppendString(nil, user), password), channel...)
-	x := &exchange{channel: channel, scalar: g.RandomNonZeroScalar(rand.Reader)}
-	var err error
-	x.share, err = g.NewElement().Mul(g.HashToElement(login, []byte(pakeLabel)), x.scalar).MarshalBinary()
-	return x, err
+func newExchange(password, channel, session []byte, scalar *ristretto.Scalar) *exchange {
+	head := joinSized([]byte(cpaceDomain), password)
+	padding := make([]byte, max(0, sha512.BlockSize-1-len(head)))
+	generator := new(ristretto.Point).DeriveDalek(append(head, joinSized(padding, channel, session)...))
+	return &exchange{session, scalar, new(ristretto.Point).ScalarMult(generator, scalar).Bytes()}
 }
 
-// proofs returns what this end shows, and what the other shows if it began with
-// the same login and channel. They differ, so a proof cannot be sent back.
-func (x *exchange) proofs(peerShare []byte, dialling bool) (own, expected []byte, err error) {
-	point := group.Ristretto255.NewElement()
-	if len(peerShare) != len(x.share) || point.UnmarshalBinary(peerShare) != nil || point.IsIdentity() {
-		return nil, nil, errBadShare
+// key returns the draft's ISK. The transcript is the two messages, the initiator's first.
+func (x *exchange) key(peerShare, transcript []byte) ([]byte, error) {
+	var peer ristretto.Point
+	if peer.UnmarshalBinary(peerShare) != nil || !bytes.Equal(peer.Bytes(), peerShare) {
+		return nil, errBadShare
 	}
-	key, err := group.Ristretto255.NewElement().Mul(point, x.scalar).MarshalBinary()
+	secret := new(ristretto.Point).ScalarMult(&peer, x.scalar)
+	if secret.Equals(new(ristretto.Point).SetZero()) {
+		return nil, errBadShare
+	}
+	key := sha512.Sum512(append(joinSized([]byte(cpaceDomain+"_ISK"), x.session, secret.Bytes()), transcript...))
+	return key[:], nil
+}
+
+// proofs returns what each end shows if both began with the same inputs. A message
+// names its sender's role, so a proof cannot be sent back.
+func (x *exchange) proofs(peerShare []byte, dialling bool) (diallers, acceptors []byte, err error) {
+	first, second := x.share, peerShare
+	if !dialling {
+		first, second = second, first
+	}
+	first, second = joinSized(first, []byte("dialler")), joinSized(second, []byte("acceptor"))
+	key, err := x.key(peerShare, slices.Concat(first, second))
 	if err != nil {
 		return nil, nil, err
 	}
-	proof := func(byDialler bool, first, second []byte) []byte {
-		mac := hmac.New(sha512.New512_256, key)
-		for _, part := range [][]byte{{binenc.Bits(byDialler)}, x.channel, first, second} {
-			mac.Write(part)
-		}
-		return mac.Sum(nil)
+	macKey := sha512.Sum512(slices.Concat([]byte("CPaceMac"), x.session, key))
+	return sign(macKey[:], first), sign(macKey[:], second), nil
+}
+
+func sign(key, text []byte) []byte {
+	mac := hmac.New(sha512.New, key)
+	mac.Write(text)
+	return mac.Sum(nil)
+}
+
+// joinSized is the draft's lv_cat.
+func joinSized(parts ...[]byte) (joined []byte) {
+	for _, part := range parts {
+		joined = binenc.AppendString(joined, part)
 	}
-	return proof(dialling, x.share, peerShare), proof(!dialling, peerShare, x.share), nil
+	return joined
 }

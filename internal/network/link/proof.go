@@ -1,6 +1,7 @@
 package link
 
 import (
+	"cmp"
 	"crypto/ed25519"
 	"crypto/hmac"
 	"crypto/rand"
@@ -9,8 +10,9 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/netip"
 	"sync"
+
+	"github.com/bwesterb/go-ristretto"
 )
 
 // A proved login runs inside TLS 1.3, as does the link after it. No certificate
@@ -22,15 +24,20 @@ import (
 //	                        ◀──     answer (empty, or a refusal)
 //	TLS                     ◀─▶     TLS
 //	share                   ──▶
-//	                        ◀──     share, proof
-//	proof, if that was right ─▶
+//	                        ◀──     share
+//	proof                   ──▶
+//	                        ◀──     proof, if that was right
 //	hello                   ──▶
 //	                        ◀──     answer
 type proofStep struct {
 	User  string `json:"user,omitempty"` // Never the cluster's.
 	Share []byte `json:"share,omitempty"`
 	Proof []byte `json:"proof,omitempty"`
+	// Slowed says that a proof was not looked at.
+	Slowed bool `json:"slowed,omitempty"`
 }
+
+const proofLabel = "EXPORTER-weft-link-proof-1"
 
 // ErrWrongLogin is the cause of an error about a proof that failed.
 var ErrWrongLogin = errors.New("the brokers do not share a login")
@@ -75,11 +82,11 @@ func exchangeOn(secured *tls.Conn, user, password string) (*exchange, error) {
 		return nil, err
 	}
 	state := secured.ConnectionState()
-	channel, err := state.ExportKeyingMaterial(pakeLabel, nil, 32)
+	session, err := state.ExportKeyingMaterial(proofLabel, nil, 32)
 	if err != nil {
 		return nil, err
 	}
-	return newExchange(user, password, channel)
+	return newExchange([]byte(password), joinSized([]byte(proofLabel), []byte(user)), session, new(ristretto.Scalar).Rand()), nil
 }
 
 // prove is the dialler's part. It returns the connection on which to go on.
@@ -111,11 +118,24 @@ func (e *Endpoint) prove(socket net.Conn, target Target) (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !hmac.Equal(reply.Proof, expected) {
-		_ = writeHandshake(secured, proofStep{}) // So that a real broker can say why, too.
+	refund, err := e.dialledGuesses.spend(socket.RemoteAddr()) // A false broker can test a guess against the proof.
+	if err != nil {
+		return nil, err
+	}
+	var last proofStep
+	if err = writeHandshake(secured, proofStep{Proof: own}); err == nil {
+		err = readHandshake(secured, &last)
+	}
+	switch {
+	case err != nil:
+		return nil, err
+	case last.Slowed:
+		return nil, errTooManyGuesses
+	case !hmac.Equal(last.Proof, expected):
 		return nil, wrongLogin(cluster)
 	}
-	return secured, writeHandshake(secured, proofStep{Proof: own})
+	refund()
+	return secured, nil
 }
 
 // verify is the acceptor's part. It returns the connection on which to go on,
@@ -149,20 +169,23 @@ func (e *Endpoint) verify(socket net.Conn, cluster bool) (secured *tls.Conn, log
 	if err != nil {
 		return nil, login, err
 	}
-	own, expected, err := x.proofs(step.Share, false)
+	expected, own, err := x.proofs(step.Share, false)
 	if err == nil {
-		err = writeHandshake(secured, proofStep{Share: x.share, Proof: own})
+		err = writeHandshake(secured, proofStep{Share: x.share})
 	}
 	if err == nil {
 		err = readHandshake(secured, &last)
 	}
-	if err == nil && !hmac.Equal(last.Proof, expected) {
-		err = wrongLogin(cluster)
+	if err != nil {
+		return nil, login, err
 	}
-	return secured, login, err
+	refund, err := e.acceptedGuesses.spend(socket.RemoteAddr())
+	if err != nil || !hmac.Equal(last.Proof, expected) {
+		_ = writeHandshake(secured, proofStep{Slowed: err != nil}) // So that a real broker can say why, too.
+		return nil, login, cmp.Or(err, wrongLogin(cluster))
+	}
+	refund()
+	return secured, login, writeHandshake(secured, proofStep{Proof: own})
 }
 
-func overLoopback(socket net.Conn) bool {
-	peer, err := netip.ParseAddrPort(socket.RemoteAddr().String())
-	return err == nil && peer.Addr().Unmap().IsLoopback()
-}
+func overLoopback(socket net.Conn) bool { return ipOf(socket.RemoteAddr()).IsLoopback() }

@@ -3,12 +3,15 @@ package link
 import (
 	"bytes"
 	"crypto/tls"
+	"encoding/hex"
 	"errors"
 	"io"
 	"net"
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/bwesterb/go-ristretto"
 
 	"github.com/weftmq/weft/internal/transport"
 )
@@ -111,7 +114,7 @@ func TestProofCannotBePassedOnAndShowsNothing(t *testing.T) {
 	}
 	seen := await(t, heard)
 	wantText(t, string(seen), `"share"`)
-	for _, secret := range []string{password, clusterLogin.User, a.opts.Name, a.process, `"proof"`} {
+	for _, secret := range []string{password, clusterLogin.User, a.opts.Name, a.process} {
 		if bytes.Contains(seen, []byte(secret)) {
 			t.Errorf("the false broker has read %q in %q", secret, seen)
 		}
@@ -120,9 +123,7 @@ func TestProofCannotBePassedOnAndShowsNothing(t *testing.T) {
 
 func TestExchangeRefusesTricks(t *testing.T) {
 	start := func(channel string) *exchange {
-		x, err := newExchange("user", password, []byte(channel))
-		must(t, err)
-		return x
+		return newExchange([]byte(password), []byte("user"), []byte(channel), new(ristretto.Scalar).Rand())
 	}
 	x := start("channel")
 	for name, share := range map[string][]byte{"none": nil, "the identity": make([]byte, 32), "no element": bytes.Repeat([]byte{0xff}, 32), "too long": append(x.share, 0)} {
@@ -136,7 +137,7 @@ func TestExchangeRefusesTricks(t *testing.T) {
 	for channel, agree := range map[string]bool{"channel": true, "another": false} {
 		y := start(channel)
 		shown, _, _ := x.proofs(y.share, true)
-		if _, expected, _ := y.proofs(x.share, false); bytes.Equal(shown, expected) != agree {
+		if expected, _, _ := y.proofs(x.share, false); bytes.Equal(shown, expected) != agree {
 			t.Errorf("over %q: want agreement %v", channel, agree)
 		}
 	}
@@ -192,4 +193,115 @@ func TestCopyIsToldFromARestart(t *testing.T) {
 			})
 		})
 	}
+}
+
+// The values are those of the appendix of draft-irtf-cfrg-cpace, for ristretto255 and SHA-512.
+func TestExchangeGivesTheDraftsTestVectors(t *testing.T) {
+	decode := func(text string) []byte {
+		decoded, err := hex.DecodeString(text)
+		must(t, err)
+		return decoded
+	}
+	start := func(scalar string) *exchange {
+		return newExchange([]byte("Password"), []byte("oc\x0bB_responder\x0bA_initiator"), decode("7e4b4791d6a8ef019b936c79fb7f2c57"),
+			new(ristretto.Scalar).SetBytes((*[32]byte)(decode(scalar))))
+	}
+	a := start("da3d23700a9e5699258aef94dc060dfda5ebb61f02a5ea77fad53f4ff0976d08")
+	b := start("d2316b454718c35362d83d69df6320f38578ed5984651435e2949762d900b80d")
+	wantText(t, hex.EncodeToString(a.share), "d40fb265a7abeaee7939d91a585fe59f7053f982c296ec413c624c669308f87a")
+	wantText(t, hex.EncodeToString(b.share), "08bcf6e9777a9c313a3db6daa510f2d398403319c2341bd506a92e672eb7e307")
+	for own, peer := range map[*exchange]*exchange{a: b, b: a} {
+		key, err := own.key(peer.share, joinSized(a.share, []byte("ADa"), b.share, []byte("ADb")))
+		must(t, err)
+		wantText(t, hex.EncodeToString(key), "4c5469a16b2364c4b944ebc1a79e51d1674ad47db26e8718154f59faebfaa52d"+
+			"8346f30aa58377117eb20d527f2cbc5c76381f7fd372e89df8239f87f2e02ed1")
+	}
+}
+
+func TestWrongGuessesAreSlowedAtBothEnds(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newBroker(t, 2).inCluster()
+		try := func(from *broker, guess string) error {
+			_, err := from.Probe(t.Context(), proving(pipeTarget, ProveCluster, Credentials{clusterLogin.User, guess}))
+			return err
+		}
+		member, guesser := newBroker(t, 1, overPipe(b.servePipe)), newBroker(t, 3, overPipe(b.servePipe))
+		for range guessBurst {
+			must(t, try(member, password)) // It costs nothing.
+			if err := try(guesser, "guess"); !errors.Is(err, errWrongClusterLogin) {
+				t.Fatal(err)
+			}
+		}
+		if err := try(member, password); !errors.Is(err, errTooManyGuesses) {
+			t.Errorf("the acceptor judged one more from that machine: %v", err)
+		}
+		overPipe(newBroker(t, 4).inCluster().servePipe)(&guesser.opts)
+		if err := try(guesser, password); !errors.Is(err, errTooManyGuesses) {
+			t.Errorf("the dialler showed one more to that machine: %v", err)
+		}
+		time.Sleep(guessInterval)
+		must(t, try(member, password))
+		must(t, try(guesser, password))
+	})
+}
+
+func TestGuessersAreCountedApartAndWithinBounds(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var g guesses
+		allowed := 0
+		for i := range 2 * maxGuessers {
+			if _, err := g.spend(&net.TCPAddr{IP: net.IPv4(127, 0, byte(i>>8), byte(i))}); err == nil {
+				allowed++
+			}
+		}
+		if allowed != maxGuessers+guessBurst || len(g.paidAt) > maxGuessers+1 {
+			t.Errorf("%d were allowed, and %d are remembered", allowed, len(g.paidAt))
+		}
+	})
+}
+
+func TestOnlyItsOwnTwinCanMakeABrokerLeave(t *testing.T) {
+	for _, way := range []string{"it dials", "it is dialled", "through a neighbour"} {
+		for secret, leaves := range map[string]bool{"the directory's": true, "another": false} {
+			t.Run(way+" with "+secret, func(t *testing.T) {
+				synctest.Test(t, func(t *testing.T) {
+					var earlier, later *broker
+					neighbour := newBroker(t, 1)
+					towards := func(other **broker) func(*Options) {
+						if way == "through a neighbour" {
+							other = &neighbour
+						}
+						return overPipe(func(c net.Conn) { (*other).servePipe(c) })
+					}
+					earlier = newBroker(t, 2, towards(&later), func(o *Options) { o.Secret = []byte(secret) })
+					time.Sleep(time.Second)
+					later = newBroker(t, 2, towards(&earlier), func(o *Options) { o.Secret = []byte("the directory's") })
+					if way != "it is dialled" {
+						earlier.SetTargets([]Target{pipeTarget})
+					}
+					if synctest.Wait(); way != "it dials" {
+						later.SetTargets([]Target{pipeTarget})
+					}
+					time.Sleep(echoTimeout)
+					if later.withdrawn.Load() != leaves || earlier.withdrawn.Load() {
+						t.Errorf("withdrawn: the earlier %v, the later %v", earlier.withdrawn.Load(), later.withdrawn.Load())
+					}
+				})
+			})
+		}
+	}
+}
+
+func TestASealOnAnEarlierStartOrOnItselfConvictsNobody(t *testing.T) {
+	first, second := newBroker(t, 1), newBroker(t, 1)
+	third := newBroker(t, 1)
+	must(t, third.judge(testimony{first.identity(), first.seal(first.identity(), second.process)}))
+	must(t, third.judge(testimony{third.identity(), third.seal(third.identity(), third.process)}))
+}
+
+func TestControlFramesOfLaterVersionsAreSkipped(t *testing.T) {
+	near, far := linked(t)
+	near.sendControl(' '-1, "news")
+	near.send("still up")
+	far.expect(t, "still up")
 }
