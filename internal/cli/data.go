@@ -27,7 +27,8 @@ func newResetIdentityCommand() *cobra.Command {
 		Short: "Make a copied data directory a broker of its own",
 		Long: `Give a stopped broker's data directory a new identity, so that it can join the
 network beside the broker that it was copied from. It keeps its queues and every
-message, so what both held when the copy was made is delivered by both.`,
+message, so what both held when the copy was made is delivered by both. This
+one flags them all as redelivered.`,
 		Example: `  weft data reset-identity --data /var/lib/weft
   weft data reset-identity --config broker.xml`,
 		Args:    cobra.MaximumNArgs(1),
@@ -49,7 +50,7 @@ message, so what both held when the copy was made is delivered by both.`,
 				return err
 			}
 			_, err = fmt.Fprintf(cmd.OutOrStdout(), `%s was broker %s, and is now %s.
-It keeps its messages; those that the original holds too will be delivered twice.
+It keeps its messages, flagged as redelivered; those that the original holds too will be delivered twice.
 Give it a name of its own before you start it.
 `, printable(dir), was, is)
 			return err

@@ -17,12 +17,13 @@ package network
 import (
 	"cmp"
 	"crypto/tls"
-	"encoding/binary"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/time/rate"
 
 	"github.com/weftmq/weft/internal/auth"
 	"github.com/weftmq/weft/internal/broker"
@@ -49,6 +50,8 @@ type Options struct {
 	Logger *slog.Logger
 	// InDoubtTimeout is DefaultInDoubtTimeout if zero, and never if negative.
 	InDoubtTimeout time.Duration
+	// MaxMessageBytes, unless 0, is the largest body that a shared queue takes from another broker.
+	MaxMessageBytes int
 	// Rules says how messages are shared among brokers.
 	Rules balance.Rules
 	// Inherited, if not nil, hears of each queue that is taken over from a broker
@@ -104,6 +107,8 @@ type host struct {
 	classes routing.TopicClasses
 
 	member    *member.Member
+	maxBody   int
+	burials   rate.Sometimes
 	inherited func(vhost, queue string)
 	sealed    bool // The broker has drained, and takes no more lanes.
 	vhosts    map[string]*broker.VHost
@@ -118,12 +123,12 @@ type host struct {
 // Start attaches to the broker, and restores what is remembered of other brokers
 // before it returns. It dials nothing until SetLinks.
 func Start(opts Options) (*Network, error) {
-	identity := opts.Store.Identity()
 	h := &host{
-		self:   routing.BrokerID(max(1, binary.BigEndian.Uint64(identity[:]))),
+		self:   brokerID(opts.Store.Identity()),
 		broker: opts.Broker, store: opts.Store, logger: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)),
 		loop: newLoop(), vhosts: map[string]*broker.VHost{}, queues: map[transfer.SourceID]localQueue{},
-		groups: map[demand.Name]installedGroups{}, inherited: opts.Inherited,
+		groups: map[demand.Name]installedGroups{}, inherited: opts.Inherited, maxBody: opts.MaxMessageBytes,
+		burials: rate.Sometimes{First: 10, Interval: time.Minute},
 	}
 	h.ports.Store(&map[routing.LinkID]*port{})
 	var err error
@@ -136,7 +141,11 @@ func Start(opts Options) (*Network, error) {
 	}
 	opts.Broker.Attach(remote{h})
 	h.loop.runPosted()
-	if err := h.restore(); err != nil {
+	secret, err := h.restoreIdentity()
+	if err == nil {
+		err = h.restore()
+	}
+	if err != nil {
 		h.loop.refuse()
 		return nil, fmt.Errorf("restore the network's state: %w", err)
 	}
@@ -146,7 +155,7 @@ func Start(opts Options) (*Network, error) {
 	n := &Network{host: h}
 	n.endpoint = link.NewEndpoint(link.Options{
 		ID: h.self, Name: opts.Name, Users: opts.Users, Logger: h.logger, Open: h.openPort,
-		DialFailed: h.dialFailed, Foreign: n.dialForeign,
+		DialFailed: h.dialFailed, Foreign: n.dialForeign, Secret: secret, Copied: func() { h.loop.post(h.suspectAll) },
 	})
 	return n, nil
 }
@@ -162,6 +171,10 @@ func (h *host) flush() {
 
 // Protocol returns what a listener needs in order to accept links.
 func (n *Network) Protocol() transport.Protocol { return n.endpoint.Protocol() }
+
+// Endpoint returns this broker's end of its links, for those who look for more.
+// Its targets are set only by SetLinks.
+func (n *Network) Endpoint() *link.Endpoint { return n.endpoint }
 
 // SetLinks replaces the links that this broker dials. Unchanged ones stay up. If
 // the set is invalid, that is logged and nothing changes.

@@ -107,6 +107,7 @@ func (h *host) MayConfigure(neighbour demand.Peer, d transfer.Destination) bool 
 
 func (h *host) Withdraw(reason error) {
 	h.logger.Error("leaving the network", "reason", reason)
+	h.suspectAll()
 	for _, p := range *h.ports.Load() {
 		p.conn.Close(reason)
 	}

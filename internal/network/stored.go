@@ -19,6 +19,7 @@ const (
 	tombstonesTable                         // A record's key, and no value.
 	lanesTable                              // lane: source target list way vhost name
 	numbersTable                            // peer lane: the next number to accept
+	identityTable                           // By name: what tells this data directory from a copy.
 )
 
 // An entry's tag in a lane's list holds its number above its count of deliveries.

@@ -19,9 +19,9 @@ func ResetIdentity(dir string) (was, is string, err error) {
 		return "", "", fmt.Errorf("opening the data directory, whose broker must be stopped: %w", err)
 	}
 	was = network.IDOf(s.Identity())
-	identity, err := s.ResetIdentity()
-	if err == nil {
-		err = network.ForgetInbound(s)
+	var identity [16]byte
+	if err = network.PrepareReset(s); err == nil { // First, so that a crash leaves a copy that is still kept out.
+		identity, err = s.ResetIdentity()
 	}
 	return was, network.IDOf(identity), errors.Join(err, s.Close())
 }

@@ -185,13 +185,16 @@ func (b *broker) consume(queue string) <-chan amqp.Delivery {
 }
 
 // expect takes as many messages as there are bodies, which they must have, in any order.
-func expect(t *testing.T, deliveries <-chan amqp.Delivery, bodies []string) {
+// It returns how many are flagged as redelivered.
+func expect(t *testing.T, deliveries <-chan amqp.Delivery, bodies []string) (flagged int) {
 	t.Helper()
 	var got []string
 	for len(got) < len(bodies) {
 		select {
 		case d := <-deliveries:
-			got = append(got, string(d.Body))
+			if got = append(got, string(d.Body)); d.Redelivered {
+				flagged++
+			}
 			must(t, d.Ack(false))
 		case <-time.After(harness.Patience):
 			t.Fatalf("%d of %d messages came", len(got), len(bodies))
@@ -200,4 +203,5 @@ func expect(t *testing.T, deliveries <-chan amqp.Delivery, bodies []string) {
 	if slices.Sort(got); !slices.Equal(got, slices.Sorted(slices.Values(bodies))) {
 		t.Fatalf("got %q, want %q", got, bodies)
 	}
+	return flagged
 }

@@ -83,6 +83,10 @@ func TestCopiedDataDirectoryIsKeptOutUntilItsIdentityIsReset(t *testing.T) {
 
 			met := map[string]*broker{"the original": original, "a neighbour": other}[meets]
 			copied.start(clusterLogin + listOf(met)).awaitLog("weft data reset-identity")
+			copied.awaitLog("leaving the network")
+			if d, ok, err := copied.channel("q").Get("q", false); !ok || !d.Redelivered {
+				t.Errorf("the copy gives its own clients %q without the flag: %v", d.Body, err)
+			}
 			own := copied.send("q", "copy", 20)
 			awaitMesh(t, original, other)
 			deliveries := other.consume("q")
@@ -102,7 +106,9 @@ func TestCopiedDataDirectoryIsKeptOutUntilItsIdentityIsReset(t *testing.T) {
 				t.Fatalf("%v: %s", err, out)
 			}
 			awaitMesh(t, original, other, copied.start(clusterLogin+listOf(original, other)))
-			expect(t, deliveries, slices.Concat(shared, own))
+			if flagged := expect(t, deliveries, slices.Concat(shared, own)); flagged < len(shared)+len(own) {
+				t.Errorf("only %d of the copy's messages are flagged", flagged)
+			}
 		})
 	}
 }

@@ -51,7 +51,7 @@ func (q *Queue) moveMark(b *band, from uint64) {
 		return
 	}
 	m.asking, m.ahead = true, max(m.ahead, minMarkAhead)
-	to := from + m.ahead
+	to := max(from+m.ahead, m.suspect)
 	ops := new(store.Batch)
 	ops.Put(marksTable, listKey(b.list), binary.AppendUvarint(nil, to))
 	q.env.Store.Commit(ops, func(err error) {
@@ -99,7 +99,7 @@ func (q *Queue) nextMark() <-chan struct{} {
 
 // saveExactMark spares a clean restart the flags that a crash needs.
 func (q *Queue) saveExactMark(b *band) {
-	if m := &b.mark; m.safe > 0 || m.asking {
+	if m := &b.mark; m.safe > 0 || m.asking || m.suspect > 0 {
 		q.ops.Put(marksTable, listKey(b.list), binary.AppendUvarint(nil, max(m.suspect, m.delivered)))
 	}
 }
