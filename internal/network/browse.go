@@ -73,7 +73,7 @@ func (h *host) Offers(n demand.Name, text string, to demand.Peer) bool {
 	if q == nil {
 		return false
 	}
-	if q.Poll(); !q.Lends(uint64(to)) {
+	if q.Poll(); !q.Lends(uint64(to), sel) {
 		return false
 	}
 	groups := h.groups[n].from

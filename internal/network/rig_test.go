@@ -16,6 +16,7 @@ import (
 
 	"github.com/weftmq/weft/internal/auth"
 	"github.com/weftmq/weft/internal/broker"
+	"github.com/weftmq/weft/internal/network/balance"
 	"github.com/weftmq/weft/internal/protocol/amqp091"
 	"github.com/weftmq/weft/internal/store"
 	"github.com/weftmq/weft/internal/transport"
@@ -37,6 +38,7 @@ type site struct {
 	links  []Link
 	policy broker.Policy
 	doubt  time.Duration
+	rules  balance.Rules
 
 	*Network
 	broker  *broker.Broker
@@ -90,7 +92,7 @@ func (s *site) start() *site {
 	must(t, err)
 	s.broker, err = broker.Open(broker.Options{Store: st, SpillDir: filepath.Join(s.dir, "spill"), VHosts: s.vhosts, Policy: s.policy, Logger: logger})
 	must(t, err)
-	s.Network, err = Start(Options{Name: s.name, Broker: s.broker, Store: st, Users: users, Logger: logger, InDoubtTimeout: s.doubt})
+	s.Network, err = Start(Options{Name: s.name, Broker: s.broker, Store: st, Users: users, Logger: logger, InDoubtTimeout: s.doubt, Rules: s.rules})
 	must(t, err)
 	s.broker.Start()
 	server := amqp091.NewServer(amqp091.Options{Broker: s.broker, Users: users, Logger: logger})

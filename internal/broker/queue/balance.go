@@ -189,8 +189,39 @@ func (q *Queue) wantedHere(e *Entry) bool {
 	return cs.active > 0 && (cs.selectors[""] > 0 || cs.selects(e))
 }
 
-// Lends reports whether a broker that asks for one message could be given any.
-func (q *Queue) Lends(home uint64) bool {
+// Lends reports whether a broker that asks for one message could be given any. It
+// says yes if it cannot tell within a bounded look, and goes on from there next time.
+func (q *Queue) Lends(home uint64, sel *selector.Selector) bool {
 	rule := q.balance.rule.Load()
-	return rule == nil || rule.RedistributeMillis == 0 || slices.ContainsFunc(rule.Shares, func(s Share) bool { return s.Home == home })
+	if rule == nil || rule.RedistributeMillis == 0 {
+		return true
+	} else if !slices.ContainsFunc(rule.Shares, func(s Share) bool { return s.Home == home }) {
+		return false
+	}
+	q.mu.Lock()
+	defer q.unlock()
+	if q.startRedistribution(new(round)); q.balance.redistributing || q.closed {
+		return true
+	}
+	looked := 0
+	for i := range q.bands {
+		b := &q.bands[i]
+		for from := b.stayBelow; ; {
+			e := q.entryFrom(b, from)
+			if e == nil {
+				break
+			}
+			p := q.place(e)
+			if looked++; looked > lookLimit || (!p.fixed || p.home == home) && (sel == nil || sel.Matches(e.Message)) {
+				return true
+			}
+			if from == b.stayBelow && p.fixed && p.home == 0 {
+				b.stayBelow = e.order + 1
+			}
+			if from = e.order + 1; !q.passOver(b, e) {
+				break
+			}
+		}
+	}
+	return false
 }

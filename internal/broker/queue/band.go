@@ -22,6 +22,7 @@ type band struct {
 
 	passed      passed
 	rewound     uint64 // If not zero, consumers must look again from this order on.
+	stayBelow   uint64 // Lends has found that no entry below this order may leave.
 	window      fifo[Entry]
 	windowBytes int64
 	lastOrder   uint64

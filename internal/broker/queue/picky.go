@@ -19,6 +19,7 @@ func (c *Consumer) cursor(band uint8) *uint64 {
 
 // rewind makes every consumer look again from this order on.
 func (q *Queue) rewind(b *band, order uint64) {
+	b.stayBelow = min(b.stayBelow, order)
 	if b.rewound == 0 || order < b.rewound {
 		b.rewound = max(1, order)
 	}
