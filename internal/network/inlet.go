@@ -3,24 +3,13 @@ package network
 import (
 	"bytes"
 	"encoding/binary"
-	"errors"
-	"fmt"
 	"math"
-	"time"
 
 	"github.com/weftmq/weft/internal/broker"
 	"github.com/weftmq/weft/internal/message"
 	"github.com/weftmq/weft/internal/network/transfer"
 	"github.com/weftmq/weft/internal/store"
 )
-
-// UnreadableQueue is the durable queue for messages from other brokers that this
-// one cannot decode. Each one's body is the bytes that came, and its routing key
-// is the destination that it was meant for.
-const UnreadableQueue = "weft.unreadable"
-
-// unreadable is the reason in the history of such a message.
-const unreadable message.Reason = "unreadable"
 
 // inlet is a lane's end at its target.
 type inlet struct {
@@ -109,37 +98,18 @@ func (in *inlet) stage(batch *broker.Batch, d transfer.Destination, parcels []tr
 		a := broker.Arrival{Message: m, Deliveries: p.Deliveries, Redelivered: p.Redelivered, Way: way}
 		switch {
 		case err != nil:
-			in.setAside(batch, v, d, p.Encoded, err)
+			in.setAside(batch, v, d, p, err)
+		case in.tooLarge(d, m):
+			in.refuse(batch, v, d, a)
 		case d.Way != transfer.Home:
 			batch.Arrive(in.queue, a)
 		case m.Exchange == d.Name && (!d.Temporary || broker.IsForTemporary(m)):
 			batch.ArriveHome(v, a)
 		default: // The hops checked the lane's destination, so no other may be used.
-			in.setAside(batch, v, d, p.Encoded, errOtherDestination)
+			in.setAside(batch, v, d, p, errOtherDestination)
 		}
 	}
 	return nil
-}
-
-var errOtherDestination = errors.New("it names another destination than its lane")
-
-// setAside keeps a message that cannot be delivered, so that its lane moves on.
-func (in *inlet) setAside(batch *broker.Batch, v *broker.VHost, d transfer.Destination, encoded []byte, cause error) {
-	h := in.host
-	log := h.logger.With("vhost", d.VHost, "destination", d.Name, "origin", h.nameOf(in.origin.Peer), "reason", cause)
-	q, err := v.Adopt(broker.QueueSpec{Name: UnreadableQueue, Durable: true})
-	if err != nil {
-		log.Error("dropping an unreadable message, as its queue cannot be declared", "queue", UnreadableQueue, "error", err)
-		return
-	}
-	log.Error("setting an unreadable message aside", "queue", UnreadableQueue)
-	noProperties, now := []byte{0, 0}, time.Now().UnixMilli()
-	wrapped := &message.Message{
-		Format: message.AMQP091, Key: d.Name, Durable: true, BodyAt: uint32(len(noProperties)), Raw: append(noProperties, encoded...),
-	}
-	dead := wrapped.DeadLetter(d.Name, unreadable, "", nil, now)
-	dead.Extra.Deaths[0].Cause = fmt.Sprintf("from broker %q: %v", h.nameOf(in.origin.Peer), cause)
-	batch.Arrive(q, broker.Arrival{Way: broker.Pushed, Message: dead})
 }
 
 func (in *inlet) Forget() {
