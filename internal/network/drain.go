@@ -1,6 +1,7 @@
 package network
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,12 +31,29 @@ type DrainProgress struct {
 	Waiting  string `json:"waiting,omitempty"` // What holds the drain up, if anything does.
 }
 
-// CheckDrain reports why Drain could not finish now. It changes nothing.
-func (n *Network) CheckDrain() error {
+// BeginDrain tells the others that this broker leaves, or else says why Drain could
+// not finish now, and changes nothing.
+func (n *Network) BeginDrain() error {
+	h := n.host
+	if err := n.checkDrain(); err != nil {
+		return err
+	}
+	// Of two that begin at once, at least one hears of the other before it checks again.
+	if !h.loop.call(h.member.Leave) {
+		return ErrStopped
+	}
+	err := n.checkDrain()
+	if err != nil {
+		h.do(h.member.Demand.Stay)
+	}
+	return err
+}
+
+func (n *Network) checkDrain() error {
 	h := n.host
 	var estates []demand.Estate
 	var obstacle string
-	if !h.do(func() { estates, obstacle = h.member.Demand.Estates(h.holds), h.obstacle() }) {
+	if !h.do(func() { estates, obstacle = h.member.Demand.Estates(h.holds), cmp.Or(h.obstacle(), h.split()) }) {
 		return ErrStopped
 	}
 	if obstacle == "" {
@@ -48,11 +66,11 @@ func (n *Network) CheckDrain() error {
 }
 
 // Drain hands every queue, with its messages and bindings, to other brokers, and
-// has them forget this one once the Network is closed. The broker must have no
-// clients. Each step is an ordinary hand-over, so a crash at any point loses nothing.
+// has them forget this one once the Network is closed. It follows BeginDrain,
+// and the broker must have no clients. Each step is an ordinary hand-over, so a
+// crash at any point loses nothing.
 func (n *Network) Drain(ctx context.Context, report func(DrainProgress)) error {
 	h, heirs := n.host, map[demand.Estate]routing.BrokerID{}
-	h.do(h.member.Demand.Leave)
 	ticker := time.NewTicker(drainInterval)
 	defer ticker.Stop()
 	left, movedAt := 0, time.Now()
@@ -148,6 +166,18 @@ func (h *host) obstacle() string {
 		}
 	}
 	return ""
+}
+
+// split describes a broker that others reach only through this one.
+func (h *host) split() string {
+	id, found := h.member.Routing.Stranded(func(id routing.BrokerID) bool { return id == h.self || h.member.Demand.Leaving(id) })
+	switch {
+	case !found:
+		return ""
+	case id == h.self:
+		return "every neighbour is draining itself; link this broker to one that stays"
+	}
+	return fmt.Sprintf("it would split the network, and cut broker %q off from others; link them by another path, or drain the brokers behind this one first", h.nameOf(id))
 }
 
 // findHeirs calls found on the loop for each estate that a broker takes, and

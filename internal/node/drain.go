@@ -41,7 +41,7 @@ func (n *Node) Drain() error {
 	if _, begun := n.Draining(); begun {
 		return nil
 	}
-	if err := n.network.CheckDrain(); err != nil {
+	if err := n.network.BeginDrain(); err != nil {
 		return err
 	}
 	n.mu.Lock()

@@ -2,8 +2,11 @@ package cluster_test
 
 import (
 	"encoding/json"
+	"fmt"
 	"net/http"
+	"net/url"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -149,6 +152,82 @@ func TestDrainRefusesWhatNoOtherBrokerCanTake(t *testing.T) {
 	_, err := c.QueueDelete("secret.plans", false, false, false)
 	must(t, err)
 	a.drain()
+}
+
+func TestDrainRefusesWhatOthersMayNotOrCannotHold(t *testing.T) {
+	t.Parallel()
+	a := &broker{Weft: harness.Serve(t, harness.Options{Name: "a", VHosts: []string{"/", "lonely"}}), t: t}
+	b := serve(t, "b", `[[user]]
+name = "guest"
+password = "guest"
+tags = ["link", "administrator"]
+permissions."/" = { configure = "^open", write = ".*", read = ".*" }
+`)
+	must(t, a.Configure(harness.Options{Name: "a", VHosts: []string{"/", "lonely"}, Config: harness.LinkTo(b.Weft)}))
+	must(t, a.Signal(syscall.SIGHUP))
+	awaitLinks(1, a, b)
+	for vhost, queue := range map[string]string{"lonely": "open", "/": "closed"} {
+		c := dial(t, "amqp://guest:guest@"+a.AMQP+"/"+url.PathEscape(vhost)).declare(queue, nil)
+		a.refuses(http.MethodPost, drainPath, http.StatusConflict, fmt.Sprintf(`takes queue \"%s\" in vhost \"%s\"`, queue, vhost))
+		_, err := c.QueueDelete(queue, false, false, false)
+		must(t, err)
+	}
+	a.connect().declare("open", nil).send("open", "handed over")
+	a.drain()
+	b.connect().consume("open").expect("handed over")
+}
+
+func TestDrainRefusesToSplitTheNetwork(t *testing.T) {
+	t.Parallel()
+	hub, b := pair(t, "")
+	c := serve(t, "c", "", hub)
+	awaitLinks(2, hub, b, c)
+	hub.connect().declare("work", nil).send("work", "kept")
+	hub.refuses(http.MethodPost, drainPath, http.StatusConflict, "would split the network")
+	b.drain()
+	hub.drain()
+	c.connect().consume("work").expect("kept")
+}
+
+// drainTogether returns those of the brokers that refuse.
+func drainTogether(t *testing.T, brokers ...*broker) (staying []*broker) {
+	statuses := make([]int, len(brokers))
+	var calls sync.WaitGroup
+	for i, b := range brokers {
+		calls.Go(func() { statuses[i], _ = b.call(http.MethodPost, drainPath) })
+	}
+	calls.Wait()
+	for i, b := range brokers {
+		if statuses[i] == http.StatusConflict {
+			staying = append(staying, b)
+		} else {
+			must(t, b.Wait())
+		}
+	}
+	return staying
+}
+
+func TestDrainsAtOnceLeaveOneBrokerWithEverything(t *testing.T) {
+	t.Parallel()
+	for name, count := range map[string]int{"two of three": 2, "all three": 3} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			a, b, c := trio(t, balancing("off", "never"))
+			all := []*broker{a, b, c}
+			for i, each := range all {
+				each.connect().declare("work", nil).send("work", numbers(300*i, 300*i+300)...)
+			}
+			staying := append(drainTogether(t, all[:count]...), all[count:]...)
+			if len(staying) == 0 || count == 2 && len(staying) != 1 {
+				t.Fatalf("%d brokers stay", len(staying))
+			}
+			var inboxes []inbox
+			for _, each := range staying {
+				inboxes = append(inboxes, each.connect().consume("work"))
+			}
+			shares(t, numbers(0, 900), inboxes...)
+		})
+	}
 }
 
 func TestForgettingABrokerReroutesWhatWaitedForIt(t *testing.T) {

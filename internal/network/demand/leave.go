@@ -45,6 +45,16 @@ type Bequest struct {
 // Leave tells the others to send nothing more here.
 func (t *Table) Leave() {
 	t.publish(leavingKey, record{number: stageLeaving})
+	t.touchParts()
+}
+
+// Stay takes Leave back, before anything is bequeathed.
+func (t *Table) Stay() {
+	t.retract(leavingKey)
+	t.touchParts()
+}
+
+func (t *Table) touchParts() {
 	for n := range t.queues {
 		t.touch(key{kind: kindPart, Name: n})
 	}

@@ -44,10 +44,21 @@ func (m *Member) inherit(q *question) bool {
 	return q.op == opWouldInherit || m.Demand.Leaving(q.news.Peer) && m.host.Inherit(b)
 }
 
+// Leave has the others send nothing more here. It calls done when those that answer
+// in time have heard so, and this broker has heard all that they had said by then.
+func (m *Member) Leave(done func()) {
+	m.Demand.Leave()
+	m.callRoll(done)
+}
+
 // Depart has the others forget this broker once its links close. It calls done
 // when those that answer in time have heard so.
 func (m *Member) Depart(done func()) {
 	m.Demand.Depart()
+	m.callRoll(done)
+}
+
+func (m *Member) callRoll(done func()) {
 	var asks []*request
 	for _, b := range m.Routing.Brokers() {
 		if b.Hops > 0 {
