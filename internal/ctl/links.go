@@ -2,6 +2,8 @@ package ctl
 
 import (
 	"cmp"
+	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -53,6 +55,15 @@ var (
 	)
 )
 
+// briefTraffic ends the short tables for people.
+var briefTraffic = append([]column{{"rate", "rate", rounded}}, fields("backlog note")...)
+
+func rounded(value any) any {
+	number, _ := value.(json.Number)
+	rate, _ := number.Float64()
+	return fmt.Sprintf("%.1f/s", rate)
+}
+
 // statusRows fetches links or shovels, of all virtual hosts unless -p is given, and says the banner with the node's name.
 func (c *call) statusRows(banner string, segments ...string) (rows []object, err error) {
 	node, err := c.nodeName()
@@ -82,7 +93,7 @@ func federationStatus(c *call) error {
 		for _, link := range links {
 			link["name"], link["note"] = plain(link["exchange"])+plain(link["queue"]), note(link, "error")
 		}
-		c.table(fields("id vhost type name upstream status rate backlog note"), links)
+		c.table(append(fields("id vhost type name upstream status"), briefTraffic...), links)
 	case c.formatter == "":
 		c.write("[" + joinEach(links, ",\n ", linkTerm) + "]\n")
 	default:
@@ -132,7 +143,7 @@ func shovelStatus(c *call) error {
 	for _, shovel := range shovels {
 		shovel["note"] = note(shovel, "reason")
 	}
-	c.table(fields("vhost name state forwarded rate backlog note"), shovels)
+	c.table(append(fields("vhost name state forwarded"), briefTraffic...), shovels)
 	return nil
 }
 
