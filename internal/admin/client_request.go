@@ -28,14 +28,14 @@ type Request struct {
 	Body   []byte // JSON.
 }
 
-// Refusal is an answer that is not a success.
-type Refusal struct {
+// RefusedError is an answer that is not a success.
+type RefusedError struct {
 	Status int
 	Reason string // The broker's words, if it gave any.
 	text   string
 }
 
-func (r *Refusal) Error() string { return r.text }
+func (r *RefusedError) Error() string { return r.text }
 
 // Do makes a request, for as long as ctx lets it. The caller closes the body of the answer.
 func (c *Client) Do(ctx context.Context, r Request) (io.ReadCloser, error) {
@@ -72,10 +72,10 @@ func (c *Client) Do(ctx context.Context, r Request) (io.ReadCloser, error) {
 	return response.Body, nil
 }
 
-func (c *Client) refusal(response *http.Response) *Refusal {
+func (c *Client) refusal(response *http.Response) *RefusedError {
 	var body struct{ Reason string }
 	_ = json.NewDecoder(io.LimitReader(response.Body, maxRefusalBytes)).Decode(&body) // A proxy's page has no reason.
-	r := &Refusal{Status: response.StatusCode, Reason: body.Reason, text: body.Reason}
+	r := &RefusedError{Status: response.StatusCode, Reason: body.Reason, text: body.Reason}
 	switch {
 	case r.Status == http.StatusUnauthorized && (r.Reason == "" || r.Reason == "Not_Authorized"):
 		r.text = fmt.Sprintf("%s refused the login of %q; give a user as %s://USER:PASSWORD@%s, or in WEFT_USER and WEFT_PASSWORD",

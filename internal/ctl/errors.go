@@ -47,13 +47,13 @@ func (c *call) explain(err error) *Error {
 }
 
 func refused(err error, status int) bool {
-	refusal, ok := errors.AsType[*admin.Refusal](err)
+	refusal, ok := errors.AsType[*admin.RefusedError](err)
 	return ok && refusal.Status == status
 }
 
 // notFound is false for the 404 of a wrong URL, which has no reason.
 func notFound(err error) bool {
-	refusal, ok := errors.AsType[*admin.Refusal](err)
+	refusal, ok := errors.AsType[*admin.RefusedError](err)
 	return ok && refusal.Status == http.StatusNotFound && refusal.Reason != ""
 }
 

@@ -141,7 +141,7 @@ func authenticateUser(c *call) error {
 	}
 	c.client = c.client.As(name, password)
 	err = c.get(new(object), "whoami")
-	if refusal, ok := errors.AsType[*admin.Refusal](err); ok && refusal.Status == http.StatusUnauthorized {
+	if refusal, ok := errors.AsType[*admin.RefusedError](err); ok && refusal.Status == http.StatusUnauthorized {
 		if refusal.Reason != "Not management user" {
 			return fail(exitData, `failed to authenticate user "%s"`, name)
 		}
