@@ -92,7 +92,10 @@ func TestQueuesThatClientsAddToAnAddressOutlastARestart(t *testing.T) {
 		c.subscribe("jobs::a", Request{}).Stop(allSeen)
 		c.send("jobs", "0")
 		c.subscribe("jobs::b", Request{}).Stop(allSeen)
-		c.subscribe("topic://news::app", Request{}).Stop(allSeen)
+		app := c.subscribe("topic://news::app", Request{Durable: "app"})
+		if app.Stop(allSeen); !app.Lasts() {
+			t.Error("a named queue is taken for a subscriber's own")
+		}
 		c.send("jobs", "1", "2")
 		r.restart(byAddress(Addressing{}))
 		r.connect().send("jobs", "3", "4").send("topic://news", "n")

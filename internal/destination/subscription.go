@@ -126,7 +126,7 @@ func (sub *Subscription) start() (err error) {
 		switch {
 		case isTopic(a):
 			topics = append(topics, a)
-		case sub.request.Durable != "":
+		case sub.request.Durable != "" && (sub.conn.space.host.model == nil || addressPart(a.Name) == a.Name): // address::queue lasts anyway.
 			return fmt.Errorf("%w: a durable subscription needs a topic, not %q", ErrInvalid, a)
 		case !sub.conn.space.holdsMessages(a):
 			patterns = append(patterns, a)
@@ -225,6 +225,9 @@ func (sub *Subscription) forget(queue string) {
 
 // Flow returns the window that the subscription's consumers share.
 func (sub *Subscription) Flow() *broker.Flow { return sub.flow }
+
+// Lasts reports whether what the subscription leaves unacknowledged outlives it.
+func (sub *Subscription) Lasts() bool { return sub.private == "" }
 
 // Follows reports whether the subscription has a wildcard for queues. Those come
 // and go, so the handler should then take no notice of Cancelled.

@@ -91,13 +91,13 @@ func (c *client) consume(info *wire.ConsumerInfo, sel *selector.Selector) (_ *co
 	if i := slices.IndexFunc(list, func(a message.Address) bool { return isTopic(DestinationOf(a)) }); i >= 0 {
 		r.topic = DestinationOf(list[i])
 	}
-	r.lasting = r.topic.Kind == 0 || info.SubscriptionName != ""
 	if info.NoLocal {
 		request.NoLocal = c.id.Value + ":"
 	}
 	if r.subscription, err = c.destinations.Subscribe(c.session, request); err != nil {
 		return nil, err
 	}
+	r.lasting = r.subscription.Lasts()
 	r.follows.Store(r.subscription.Follows())
 	return r, nil
 }
