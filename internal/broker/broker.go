@@ -41,7 +41,8 @@ type Options struct {
 	MemoryBytes     int64 // Of messages in memory, past which producers wait.
 	OutboxBytes     int64 // In one outbox, past which its producers wait.
 	DuplicateWindow time.Duration
-	DuplicateKeys   int // For each queue.
+	DuplicateKeys   int           // For each queue.
+	ConsumerTimeout time.Duration // For the queues that have none from an argument or a policy. Zero means none.
 }
 
 // Broker is safe for concurrent use.

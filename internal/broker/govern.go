@@ -79,9 +79,14 @@ func (v *VHost) ExchangePolicy(name string) policy.Effective {
 // inForce returns the queue's settings as its policies leave them.
 func (q *Queue) inForce() *settings { return cmp.Or(q.governed.Load(), &q.settings) }
 
+// governable is false for the queues that are the broker's own workings.
+func (q *Queue) governable() bool {
+	return q.outbox == nil && !q.private && !strings.HasPrefix(q.spec.Name, SchedulerPrefix)
+}
+
 func (q *Queue) match(set *policy.Set) policy.Effective {
 	switch {
-	case q.outbox != nil, q.private, strings.HasPrefix(q.spec.Name, SchedulerPrefix):
+	case !q.governable():
 		return policy.Effective{}
 	case q.settings.quorum:
 		return set.Match(q.spec.Name, policy.QuorumQueue)

@@ -243,6 +243,6 @@ func (c *Consumer) report(active bool) ConsumerReport {
 	return ConsumerReport{
 		Queue: c.queue.spec.Name, Tag: c.Tag, Connection: s.client.connection.Load(), Session: s.number,
 		NoAck: c.noAck, Exclusive: opts.Exclusive, Active: active, Priority: opts.Priority, Selector: c.selector.String(),
-		Prefetch: max(0, c.flow.window), Unacknowledged: c.flow.unsettled, TimeoutMillis: c.queue.inForce().timeoutMillis,
+		Prefetch: max(0, c.flow.window), Unacknowledged: c.flow.unsettled, TimeoutMillis: c.queue.timeoutMillis(),
 	}
 }

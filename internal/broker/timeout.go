@@ -26,9 +26,18 @@ type sighting struct {
 	at  time.Time
 }
 
+// timeoutMillis returns the queue's consumer timeout, or else the broker's, or queue.None.
+func (q *Queue) timeoutMillis() int64 {
+	own, fallback := q.inForce().timeoutMillis, q.vhost.broker.opts.ConsumerTimeout
+	if own == queue.None && fallback > 0 && q.governable() {
+		return fallback.Milliseconds()
+	}
+	return own
+}
+
 // watchTimeouts runs under the lock whenever q comes, goes or changes.
 func (v *VHost) watchTimeouts(q *Queue) {
-	if !v.holds(q) || q.inForce().timeoutMillis == queue.None {
+	if !v.holds(q) || q.timeoutMillis() == queue.None {
 		delete(v.timed, q)
 		return
 	}
@@ -74,7 +83,7 @@ func (s *Session) overdue(now time.Time) (timeout time.Duration, overdue bool) {
 		if h.consumer == nil {
 			continue
 		}
-		millis := h.consumer.queue.inForce().timeoutMillis
+		millis := h.consumer.queue.timeoutMillis()
 		if millis == queue.None {
 			continue
 		}

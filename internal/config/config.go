@@ -22,6 +22,8 @@ const (
 	DefaultAMQPPort = 5672
 	// MaxMessageBytes is the highest message size that can be configured.
 	MaxMessageBytes = 128 << 20
+	// The bounds on the size of an AMQP 0-9-1 frame.
+	LeastFrameBytes, MostFrameBytes = 4 << 10, 16 << 20
 	// Never is a timeout that does not run out.
 	Never time.Duration = -1
 )
@@ -70,7 +72,10 @@ type Limits struct {
 	MessageBytes    int
 	OutboxBytes     int64
 	Connections     int
-	Heartbeat       time.Duration
+	Heartbeat       time.Duration // It may be Never.
+	FrameBytes      int
+	Channels        uint16
+	ConsumerTimeout time.Duration
 	DuplicateWindow time.Duration
 	DuplicateKeys   int
 }

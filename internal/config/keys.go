@@ -2,6 +2,7 @@ package config
 
 import (
 	"log/slog"
+	"math"
 	"time"
 )
 
@@ -17,8 +18,9 @@ const (
 
 // The bounds on a configured duration.
 const (
-	LeastDuration = 100 * time.Millisecond
-	MostDuration  = 365 * 24 * time.Hour
+	LeastDuration       = 100 * time.Millisecond
+	MostDuration        = 365 * 24 * time.Hour
+	MostConsumerTimeout = 10 * MostDuration
 )
 
 // readRoot and the functions that it calls are the schema of weft.toml.
@@ -60,11 +62,18 @@ func readLimits(t *table) Limits {
 		MessageBytes:    int(t.size("message_size", leastMessageBytes, MaxMessageBytes)),
 		OutboxBytes:     t.size("outbox_size", leastOutboxBytes, mostBytes),
 		Connections:     t.count("connections"),
-		Heartbeat:       t.duration("heartbeat", time.Second, mostHeartbeat),
+		Heartbeat:       t.timeout("heartbeat", time.Second, mostHeartbeat),
+		FrameBytes:      int(t.size("frame_size", LeastFrameBytes, MostFrameBytes)),
+		ConsumerTimeout: max(t.timeout("consumer_timeout", LeastDuration, MostConsumerTimeout), 0),
 		DuplicateWindow: t.duration("duplicate_window", LeastDuration, MostDuration),
 		DuplicateKeys:   t.count("duplicate_keys"),
 	}
-	if limits.Heartbeat%time.Second != 0 {
+	if channels := t.count("channels"); channels > math.MaxUint16 {
+		t.problem("channels", "AMQP has at most %d", math.MaxUint16)
+	} else {
+		limits.Channels = uint16(channels)
+	}
+	if limits.Heartbeat != Never && limits.Heartbeat%time.Second != 0 {
 		t.problem("heartbeat", "must be whole seconds, which is what AMQP counts")
 	}
 	return limits

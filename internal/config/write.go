@@ -294,6 +294,9 @@ func (w *writer) limits(l Limits) {
 	w.size("outbox_size", l.OutboxBytes)
 	w.count("connections", l.Connections)
 	w.duration("heartbeat", l.Heartbeat)
+	w.size("frame_size", int64(l.FrameBytes))
+	w.count("channels", int(l.Channels))
+	w.duration("consumer_timeout", l.ConsumerTimeout)
 	w.duration("duplicate_window", l.DuplicateWindow)
 	w.count("duplicate_keys", l.DuplicateKeys)
 }

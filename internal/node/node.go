@@ -134,6 +134,7 @@ func (n *Node) openParts(cfg config.Config) (err error) {
 		OutboxBytes:     cfg.Limits.OutboxBytes,
 		DuplicateWindow: cfg.Limits.DuplicateWindow,
 		DuplicateKeys:   cfg.Limits.DuplicateKeys,
+		ConsumerTimeout: cfg.Limits.ConsumerTimeout,
 		Policy:          cfg.Destinations.Policy(),
 	})
 	if err != nil {

@@ -24,11 +24,11 @@ func (n *Node) openProtocols(cfg config.Config) error {
 
 	n.amqp = amqp091.NewServer(amqp091.Options{
 		Broker: n.broker, Users: n.users, Logger: n.logger, ClusterName: n.catalog.ClusterName, Version: Version(),
-		MaxMessageBytes: cfg.Limits.MessageBytes, Heartbeat: cfg.Limits.Heartbeat,
+		MaxMessageBytes: cfg.Limits.MessageBytes, Heartbeat: cfg.Limits.Heartbeat, FrameBytes: cfg.Limits.FrameBytes, Channels: cfg.Limits.Channels,
 	})
 	n.amqp10 = amqp10.NewServer(amqp10.Options{
 		Broker: n.broker, Destinations: destinations, Users: n.users, Logger: n.logger, BrokerName: n.name, Version: Version(),
-		MaxMessageBytes: cfg.Limits.MessageBytes, IdleTimeout: cfg.Limits.Heartbeat,
+		MaxMessageBytes: cfg.Limits.MessageBytes, IdleTimeout: max(cfg.Limits.Heartbeat, 0),
 	})
 	n.openWire = openwire.NewServer(openwire.Options{
 		Broker: n.broker, Destinations: destinations, Users: n.users, Logger: n.logger, BrokerName: n.name, Version: Version(),

@@ -43,6 +43,8 @@ func (s *site) write(name, text string) {
 	must(s.t, os.WriteFile(filepath.Join(s.dir, name), []byte(text), 0o600))
 }
 
+func portOf(address string) string { return address[strings.LastIndex(address, ":")+1:] }
+
 // api is a management API and a login for it, as http://USER:PASSWORD@HOST:PORT.
 type api string
 

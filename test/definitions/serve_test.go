@@ -100,7 +100,6 @@ func TestARabbitMQConfGivesListenersTLSAndTheDefaultUser(t *testing.T) {
 	s, cert := newSite(t, `"$1" serve --config rabbitmq.conf --data data`), testcert.New(t)
 	https, err := harness.FreeAddress()
 	must(t, err)
-	portOf := func(address string) string { return address[strings.LastIndex(address, ":")+1:] }
 	s.write("rabbitmq.conf", strings.Join([]string{
 		"listeners.tcp = none", "listeners.ssl.default = " + s.AMQPS, "ssl_options.certfile = " + cert.Cert, "ssl_options.keyfile = " + cert.Key,
 		"ssl_options.cacertfile = " + cert.Cert, "ssl_options.verify = verify_peer", "ssl_options.fail_if_no_peer_cert = true",

@@ -6,15 +6,12 @@
 package rabbitmq
 
 import (
-	"cmp"
 	"log/slog"
 	"maps"
-	"math"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/weftmq/weft/internal/config"
 )
@@ -109,50 +106,6 @@ func (r *reader) readDefinitions() {
 		}
 	}
 	c.SkipUnchanged = r.flag(r.take("definitions.skip_if_unchanged"), false)
-}
-
-const (
-	leastLimitBytes = 1 << 20
-	// defaultWatermark is RabbitMQ's share of memory, for when only the total is given.
-	defaultWatermark = 0.6
-)
-
-func (r *reader) readLimits() {
-	limits := &r.Config.Limits
-	override := r.size(r.take("total_memory_available_override_value"))
-	r.memoryBytes = cmp.Or(override, config.MachineMemory())
-	limits.MemoryBytes = cmp.Or(r.watermark("vm_memory_high_watermark", 1), int64(defaultWatermark*float64(override)))
-	limits.FreeDiskBytes = r.watermark("disk_free_limit", 1000)
-
-	if s := r.take("max_message_size"); s != nil {
-		size := r.number(s, 1, 512<<20)
-		if limits.MessageBytes = int(min(max(size, 1<<10), config.MaxMessageBytes)); size != 0 && size != int64(limits.MessageBytes) {
-			r.note(s, config.Unsupported, "Weft's limit lies between 1 KiB and 128 MiB, and the nearer is used")
-		}
-	}
-	if s := r.take("max_connections", "connection_max", "ranch_connection_max"); s != nil && s.value != "infinity" {
-		limits.Connections = int(r.number(s, 1, math.MaxInt32))
-		r.note(s, config.Translated, "the limit holds for each listener")
-	}
-	if s := r.take("heartbeat"); s != nil && s.value == "0" {
-		r.note(s, config.Unsupported, "Weft always offers a heartbeat, of 60 s; a client may still turn it off")
-	} else {
-		limits.Heartbeat = time.Duration(min(r.number(s, 1, math.MaxUint16), 3600)) * time.Second
-	}
-}
-
-// watermark returns 0 if neither form is written.
-func (r *reader) watermark(prefix string, mostShare float64) (bytes int64) {
-	s := r.take(prefix+".absolute", prefix+".relative")
-	if s == nil {
-		return 0
-	}
-	if strings.HasSuffix(s.key, ".absolute") {
-		bytes = r.size(s)
-	} else {
-		bytes = r.share(s, mostShare)
-	}
-	return max(bytes, leastLimitBytes)
 }
 
 var levels = map[string]slog.Level{

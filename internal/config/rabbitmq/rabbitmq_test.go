@@ -83,6 +83,8 @@ var translations = []struct{ text, want string }{
 	{"vm_memory_high_watermark.relative = 0.5\nvm_memory_high_watermark.absolute = 2Gi\ndisk_free_limit.absolute = 1GB", "MemoryBytes:2147483648 FreeDiskBytes:1000000000"},
 	{"total_memory_available_override_value = 4GiB\nvm_memory_high_watermark.relative = 0.25\ndisk_free_limit.relative = 1.5", "MemoryBytes:1073741824 FreeDiskBytes:6442450944"},
 	{"max_message_size = 4096\nconnection_max = 10\nheartbeat = 30", "MessageBytes:4096 OutboxBytes:0 Connections:10 Heartbeat:30s"},
+	{"heartbeat = 0\nframe_max = 8192\nchannel_max = 5\nconsumer_timeout = 31622400000", "Heartbeat:-1ns FrameBytes:8192 Channels:5 ConsumerTimeout:8784h0m0s"},
+	{"frame_max = 0\nchannel_max = 0\nconsumer_timeout = undefined", "FrameBytes:16777216 Channels:65535 ConsumerTimeout:0s"},
 	{"log.console.level = warning\nlog.console.formatter = json", "{Level:WARN JSON:true}"},
 }
 
@@ -120,7 +122,7 @@ func TestEachOtherSettingIsNamedWithItsLine(t *testing.T) {
 		"ssl_options.crl_check = peer": config.Refused, "ssl_options.certfile = x": config.Meaningless,
 		"management.disable_basic_auth = true": config.Refused, "management.rates_mode = none": config.Meaningless,
 		"cluster_formation.peer_discovery_backend = k8s": config.Refused, "cluster_partition_handling = autoheal": config.Meaningless,
-		"frame_max = 8192": config.Unsupported, "mqtt.allow_anonymous = true": config.Unsupported, "heartbeat = 0": config.Unsupported,
+		"vhost_max = 8": config.Unsupported, "mqtt.allow_anonymous = true": config.Unsupported,
 		"listners.tcp.1 = 1": config.Refused, "Heartbeat = 1": config.Refused, "heartbeat = s3cret": config.Refused, "heartbeat =": config.Refused,
 		"listeners.tcp.1 = s3cret:1": config.Refused, "listeners.tcp.1 = 15672": config.Refused, "listeners.ssl.1 = 1": config.Refused,
 		"disk_free_limit.absolute = 1,5GB": config.Refused, "vm_memory_high_watermark.relative = 60": config.Refused,

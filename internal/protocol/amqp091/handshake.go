@@ -63,13 +63,13 @@ func (c *conn) handshake() error {
 	if err := c.login(startOk); err != nil {
 		return err
 	}
-	heartbeat := uint16(min(c.server.opts.Heartbeat/time.Second, math.MaxUint16))
-	c.send(0, &wire.ConnectionTune{ChannelMax: channelMax, FrameMax: frameMaxBytes, Heartbeat: heartbeat})
+	offer := c.server.offer()
+	c.send(0, offer)
 	tuneOk, err := expect[*wire.ConnectionTuneOk](c, wire.IDConnectionTuneOk)
 	if err != nil {
 		return err
 	}
-	if err := c.tune(tuneOk); err != nil {
+	if err := c.tune(offer, tuneOk); err != nil {
 		return err
 	}
 	open, err := expect[*wire.ConnectionOpen](c, wire.IDConnectionOpen)
@@ -157,16 +157,21 @@ func (c *conn) login(m *wire.ConnectionStartOk) error {
 	return fail(wire.AccessRefused, "Login was refused using authentication mechanism %s. For details see the broker logfile.", m.Mechanism)
 }
 
+func (s *Server) offer() *wire.ConnectionTune {
+	heartbeat := uint16(min(s.opts.Heartbeat/time.Second, math.MaxUint16))
+	return &wire.ConnectionTune{ChannelMax: s.opts.Channels, FrameMax: uint32(s.opts.FrameBytes), Heartbeat: heartbeat}
+}
+
 // tune takes a limit of zero, which asks for none, as the server's own.
-func (c *conn) tune(m *wire.ConnectionTuneOk) error {
+func (c *conn) tune(offer *wire.ConnectionTune, m *wire.ConnectionTuneOk) error {
 	switch {
-	case m.FrameMax > frameMaxBytes:
-		return fail(wire.NotAllowed, "negotiated frame_max = %d is higher than the maximum allowed value (%d)", m.FrameMax, frameMaxBytes)
+	case m.FrameMax > offer.FrameMax:
+		return fail(wire.NotAllowed, "negotiated frame_max = %d is higher than the maximum allowed value (%d)", m.FrameMax, offer.FrameMax)
 	case m.FrameMax != 0 && m.FrameMax < wire.MinFrameMaxBytes:
 		return fail(wire.NotAllowed, "negotiated frame_max = %d is lower than the minimum allowed value (%d)", m.FrameMax, wire.MinFrameMaxBytes)
-	case m.ChannelMax > channelMax:
-		return fail(wire.NotAllowed, "negotiated channel_max = %d is higher than the maximum allowed value (%d)", m.ChannelMax, channelMax)
+	case m.ChannelMax > offer.ChannelMax:
+		return fail(wire.NotAllowed, "negotiated channel_max = %d is higher than the maximum allowed value (%d)", m.ChannelMax, offer.ChannelMax)
 	}
-	c.frameMax, c.channelMax = cmp.Or(int(m.FrameMax), frameMaxBytes), cmp.Or(m.ChannelMax, channelMax)
+	c.frameMax, c.channelMax = int(cmp.Or(m.FrameMax, offer.FrameMax)), cmp.Or(m.ChannelMax, offer.ChannelMax)
 	return nil
 }

@@ -21,7 +21,7 @@ import (
 	"github.com/weftmq/weft/internal/transport"
 )
 
-// The defaults of Options, and what the server offers when a connection is tuned.
+// The defaults of Options.
 const (
 	DefaultMaxMessageBytes = 16 << 20
 	DefaultHeartbeat       = 60 * time.Second
@@ -38,7 +38,9 @@ type Options struct {
 	ClusterName     func() string // Asked for each connection. May be nil.
 	Version         string
 	MaxMessageBytes int           // Of one body. Zero means the default.
-	Heartbeat       time.Duration // What clients are offered. Zero means the default.
+	Heartbeat       time.Duration // What clients are offered. Zero means the default, and a negative one none.
+	FrameBytes      int           // The largest frame that a client may ask for. Zero means the default.
+	Channels        uint16        // On one connection. Zero means the default.
 }
 
 // Server serves any number of connections.
@@ -52,7 +54,8 @@ type Server struct {
 // NewServer returns a server that has no listener yet.
 func NewServer(opts Options) *Server {
 	opts.MaxMessageBytes = cmp.Or(opts.MaxMessageBytes, DefaultMaxMessageBytes)
-	opts.Heartbeat = cmp.Or(opts.Heartbeat, DefaultHeartbeat)
+	opts.Heartbeat = max(cmp.Or(opts.Heartbeat, DefaultHeartbeat), 0)
+	opts.FrameBytes, opts.Channels = cmp.Or(opts.FrameBytes, frameMaxBytes), cmp.Or(opts.Channels, channelMax)
 	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
 	if opts.ClusterName == nil {
 		opts.ClusterName = func() string { return "" }
