@@ -97,6 +97,10 @@ func (r *Reader) Bits(bits ...*bool) {
 
 // Uvarint reads an unsigned varint.
 func (r *Reader) Uvarint() uint64 {
+	if b := r.rest; len(b) > 0 && b[0] < 0x80 { // Most are lengths and small numbers.
+		r.rest = b[1:]
+		return uint64(b[0])
+	}
 	v, n := binary.Uvarint(r.rest)
 	if n <= 0 {
 		r.Fail(ErrMalformed)

@@ -44,6 +44,7 @@ type client struct {
 	consumers    map[wire.ConsumerID]receiver
 	browsers     int
 	producers    map[wire.ProducerID]*wire.ProducerInfo
+	windowed     bool // One of the producers has had a window.
 	transactions map[wire.LocalTransactionID]*transaction
 	journal      *journal // Nil unless the client may replay.
 	sent         uint64   // Publishes of the session.
@@ -51,10 +52,11 @@ type client struct {
 	crowding
 	watchers // Under the advisories' lock.
 
+	delivering wire.Message // Under the session's lock.
+
 	mu       sync.Mutex
 	answers  answers
 	dispatch wire.MessageDispatch // These are reused, as what is encoded escapes.
-	message  wire.Message
 	response wire.Response
 }
 

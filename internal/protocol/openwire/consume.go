@@ -36,6 +36,10 @@ type consumer struct {
 	subscription *destination.Subscription
 	follows      atomic.Bool
 
+	// Deliver's own, which the session's lock orders. Most deliveries are like the last.
+	lastFrom   *broker.Consumer
+	lastSource wire.Destination
+
 	// Under the client's lock.
 	unacked []unacked // In the order of delivery.
 	// The client has said that its application has those up to seenTag. The window
@@ -213,8 +217,11 @@ func (h *handler) Cancelled(from *broker.Consumer) {
 func (h *handler) Deliver(from *broker.Consumer, d broker.Delivery) {
 	c := (*client)(h)
 	r, _ := from.Data.(*consumer)
-	var w wire.Message
-	ToWire(&w, &d, r.source(from))
+	if from != r.lastFrom {
+		r.lastFrom, r.lastSource = from, r.source(from)
+	}
+	w := &c.delivering
+	ToWire(w, &d, r.lastSource)
 	w.MessageID.BrokerSequenceID = c.sequence(d.Tag)
 	if w.ReplyTo.Temporary() {
 		c.server.advisories.introduce(c, w.ReplyTo)
@@ -222,7 +229,7 @@ func (h *handler) Deliver(from *broker.Consumer, d broker.Delivery) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	r.unacked = append(r.unacked, unacked{tag: d.Tag, id: identify(&w.MessageID)})
-	c.deliver(r.id, &w)
+	c.deliver(r.id, w)
 }
 
 // source returns the destination that a queue's messages come from, as the consumer sees it.
@@ -233,21 +240,22 @@ func (r *consumer) source(from *broker.Consumer) wire.Destination {
 	return r.topic
 }
 
-// deliver needs the client's lock.
+// deliver needs the client's lock. It uses w up, so that no message's bytes stay alive in it.
 func (c *client) deliver(to wire.ConsumerID, w *wire.Message) {
-	if c.message = *w; !w.Kind.In(c.conn.Agreed.Version) {
-		c.message.Kind = wire.PlainMessage
+	version := c.conn.Agreed.Version
+	if !w.Kind.In(version) {
+		w.Kind = wire.PlainMessage
 	}
-	if o := w.DataStructure; o != nil && !o.Type().In(c.conn.Agreed.Version) {
-		c.message.DataStructure = nil
+	if o := w.DataStructure; o != nil && !o.Type().In(version) {
+		w.DataStructure = nil
 	}
-	if hasField := c.conn.Agreed.Version >= 10; w.FirstOfGroup && !hasField {
-		c.message.Properties = wire.Map(w.Properties).Edit(message.Table{"JMSXGroupFirstForConsumer": true}, nil)
+	if hasField := version >= 10; w.FirstOfGroup && !hasField {
+		w.Properties = wire.Map(w.Properties).Edit(message.Table{"JMSXGroupFirstForConsumer": true}, nil)
 	}
 	d := &c.dispatch
-	d.ConsumerID, d.Destination, d.Message, d.RedeliveryCounter = to, w.Destination, &c.message, w.RedeliveryCounter
+	d.ConsumerID, d.Destination, d.Message, d.RedeliveryCounter = to, w.Destination, w, w.RedeliveryCounter
 	c.conn.Send(d)
-	c.message = wire.Message{}
+	*w = wire.Message{}
 }
 
 var identitySeed = maphash.MakeSeed()

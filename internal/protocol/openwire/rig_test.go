@@ -24,7 +24,7 @@ import (
 
 // rig is a server with a real broker and store.
 type rig struct {
-	*testing.T
+	testing.TB
 	dir     string
 	disk    *faultfs.FS
 	store   *store.Store
@@ -39,7 +39,7 @@ type rig struct {
 // run has a fake clock, under which synctest.Wait finishes all that is under way.
 func run(t *testing.T, test func(*rig)) {
 	synctest.Test(t, func(t *testing.T) {
-		r := &rig{T: t, dir: t.TempDir(), disk: faultfs.New()}
+		r := &rig{TB: t, dir: t.TempDir(), disk: faultfs.New()}
 		r.start()
 		t.Cleanup(func() { r.stop() })
 		test(r)

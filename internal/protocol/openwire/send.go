@@ -64,6 +64,7 @@ func (c *client) addProducer(info *wire.ProducerInfo) error {
 	}
 	info.ProducerID.ConnectionID, info.BrokerPath = c.id.Value, nil
 	c.producers[info.ProducerID] = info
+	c.windowed = c.windowed || info.WindowSize > 0
 	c.server.advisories.producing(info, true)
 	return nil
 }
@@ -82,7 +83,7 @@ func (c *client) removeProducer(id wire.ProducerID) {
 
 func (c *client) send(w *wire.Message) error {
 	due := owed{to: w.Header}
-	if !w.ResponseRequired {
+	if !w.ResponseRequired && c.windowed {
 		if p := c.producers[w.ProducerID]; p != nil && p.WindowSize > 0 && wire.TypeProducerAck.In(c.conn.Agreed.Version) {
 			due.producer, due.bytes = p.ProducerID, w.WindowBytes()
 		}

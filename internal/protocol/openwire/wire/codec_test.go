@@ -280,3 +280,16 @@ func FuzzDecoder(f *testing.F) {
 		}
 	})
 }
+
+func TestIDsThatHashAlikeAreBothCached(t *testing.T) {
+	const connection = "ID:shared"
+	dispatch := &MessageDispatch{
+		ConsumerID: ConsumerID{connection, 1, 1},
+		Message:    &Message{Kind: TextMessage, ProducerID: ProducerID{connection, 1, 1}},
+	}
+	e := NewEncoder(Format{Version: MaxVersion, Tight: true, CacheSize: DefaultCacheSize})
+	e.Encode(dispatch)
+	if again := e.Append(nil, dispatch); bytes.Contains(again, []byte(connection)) {
+		t.Errorf("the second frame spells an id out again: %q", again)
+	}
+}

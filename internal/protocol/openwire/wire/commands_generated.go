@@ -308,7 +308,11 @@ func (*BrokerInfo) Type() Type { return TypeBrokerInfo }
 
 func (v *BrokerInfo) encode(e *Encoder) {
 	e.header(v.Header)
-	writeCached(e, v.BrokerID)
+	if v.BrokerID == (BrokerID{}) {
+		e.cachedNull()
+	} else {
+		writeCached(e, v.BrokerID.Type(), v.BrokerID)
+	}
 	e.text(v.BrokerURL)
 	writeArray(e, v.Peers)
 	e.text(v.BrokerName)
@@ -367,7 +371,11 @@ func (*ConnectionInfo) Type() Type { return TypeConnectionInfo }
 
 func (v *ConnectionInfo) encode(e *Encoder) {
 	e.header(v.Header)
-	writeCached(e, v.ConnectionID)
+	if v.ConnectionID == (ConnectionID{}) {
+		e.cachedNull()
+	} else {
+		writeCached(e, v.ConnectionID.Type(), v.ConnectionID)
+	}
 	e.text(v.ClientID)
 	e.text(v.Password)
 	e.text(v.UserName)
@@ -418,7 +426,11 @@ func (*SessionInfo) Type() Type { return TypeSessionInfo }
 
 func (v *SessionInfo) encode(e *Encoder) {
 	e.header(v.Header)
-	writeCached(e, v.SessionID)
+	if v.SessionID == (SessionID{}) {
+		e.cachedNull()
+	} else {
+		writeCached(e, v.SessionID.Type(), v.SessionID)
+	}
 }
 
 func (v *SessionInfo) decode(d *Decoder) {
@@ -455,9 +467,17 @@ func (*ConsumerInfo) Type() Type { return TypeConsumerInfo }
 
 func (v *ConsumerInfo) encode(e *Encoder) {
 	e.header(v.Header)
-	writeCached(e, v.ConsumerID)
+	if v.ConsumerID == (ConsumerID{}) {
+		e.cachedNull()
+	} else {
+		writeCached(e, v.ConsumerID.Type(), v.ConsumerID)
+	}
 	e.flag(v.Browser)
-	writeCached(e, v.Destination)
+	if v.Destination == (Destination{}) {
+		e.cachedNull()
+	} else {
+		writeCached(e, v.Destination.Type(), v.Destination)
+	}
 	e.integer(v.PrefetchSize)
 	e.integer(v.MaximumPendingMessageLimit)
 	e.flag(v.DispatchAsync)
@@ -498,7 +518,7 @@ func (v *ConsumerInfo) decode(d *Decoder) {
 	v.Retroactive = d.flag()
 	v.Priority = d.octet()
 	v.BrokerPath = readArray[BrokerID](d)
-	v.AdditionalPredicate = as[Object](d, d.nested())
+	v.AdditionalPredicate = d.nested()
 	v.NetworkSubscription = d.flag()
 	v.OptimizedAcknowledge = d.flag()
 	v.NoRangeAcks = d.flag()
@@ -522,8 +542,16 @@ func (*ProducerInfo) Type() Type { return TypeProducerInfo }
 
 func (v *ProducerInfo) encode(e *Encoder) {
 	e.header(v.Header)
-	writeCached(e, v.ProducerID)
-	writeCached(e, v.Destination)
+	if v.ProducerID == (ProducerID{}) {
+		e.cachedNull()
+	} else {
+		writeCached(e, v.ProducerID.Type(), v.ProducerID)
+	}
+	if v.Destination == (Destination{}) {
+		e.cachedNull()
+	} else {
+		writeCached(e, v.Destination.Type(), v.Destination)
+	}
 	writeArray(e, v.BrokerPath)
 	if e.format.Version >= 2 {
 		e.flag(v.DispatchAsync)
@@ -559,15 +587,23 @@ func (*TransactionInfo) Type() Type { return TypeTransactionInfo }
 
 func (v *TransactionInfo) encode(e *Encoder) {
 	e.header(v.Header)
-	writeCached(e, v.ConnectionID)
-	writeCached(e, v.TransactionID)
+	if v.ConnectionID == (ConnectionID{}) {
+		e.cachedNull()
+	} else {
+		writeCached(e, v.ConnectionID.Type(), v.ConnectionID)
+	}
+	if v.TransactionID == nil {
+		e.cachedNull()
+	} else {
+		writeCached(e, v.TransactionID.Type(), v.TransactionID)
+	}
 	e.octet(v.Operation)
 }
 
 func (v *TransactionInfo) decode(d *Decoder) {
 	v.Header = d.header()
 	v.ConnectionID = as[ConnectionID](d, d.cached())
-	v.TransactionID = as[Object](d, d.cached())
+	v.TransactionID = d.cached()
 	v.Operation = d.octet()
 }
 
@@ -586,8 +622,16 @@ func (*DestinationInfo) Type() Type { return TypeDestinationInfo }
 
 func (v *DestinationInfo) encode(e *Encoder) {
 	e.header(v.Header)
-	writeCached(e, v.ConnectionID)
-	writeCached(e, v.Destination)
+	if v.ConnectionID == (ConnectionID{}) {
+		e.cachedNull()
+	} else {
+		writeCached(e, v.ConnectionID.Type(), v.ConnectionID)
+	}
+	if v.Destination == (Destination{}) {
+		e.cachedNull()
+	} else {
+		writeCached(e, v.Destination.Type(), v.Destination)
+	}
 	e.octet(v.Operation)
 	e.long(v.Timeout)
 	writeArray(e, v.BrokerPath)
@@ -615,7 +659,11 @@ func (*RemoveSubscriptionInfo) Type() Type { return TypeRemoveSubscriptionInfo }
 
 func (v *RemoveSubscriptionInfo) encode(e *Encoder) {
 	e.header(v.Header)
-	writeCached(e, v.ConnectionID)
+	if v.ConnectionID == (ConnectionID{}) {
+		e.cachedNull()
+	} else {
+		writeCached(e, v.ConnectionID.Type(), v.ConnectionID)
+	}
 	e.text(v.SubscriptionName)
 	e.text(v.ClientID)
 }
@@ -671,7 +719,11 @@ func (*RemoveInfo) Type() Type { return TypeRemoveInfo }
 
 func (v *RemoveInfo) encode(e *Encoder) {
 	e.header(v.Header)
-	writeCached(e, v.ObjectID)
+	if v.ObjectID == nil {
+		e.cachedNull()
+	} else {
+		writeCached(e, v.ObjectID.Type(), v.ObjectID)
+	}
 	if e.format.Version >= 5 {
 		e.long(v.LastDeliveredSequenceID)
 	}
@@ -679,7 +731,7 @@ func (v *RemoveInfo) encode(e *Encoder) {
 
 func (v *RemoveInfo) decode(d *Decoder) {
 	v.Header = d.header()
-	v.ObjectID = as[Object](d, d.cached())
+	v.ObjectID = d.cached()
 	if d.format.Version >= 5 {
 		v.LastDeliveredSequenceID = d.long()
 	}
@@ -895,8 +947,16 @@ func (*MessagePull) Type() Type { return TypeMessagePull }
 
 func (v *MessagePull) encode(e *Encoder) {
 	e.header(v.Header)
-	writeCached(e, v.ConsumerID)
-	writeCached(e, v.Destination)
+	if v.ConsumerID == (ConsumerID{}) {
+		e.cachedNull()
+	} else {
+		writeCached(e, v.ConsumerID.Type(), v.ConsumerID)
+	}
+	if v.Destination == (Destination{}) {
+		e.cachedNull()
+	} else {
+		writeCached(e, v.Destination.Type(), v.Destination)
+	}
 	e.long(v.Timeout)
 	if e.format.Version >= 3 {
 		e.text(v.CorrelationID)
@@ -934,8 +994,16 @@ func (*MessageDispatch) Type() Type { return TypeMessageDispatch }
 
 func (v *MessageDispatch) encode(e *Encoder) {
 	e.header(v.Header)
-	writeCached(e, v.ConsumerID)
-	writeCached(e, v.Destination)
+	if v.ConsumerID == (ConsumerID{}) {
+		e.cachedNull()
+	} else {
+		writeCached(e, v.ConsumerID.Type(), v.ConsumerID)
+	}
+	if v.Destination == (Destination{}) {
+		e.cachedNull()
+	} else {
+		writeCached(e, v.Destination.Type(), v.Destination)
+	}
 	writeNested(e, v.Message)
 	e.integer(v.RedeliveryCounter)
 }
@@ -966,9 +1034,21 @@ func (*MessageAck) Type() Type { return TypeMessageAck }
 
 func (v *MessageAck) encode(e *Encoder) {
 	e.header(v.Header)
-	writeCached(e, v.Destination)
-	writeCached(e, v.TransactionID)
-	writeCached(e, v.ConsumerID)
+	if v.Destination == (Destination{}) {
+		e.cachedNull()
+	} else {
+		writeCached(e, v.Destination.Type(), v.Destination)
+	}
+	if v.TransactionID == nil {
+		e.cachedNull()
+	} else {
+		writeCached(e, v.TransactionID.Type(), v.TransactionID)
+	}
+	if v.ConsumerID == (ConsumerID{}) {
+		e.cachedNull()
+	} else {
+		writeCached(e, v.ConsumerID.Type(), v.ConsumerID)
+	}
 	e.octet(v.AckType)
 	if v.FirstMessageID == (MessageID{}) {
 		e.flag(false)
@@ -991,7 +1071,7 @@ func (v *MessageAck) encode(e *Encoder) {
 func (v *MessageAck) decode(d *Decoder) {
 	v.Header = d.header()
 	v.Destination = as[Destination](d, d.cached())
-	v.TransactionID = as[Object](d, d.cached())
+	v.TransactionID = d.cached()
 	v.ConsumerID = as[ConsumerID](d, d.cached())
 	v.AckType = d.octet()
 	d.messageID(&v.FirstMessageID)
@@ -1046,17 +1126,37 @@ func (v *Message) Type() Type { return v.Kind }
 
 func (v *Message) encode(e *Encoder) {
 	e.header(v.Header)
-	writeCached(e, v.ProducerID)
-	writeCached(e, v.Destination)
-	writeCached(e, v.TransactionID)
-	writeCached(e, v.OriginalDestination)
+	if v.ProducerID == (ProducerID{}) {
+		e.cachedNull()
+	} else {
+		writeCached(e, v.ProducerID.Type(), v.ProducerID)
+	}
+	if v.Destination == (Destination{}) {
+		e.cachedNull()
+	} else {
+		writeCached(e, v.Destination.Type(), v.Destination)
+	}
+	if v.TransactionID == nil {
+		e.cachedNull()
+	} else {
+		writeCached(e, v.TransactionID.Type(), v.TransactionID)
+	}
+	if v.OriginalDestination == (Destination{}) {
+		e.cachedNull()
+	} else {
+		writeCached(e, v.OriginalDestination.Type(), v.OriginalDestination)
+	}
 	if v.MessageID == (MessageID{}) {
 		e.flag(false)
 	} else {
 		e.open(v.MessageID.Type())
 		v.MessageID.encode(e)
 	}
-	writeCached(e, v.OriginalTransactionID)
+	if v.OriginalTransactionID == nil {
+		e.cachedNull()
+	} else {
+		writeCached(e, v.OriginalTransactionID.Type(), v.OriginalTransactionID)
+	}
 	e.text(v.GroupID)
 	e.integer(v.GroupSequence)
 	e.text(v.CorrelationID)
@@ -1074,7 +1174,11 @@ func (v *Message) encode(e *Encoder) {
 	e.bytes(v.Content)
 	e.bytes(v.Properties)
 	writeNested(e, v.DataStructure)
-	writeCached(e, v.TargetConsumerID)
+	if v.TargetConsumerID == (ConsumerID{}) {
+		e.cachedNull()
+	} else {
+		writeCached(e, v.TargetConsumerID.Type(), v.TargetConsumerID)
+	}
 	e.flag(v.Compressed)
 	e.integer(v.RedeliveryCounter)
 	writeArray(e, v.BrokerPath)
@@ -1104,10 +1208,10 @@ func (v *Message) decode(d *Decoder, kind Type) {
 	v.Header = d.header()
 	v.ProducerID = as[ProducerID](d, d.cached())
 	v.Destination = as[Destination](d, d.cached())
-	v.TransactionID = as[Object](d, d.cached())
+	v.TransactionID = d.cached()
 	v.OriginalDestination = as[Destination](d, d.cached())
 	d.messageID(&v.MessageID)
-	v.OriginalTransactionID = as[Object](d, d.cached())
+	v.OriginalTransactionID = d.cached()
 	v.GroupID = d.text()
 	v.GroupSequence = d.integer()
 	v.CorrelationID = d.text()
@@ -1119,7 +1223,7 @@ func (v *Message) decode(d *Decoder, kind Type) {
 	v.JMSType = d.text()
 	v.Content = d.bytes()
 	v.Properties = d.bytes()
-	v.DataStructure = as[Object](d, d.nested())
+	v.DataStructure = d.nested()
 	v.TargetConsumerID = as[ConsumerID](d, d.cached())
 	v.Compressed = d.flag()
 	v.RedeliveryCounter = d.integer()
@@ -1205,7 +1309,7 @@ func (v *DataResponse) encode(e *Encoder) {
 func (v *DataResponse) decode(d *Decoder) {
 	v.Header = d.header()
 	v.CorrelationID = d.integer()
-	v.Data = as[Object](d, d.nested())
+	v.Data = d.nested()
 }
 
 // DataArrayResponse answers with several objects.
@@ -1288,8 +1392,16 @@ func (*MessageDispatchNotification) Type() Type { return TypeMessageDispatchNoti
 
 func (v *MessageDispatchNotification) encode(e *Encoder) {
 	e.header(v.Header)
-	writeCached(e, v.ConsumerID)
-	writeCached(e, v.Destination)
+	if v.ConsumerID == (ConsumerID{}) {
+		e.cachedNull()
+	} else {
+		writeCached(e, v.ConsumerID.Type(), v.ConsumerID)
+	}
+	if v.Destination == (Destination{}) {
+		e.cachedNull()
+	} else {
+		writeCached(e, v.Destination.Type(), v.Destination)
+	}
 	e.long(v.DeliverySequenceID)
 	if v.MessageID == (MessageID{}) {
 		e.flag(false)
@@ -1392,7 +1504,11 @@ func (*SubscriptionInfo) Type() Type { return TypeSubscriptionInfo }
 
 func (v *SubscriptionInfo) encode(e *Encoder) {
 	e.text(v.ClientID)
-	writeCached(e, v.Destination)
+	if v.Destination == (Destination{}) {
+		e.cachedNull()
+	} else {
+		writeCached(e, v.Destination.Type(), v.Destination)
+	}
 	e.text(v.Selector)
 	e.text(v.SubscriptionName)
 	if e.format.Version >= 3 {
@@ -1436,7 +1552,11 @@ func (v *NetworkBridgeFilter) encode(e *Encoder) {
 	if e.format.Version <= 9 {
 		e.integer(v.NetworkTTL)
 	}
-	writeCached(e, v.NetworkBrokerID)
+	if v.NetworkBrokerID == (BrokerID{}) {
+		e.cachedNull()
+	} else {
+		writeCached(e, v.NetworkBrokerID.Type(), v.NetworkBrokerID)
+	}
 	if e.format.Version >= 10 {
 		e.integer(v.MessageTTL)
 		e.integer(v.ConsumerTTL)
@@ -1487,7 +1607,11 @@ func (v MessageID) encode(e *Encoder) {
 	if e.format.Version >= 10 {
 		e.text(v.TextView)
 	}
-	writeCached(e, v.ProducerID)
+	if v.ProducerID == (ProducerID{}) {
+		e.cachedNull()
+	} else {
+		writeCached(e, v.ProducerID.Type(), v.ProducerID)
+	}
 	e.long(v.ProducerSequenceID)
 	e.long(v.BrokerSequenceID)
 }
@@ -1512,7 +1636,11 @@ func (LocalTransactionID) Type() Type { return TypeLocalTransactionID }
 
 func (v LocalTransactionID) encode(e *Encoder) {
 	e.long(v.Value)
-	writeCached(e, v.ConnectionID)
+	if v.ConnectionID == (ConnectionID{}) {
+		e.cachedNull()
+	} else {
+		writeCached(e, v.ConnectionID.Type(), v.ConnectionID)
+	}
 }
 
 func (v *LocalTransactionID) decode(d *Decoder) {

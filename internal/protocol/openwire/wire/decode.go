@@ -11,8 +11,8 @@ import (
 type Decoder struct {
 	format Format
 	cursor
-	bits    []byte // The tight encoding's booleans.
-	bit     int
+	bits    []byte // The tight encoding's booleans that are not yet in word.
+	word    uint64 // The next booleans, lowest first, under a one that marks their end.
 	depth   int
 	objects int
 
@@ -104,7 +104,7 @@ func (d *Decoder) Release() {
 }
 
 func (d *Decoder) frame(b []byte) Object {
-	d.cursor, d.depth, d.objects = cursor{rest: b}, 0, 0
+	d.cursor, d.word, d.depth, d.objects = cursor{rest: b}, 0, 0, 0
 	t := Type(d.octet())
 	if t == 0 {
 		return nil
@@ -144,20 +144,34 @@ func (d *Decoder) readBits() {
 	case bitsInShort:
 		n = int(d.short())
 	}
-	d.bits, d.bit = d.take(n), 0
+	d.bits = d.take(n)
 }
 
 func (d *Decoder) flag() bool {
-	if !d.format.Tight {
-		return d.octet() != 0
+	if d.word <= 1 {
+		d.loadFlags()
 	}
-	i := d.bit
-	if i>>3 >= len(d.bits) || d.err != nil {
+	w := d.word
+	d.word >>= 1
+	return w&1 != 0
+}
+
+// loadFlags puts at least one boolean in word. After a failure that is a false one.
+func (d *Decoder) loadFlags() {
+	const wordBytes = 7
+	switch {
+	case !d.format.Tight:
+		d.word = 0b10 | uint64(min(d.octet(), 1))
+	case len(d.bits) == 0 || d.err != nil:
 		d.fail("too few booleans")
-		return false
+		d.word = 0b10
+	default:
+		n, word := min(len(d.bits), wordBytes), uint64(1)
+		for i := n - 1; i >= 0; i-- {
+			word = word<<8 | uint64(d.bits[i])
+		}
+		d.word, d.bits = word, d.bits[n:]
 	}
-	d.bit++
-	return d.bits[i>>3]>>(i&7)&1 != 0
 }
 
 func (d *Decoder) header() Header { return Header{d.integer(), d.flag()} }
@@ -177,7 +191,12 @@ func (d *Decoder) long() int64 {
 	return 0
 }
 
-func (d *Decoder) text() string { return decodeString(d.rawText()) }
+func (d *Decoder) text() string {
+	if b := d.rawText(); len(b) > 0 {
+		return decodeString(b)
+	}
+	return ""
+}
 
 func (d *Decoder) rawText() []byte {
 	if !d.flag() {
@@ -370,7 +389,10 @@ func (c *cursor) failure() error {
 }
 
 func (c *cursor) take(n int) []byte {
-	if c.err != nil || uint(n) > uint(len(c.rest)) {
+	if n < 0 {
+		c.fail("a length of %d", n)
+	}
+	if c.err != nil || n > len(c.rest) {
 		c.starve(n)
 		return nil
 	}
@@ -380,37 +402,47 @@ func (c *cursor) take(n int) []byte {
 }
 
 func (c *cursor) starve(n int) {
-	if n < 0 {
-		c.fail("a length of %d", n)
-	} else if c.err == nil {
+	if c.err == nil {
 		c.err, c.missing = io.ErrUnexpectedEOF, int64(n)
 	}
 }
 
 func (c *cursor) octet() byte {
-	if b := c.take(1); b != nil {
-		return b[0]
+	b := c.rest
+	if c.err != nil || len(b) < 1 {
+		c.starve(1)
+		return 0
 	}
-	return 0
+	c.rest = b[1:]
+	return b[0]
 }
 
 func (c *cursor) short() uint16 {
-	if b := c.take(2); b != nil {
-		return binary.BigEndian.Uint16(b)
+	b := c.rest
+	if c.err != nil || len(b) < 2 {
+		c.starve(2)
+		return 0
 	}
-	return 0
+	c.rest = b[2:]
+	return binary.BigEndian.Uint16(b)
 }
 
 func (c *cursor) integer() int32 {
-	if b := c.take(4); b != nil {
-		return int32(binary.BigEndian.Uint32(b))
+	b := c.rest
+	if c.err != nil || len(b) < 4 {
+		c.starve(4)
+		return 0
 	}
-	return 0
+	c.rest = b[4:]
+	return int32(binary.BigEndian.Uint32(b))
 }
 
 func (c *cursor) wide() int64 {
-	if b := c.take(8); b != nil {
-		return int64(binary.BigEndian.Uint64(b))
+	b := c.rest
+	if c.err != nil || len(b) < 8 {
+		c.starve(8)
+		return 0
 	}
-	return 0
+	c.rest = b[8:]
+	return int64(binary.BigEndian.Uint64(b))
 }

@@ -39,16 +39,23 @@ func (f Frame) Len() int { return len(f.Head) + len(f.Body) + len(f.Tail) }
 type Encoder struct {
 	format   Format
 	data     []byte
-	bits     []byte
-	bit      int
+	bits     []byte  // The tight encoding's booleans, a byte each until they are packed.
+	flags    *[]byte // Where booleans go: bits or data.
 	body     []byte
 	bodyAt   int
 	cache    []Object
+	recent   [256]uint8 // For each type, the slot that it last used.
 	sentNull bool
 }
 
 // NewEncoder returns an encoder with an empty cache.
-func NewEncoder(f Format) *Encoder { return &Encoder{format: f} }
+func NewEncoder(f Format) *Encoder {
+	e := &Encoder{format: f}
+	if e.flags = &e.data; f.Tight {
+		e.flags = &e.bits
+	}
+	return e
+}
 
 // Append appends o as one frame.
 func (e *Encoder) Append(dst []byte, o Object) []byte {
@@ -59,8 +66,9 @@ func (e *Encoder) Append(dst []byte, o Object) []byte {
 // Encode returns o as one frame. Fields that the version lacks are left out;
 // whether it has o's type at all is the caller's to ask, with Type.In.
 func (e *Encoder) Encode(o Object) Frame {
-	e.data, e.bits, e.bit = append(e.data[:0], make([]byte, headroomBytes)...), e.bits[:0], 0
+	e.data, e.bits = append(e.data[:0], make([]byte, headroomBytes)...), e.bits[:0]
 	o.encode(e)
+	e.bits = pack(e.bits)
 	data, body, bodyAt := e.data, e.body, e.bodyAt
 	if e.body = nil; body == nil {
 		bodyAt = len(data)
@@ -99,20 +107,23 @@ func (e *Encoder) appendFront(front []byte, t Type, fieldBytes int) []byte {
 	return front
 }
 
+// pack turns bytes that are 0 or 1 into bits, in place, with the first lowest.
+func pack(flags []byte) []byte {
+	const gather = 0x0102040810204080 // Moves the low bit of each byte into the top byte.
+	n := (len(flags) + 7) / 8
+	flags = binary.LittleEndian.AppendUint64(flags, 0)
+	for i := range n {
+		flags[i] = byte(binary.LittleEndian.Uint64(flags[8*i:]) * gather >> 56)
+	}
+	return flags[:n]
+}
+
 func (e *Encoder) flag(set bool) {
 	var b byte
 	if set {
 		b = 1
 	}
-	if !e.format.Tight {
-		e.data = append(e.data, b)
-		return
-	}
-	if e.bit&7 == 0 {
-		e.bits = append(e.bits, 0)
-	}
-	e.bits[e.bit>>3] |= b << (e.bit & 7)
-	e.bit++
+	*e.flags = append(*e.flags, b)
 }
 
 func (e *Encoder) octet(b byte) { e.data = append(e.data, b) }
@@ -127,18 +138,20 @@ func (e *Encoder) header(h Header) {
 }
 
 func (e *Encoder) long(n int64) {
-	u := uint64(n)
-	if e.format.Tight {
-		e.flag(u > math.MaxUint16)
-		e.flag(u > math.MaxUint32 || u != 0 && u <= math.MaxUint16)
-	}
-	switch {
-	case !e.format.Tight || u > math.MaxUint32:
+	switch u := uint64(n); {
+	case !e.format.Tight:
 		e.data = binary.BigEndian.AppendUint64(e.data, u)
-	case u > math.MaxUint16:
-		e.integer(int32(u))
-	case u > 0:
+	case u == 0:
+		e.bits = append(e.bits, 0, 0)
+	case u <= math.MaxUint16:
+		e.bits = append(e.bits, 0, 1)
 		e.short(int(u))
+	case u <= math.MaxUint32:
+		e.bits = append(e.bits, 1, 0)
+		e.integer(int32(u))
+	default:
+		e.bits = append(e.bits, 1, 1)
+		e.data = binary.BigEndian.AppendUint64(e.data, u)
 	}
 }
 
@@ -215,34 +228,60 @@ func writeNested[T nullable](e *Encoder, v T) {
 	v.encode(e)
 }
 
-// writeCached gives each value the slot that its hash names, so there is no table to search or sweep.
-func writeCached[T nullable](e *Encoder, v T) {
-	var null T
-	switch slots := min(e.format.CacheSize, encoderSlots); {
-	case slots == 0:
-		writeNested(e, v)
-	case v == null:
+// cachedNull writes a null in a cached field.
+func (e *Encoder) cachedNull() {
+	if e.format.CacheSize > 0 {
 		e.flag(!e.sentNull)
-		if e.short(0); !e.sentNull {
-			e.sentNull = true
-			e.flag(false)
+		if e.short(0); e.sentNull {
+			return
 		}
-	case slots == 1:
+		e.sentNull = true
+	}
+	e.flag(false)
+}
+
+// writeCached writes a cached field that is not null. t is v's type.
+func writeCached[T nullable](e *Encoder, t Type, v T) {
+	index := int(e.recent[t])
+	if index != 0 && holds(e, index, v) { // Most frames repeat the ids of the last, and need no hash.
+		e.flag(false)
+		e.short(index)
+		return
+	}
+	switch slots := min(e.format.CacheSize, encoderSlots); slots {
+	case 0:
+		writeNested(e, v)
+	case 1:
 		e.flag(true)
 		e.short(-1)
 		writeNested(e, v)
 	default:
-		if e.cache == nil {
-			e.cache = make([]Object, slots)
-		}
-		index := 1 + int(uint32(maphash.Comparable(slotSeed, v))%uint32(slots-1))
-		held, ok := e.cache[index].(T)
-		fresh := !ok || held != v
+		index = e.slotFor(t, maphash.Comparable(slotSeed, v), slots)
+		fresh := !holds(e, index, v)
 		e.flag(fresh)
 		if e.short(index); fresh {
 			e.remember(index, v)
 		}
 	}
+}
+
+func holds[T nullable](e *Encoder, index int, v T) bool {
+	held, ok := e.cache[index].(T)
+	return ok && held == v
+}
+
+// slotFor gives each value the slot that its hash names, so there is no table to search or
+// sweep. It steps past another type's, or two ids of one frame could evict each other for ever.
+func (e *Encoder) slotFor(t Type, hash uint64, slots int) int {
+	if e.cache == nil {
+		e.cache = make([]Object, slots)
+	}
+	index := 1 + int(uint32(hash)%uint32(slots-1))
+	if held := e.cache[index]; held != nil && held.Type() != t {
+		index = 1 + index%(slots-1)
+	}
+	e.recent[t] = uint8(index)
+	return index
 }
 
 func (e *Encoder) remember(index int, o Object) {

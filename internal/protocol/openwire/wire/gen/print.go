@@ -120,7 +120,11 @@ func (p *printer) encoder(e entry) {
 		case f.kind == "array":
 			return fmt.Sprintf("writeArray(e, v.%s)", f.name)
 		case f.kind == "cached":
-			return fmt.Sprintf("writeCached(e, v.%s)", f.name)
+			null := "nil"
+			if isID {
+				null = "(" + f.of + "{})"
+			}
+			return fmt.Sprintf("if v.%s == %s {\ne.cachedNull()\n} else {\nwriteCached(e, v.%[1]s.Type(), v.%[1]s)\n}", f.name, null)
 		case isID:
 			return fmt.Sprintf("if v.%s == (%s{}) {\ne.flag(false)\n} else {\ne.open(v.%[1]s.Type())\nv.%[1]s.encode(e)\n}", f.name, f.of)
 		}
@@ -144,6 +148,9 @@ func (p *printer) decoder(e entry) {
 			return fmt.Sprintf("v.%s = readArray[%s](d)", f.name, p.goType(f.of))
 		case f.kind == "nested" && f.of == "MessageID": // In every message and acknowledgement, so never boxed.
 			return fmt.Sprintf("d.messageID(&v.%s)", f.name)
+		}
+		if p.goType(f.of) == "Object" {
+			return fmt.Sprintf("v.%s = d.%s()", f.name, f.kind)
 		}
 		return fmt.Sprintf("v.%s = as[%s](d, d.%s())", f.name, p.goType(f.of), f.kind)
 	})
