@@ -5,6 +5,7 @@ import (
 	"io"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 const (
@@ -28,6 +29,9 @@ type Inbound struct {
 	idle       []byte // Waits on readers that cannot be polled, such as TLS.
 	filled     bool   // The last read took all the room there was, so more is likely.
 	poller     poller
+	pace       pace
+	want       int // What the next Fill should wait for, briefly.
+	fresh      int // What the last Fill added.
 	received   atomic.Uint64
 }
 
@@ -44,8 +48,22 @@ func (in *Inbound) Consume(n int) { in.start += n }
 func (in *Inbound) Fill(r io.Reader) error {
 	held := in.end - in.start
 	err := in.fill(r)
-	in.received.Add(uint64(in.end - in.start - held))
+	in.want, in.fresh = 0, in.end-in.start-held
+	in.received.Add(uint64(in.fresh))
 	return err
+}
+
+// Streamed says that the last Fill brought this many messages and nothing else, and
+// that nobody waits for an answer to them. Zero says that it brought something else.
+// A protocol that calls it before every Fill lets a fast stream gather in the
+// socket, for about a millisecond at most.
+func (in *Inbound) Streamed(messages int) {
+	if now := time.Now(); messages > 0 {
+		in.pace.streamed(messages, in.fresh, now)
+	} else {
+		in.pace.interrupted(now)
+	}
+	in.want = in.pace.want
 }
 
 // Received returns how many bytes Fill has read. Any goroutine may call it.

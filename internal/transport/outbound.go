@@ -30,6 +30,7 @@ type Outbound struct {
 	conn    net.Conn
 	room    func()
 	drainer func()
+	pusher  pusher
 	waiting atomic.Int64 // Bytes added and not yet written.
 	starved atomic.Bool  // Someone saw Full and has not been told of room.
 	written atomic.Uint64
@@ -216,10 +217,16 @@ func (o *Outbound) drain() {
 }
 
 func (o *Outbound) write(buffers net.Buffers) (int64, error) {
-	if len(buffers) == 1 {
-		n, err := o.conn.Write(buffers[0])
-		return int64(n), err
+	if len(buffers) > 1 {
+		vector := buffers // Declared here so that only this path allocates.
+		return vector.WriteTo(o.conn)
 	}
-	vector := buffers // Declared here so that only this path allocates.
-	return vector.WriteTo(o.conn)
+	b, pushed := buffers[0], 0
+	if len(b) <= chunkBytes {
+		if pushed = o.pusher.push(o.conn, b); pushed == len(b) {
+			return int64(pushed), nil
+		}
+	}
+	n, err := o.conn.Write(b[pushed:])
+	return int64(pushed + n), err
 }

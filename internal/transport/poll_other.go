@@ -8,3 +8,8 @@ import "io"
 type poller struct{}
 
 func (*poller) fill(*Inbound, io.Reader) (polled bool, err error) { return false, nil }
+
+// pusher leaves every write to the portable path on this system.
+type pusher struct{}
+
+func (*pusher) push(io.Writer, []byte) int { return 0 }

@@ -27,6 +27,9 @@ type reader struct {
 	client   *client
 	refused  bool                   // A login failed, so the connection is to end.
 	forced   atomic.Pointer[string] // Why an operator has ended it.
+
+	// Since the last read: how many commands came, and how many of them were one-way sends.
+	commands, oneWay int
 }
 
 func (r *reader) run() error {
@@ -65,12 +68,20 @@ func (r *reader) fill() error {
 	} else if len(r.conn.in.Bytes()) > maxStrangerBytes {
 		return fmt.Errorf("a frame of more than %d bytes before the login", maxStrangerBytes)
 	}
+	if r.oneWay < r.commands {
+		r.oneWay = 0
+	}
+	r.conn.in.Streamed(r.oneWay)
+	r.commands, r.oneWay = 0, 0
 	return r.conn.Fill()
 }
 
 // serve returns an error only if the connection is to end.
 func (r *reader) serve(command wire.Command) error {
 	head := *command.Head()
+	if r.commands++; isOneWay(command) {
+		r.oneWay++
+	}
 	var err error
 	switch command := command.(type) {
 	case *wire.BrokerInfo:
@@ -105,6 +116,12 @@ func (r *reader) serve(command wire.Command) error {
 		return c.awaitRoom()
 	}
 	return nil
+}
+
+// isOneWay reports whether a command is a send that no answer, reply or commit is to follow.
+func isOneWay(command wire.Command) bool {
+	w, ok := command.(*wire.Message)
+	return ok && !w.ResponseRequired && w.TransactionID == nil && w.ReplyTo.Kind == 0
 }
 
 var errNoLogin = refuse(stateException, "the connection has not logged in")
