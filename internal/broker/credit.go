@@ -20,29 +20,76 @@ func (f *Flow) SetCredit(credit func() int) {
 	}
 }
 
-func (s *Session) takeKnown(tags []uint64) (items []held) {
+// Verdict is what a consumer says of deliveries that it does not accept.
+type Verdict struct {
+	Fate    Fate
+	Shunned bool // If they go back to their queue, they are for its other consumers.
+
+	// For Poisoned: the reason, and if not nil what makes the dead letter of a message.
+	Cause string
+	Edit  func(*message.Message) *message.Message
+}
+
+// Fate is what becomes of a delivery that is not accepted.
+type Fate uint8
+
+// The fates.
+const (
+	Declined Fate = iota // Requeued and flagged as redelivered, but not counted as failed.
+	Failed               // Requeued, flagged and counted.
+	Refused              // Dead-lettered if its queue has an exchange for that, or else dropped.
+	Poisoned             // Dead-lettered, by the policy if the queue has no exchange for that.
+)
+
+// judgement is deliveries that have left their session's ledger, and their verdict.
+type judgement struct {
+	items   []held
+	verdict Verdict
+}
+
+// Judge carries out a verdict. It skips tags that it does not know.
+func (s *Session) Judge(tags []uint64, v Verdict) {
 	s.client.Flush()
+	j := judgement{verdict: v}
 	for _, tag := range tags {
-		items, _ = s.take(items, tag, false, true)
+		j.items, _ = s.take(j.items, tag, false, true)
 	}
-	return items
+	s.client.judge(j)
 }
 
-// Decline requeues deliveries flagged as redelivered, but not counted as failed.
-// It skips tags that it does not know.
-func (s *Session) Decline(tags []uint64) {
-	items := s.takeKnown(tags)
-	for i := range items {
-		items[i].entry.Redelivered = true
+// Judge adds a verdict, which must have no Edit. It skips tags that it does not know.
+func (t *Transaction) Judge(s *Session, tags []uint64, v Verdict) {
+	j := judgement{verdict: v}
+	for _, tag := range tags {
+		_ = t.take(&j.items, s, tag, false)
 	}
-	s.client.settle(items, queue.Untouched)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.judged = append(t.judged, j)
 }
 
-// PoisonAs is Release with Poison, where each dead letter is what edit makes of the message.
-func (s *Session) PoisonAs(tags []uint64, edit func(*message.Message) *message.Message) {
-	items := s.takeKnown(tags)
-	for i := range items {
-		items[i].consumer.queue.Rewrite(&items[i].entry, edit)
+func (t *settler) judge(j judgement) {
+	v := &j.verdict
+	for i := range j.items {
+		h := &j.items[i]
+		if v.Shunned {
+			h.consumer.queue.Shun(h.consumer.handle, []queue.Entry{h.entry})
+		}
+		if v.Edit != nil {
+			h.consumer.queue.Rewrite(&h.entry, v.Edit)
+		}
+		h.entry.Redelivered = h.entry.Redelivered || v.Fate == Declined
 	}
-	s.client.eachRun(items, func(c *Consumer, entries []queue.Entry) { c.queue.Condemn(c.handle, entries, message.Rejected, "") })
+	switch v.Fate {
+	case Declined:
+		t.settle(j.items, queue.Untouched)
+	case Failed:
+		t.settle(j.items, queue.Requeued)
+	case Refused:
+		t.settle(j.items, queue.Rejected)
+	case Poisoned:
+		t.eachRun(j.items, func(c *Consumer, entries []queue.Entry) {
+			c.queue.Condemn(c.handle, entries, message.Rejected, v.Cause)
+		})
+	}
 }

@@ -31,6 +31,7 @@ type work struct {
 	published                        []pendingPublish
 	bytes                            int64
 	acknowledged, requeued, rejected []held
+	judged                           []judgement
 	state                            []func(*store.Batch)
 	spoilt                           error // A publish was refused, so the rest must not commit.
 	prepared                         *prepared
@@ -43,7 +44,13 @@ type pendingPublish struct {
 	ensured  bool    // Its queue existed when it was added.
 }
 
-func (w *work) deliveries() []held { return slices.Concat(w.acknowledged, w.requeued, w.rejected) }
+func (w *work) deliveries() []held {
+	all := slices.Concat(w.acknowledged, w.requeued, w.rejected)
+	for _, j := range w.judged {
+		all = append(all, j.items...)
+	}
+	return all
+}
 
 // Begin returns an empty transaction.
 func (c *Client) Begin() *Transaction { return &Transaction{vhost: c.vhost} }
@@ -134,7 +141,7 @@ func (t *Transaction) BeforeCommit(f func(*store.Batch)) {
 func (t *Transaction) Empty() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return len(t.published)+len(t.acknowledged)+len(t.requeued)+len(t.rejected) == 0 && t.spoilt == nil
+	return len(t.published)+len(t.acknowledged)+len(t.requeued)+len(t.rejected)+len(t.judged) == 0 && t.spoilt == nil
 }
 
 // end empties the transaction, and returns what it held.
@@ -209,6 +216,9 @@ func (t *Transaction) committed(w *work) {
 	var s settler
 	s.settle(w.requeued, queue.Requeued)
 	s.settle(w.rejected, queue.Rejected)
+	for _, j := range w.judged {
+		s.judge(j)
+	}
 	s.settle(w.acknowledged, queue.Committed)
 }
 

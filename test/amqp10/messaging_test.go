@@ -7,6 +7,8 @@ import (
 
 	amqp "github.com/Azure/go-amqp"
 	amqp091 "github.com/rabbitmq/amqp091-go"
+
+	"github.com/weftmq/weft/test/harness"
 )
 
 func TestReleasedIsNotCountedAndModifiedIs(t *testing.T) {
@@ -209,4 +211,26 @@ func TestDeletedNodesCloseTheirLinks(t *testing.T) {
 	must(t, in.Close(c.ctx))
 	_, err = c.session.NewSender(c.ctx, address, nil)
 	refused(t, err, amqp.ErrCondNotFound)
+}
+
+func TestUndeliverableGoesToAnotherReceiverUnderBrokerXML(t *testing.T) {
+	t.Parallel()
+	c := connect(t, harness.ServeArtemis(t, map[string]string{"broker.xml": `<core>
+		<security-enabled>false</security-enabled>
+		<acceptors><acceptor name="all">tcp://${address}</acceptor></acceptors>
+		<addresses><address name="work"><anycast><queue name="work"/></anycast></address></addresses>
+	</core>`}))
+	c.send("work", "0", "1", "behind")
+	first := c.from("work")
+	for _, failed := range []bool{false, true} {
+		must(t, first.ModifyMessage(c.ctx, first.hold(), &amqp.ModifyMessageOptions{UndeliverableHere: true, DeliveryFailed: failed}))
+	}
+	first.expectOnly("work", "behind")
+	second := c.from("work")
+	for count, body := range []string{"0", "1"} {
+		m := second.next()
+		same(t, "the body and the count", [2]any{string(m.GetData()), m.Header.DeliveryCount}, [2]any{body, uint32(count)})
+	}
+	must(t, first.Close(c.ctx))
+	second.expectOnly("work")
 }

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"testing"
 
+	amqp "github.com/Azure/go-amqp"
+
 	"github.com/weftmq/weft/internal/protocol/amqp10/wire"
 	"github.com/weftmq/weft/test/amqp10/raw"
 )
@@ -71,4 +73,25 @@ func TestTransactionThatLostASettledMessageDoesNotCommit(t *testing.T) {
 			connect(t, w).from(q).expectOnly(q)
 		})
 	}
+}
+
+func TestOutcomesMeanTheSameInATransaction(t *testing.T) {
+	w := shared(t)
+	c, p, q := connect(t, w), open(t, w, raw.Roomy), newName()
+	c.send(q, "released", "failed", "rejected", "accepted")
+	tx := p.begin()
+	must(t, p.Attach(0, true, q, wire.SendUnsettled))
+	p.untilFlow(wire.Flow{HasHandle: true, Credit: 4, Drain: true})
+	for id, outcome := range []any{wire.Released, wire.Compose(wire.CodeModified, true), wire.Compose(wire.CodeRejected), wire.Accepted} {
+		d := wire.Disposition{Receiver: true, First: uint32(id), Last: uint32(id), Settled: true, State: tx.state(outcome)}
+		p.write(d.Append(nil, 0))
+	}
+	same(t, "the commit", tx.commit().Outcome, wire.CodeAccepted)
+	in := c.from(q)
+	for count, body := range []string{"released", "failed"} {
+		m := in.next()
+		same(t, "the body and the count", [2]any{string(m.GetData()), m.Header.DeliveryCount}, [2]any{body, uint32(count)})
+	}
+	in.expectOnly(q)
+	c.receiver("ActiveMQ.DLQ", amqp.ReceiverOptions{Filters: []amqp.LinkFilter{amqp.NewSelectorFilter("JMSDestination = 'queue://" + q + "'")}}).expect("rejected")
 }

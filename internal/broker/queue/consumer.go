@@ -61,6 +61,7 @@ type Consumer struct {
 
 	cursors    []uint64 // By band; see picky.go.
 	ownsGroups bool
+	shunned    *shunned // Nil until it first shuns an entry.
 }
 
 // Errors from Consume.

@@ -47,9 +47,9 @@ func (cs *consumers) activate(c *Consumer, on bool) {
 		count = &cs.outlets
 	}
 	i, found := slices.BinarySearchFunc(cs.levels, c.opts.Priority, func(l *level, p int) int { return cmp.Compare(p, l.priority) })
-	if c.opts.Selector != nil && on {
+	if c.selective() && on {
 		cs.selective++
-	} else if c.opts.Selector != nil {
+	} else if c.selective() {
 		cs.selective--
 	}
 	if c.active, c.cursors = on, nil; on {
@@ -133,6 +133,8 @@ func (cs *consumers) offerAmong(e *Entry, eligible func(*Consumer) bool) *Consum
 			next := c.next
 			switch {
 			case !eligible(c):
+			case c.shunned != nil && c.shunned.has(e):
+				*c.cursor(e.band) = e.order + 1
 			case c.sink.Offer(e):
 				cs.served(c)
 				return c

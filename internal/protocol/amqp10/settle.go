@@ -2,7 +2,9 @@ package amqp10
 
 import (
 	"cmp"
+	"iter"
 	"slices"
+	"strings"
 
 	"github.com/weftmq/weft/internal/broker"
 	"github.com/weftmq/weft/internal/message"
@@ -166,28 +168,66 @@ func (s *session) settle(deliveries []delivered, state *wire.State) {
 		}
 		return
 	}
-	if state.Outcome == wire.CodeRejected || state.Undeliverable {
-		for i := range deliveries {
-			s.bury(&deliveries[i], state)
-		}
-		return
-	}
-	c.tags = c.tags[:0]
-	for _, d := range deliveries {
-		if c.tags = append(c.tags, d.tag); state.Annotations.IsMap() {
-			notes.add(d.place, state.Annotations)
-		}
-	}
 	for _, o := range c.credited { // Credit that has been taken back must not draw these again.
 		if o.credit != nil && !o.detached {
 			o.credit.SetCredit(o.remaining)
 		}
 	}
-	if state.Failed {
-		_ = s.broker.Release(c.tags, broker.Requeue, "") // It fails only for an unknown way.
-	} else {
-		s.broker.Decline(c.tags)
+	for run, verdict := range c.verdicts(deliveries, state) {
+		if verdict.Fate >= broker.Refused {
+			s.bury(run, verdict, state.Annotations)
+			continue
+		}
+		for i := 0; i < len(run) && state.Annotations.IsMap(); i++ {
+			notes.add(run[i].place, state.Annotations)
+		}
+		s.broker.Judge(c.tagsOf(run), verdict)
 	}
+}
+
+// tagsOf returns a slice that is valid until the next call.
+func (c *conn) tagsOf(deliveries []delivered) []uint64 {
+	c.tags = c.tags[:0]
+	for i := range deliveries {
+		c.tags = append(c.tags, deliveries[i].tag)
+	}
+	return c.tags
+}
+
+// verdicts yields runs of deliveries, and what an outcome other than accepted means
+// for each. That is what the broker would do whose form their link's address has.
+func (c *conn) verdicts(deliveries []delivered, state *wire.State) iter.Seq2[[]delivered, broker.Verdict] {
+	return func(yield func([]delivered, broker.Verdict) bool) {
+		for len(deliveries) > 0 {
+			n, literal := 1, deliveries[0].outlet.literal
+			for n < len(deliveries) && deliveries[n].outlet.literal == literal {
+				n++
+			}
+			if !yield(deliveries[:n], c.verdictOf(state, literal)) {
+				return
+			}
+			deliveries = deliveries[n:]
+		}
+	}
+}
+
+func (c *conn) verdictOf(state *wire.State, literal bool) broker.Verdict {
+	asArtemis := !literal && c.server.opts.Destinations.ByAddress()
+	switch {
+	case state.Outcome == wire.CodeRejected && literal:
+		return broker.Verdict{Fate: broker.Refused}
+	case state.Outcome == wire.CodeRejected || state.Undeliverable && !asArtemis:
+		v := broker.Verdict{Fate: broker.Poisoned}
+		if fault := wire.ParseError(state.Error); fault != nil {
+			const maxCauseBytes = 1024
+			cause := fault.Error()
+			v.Cause = strings.Clone(strings.ToValidUTF8(cause[:min(len(cause), maxCauseBytes)], ""))
+		}
+		return v
+	case state.Failed:
+		return broker.Verdict{Fate: broker.Failed, Shunned: state.Undeliverable}
+	}
+	return broker.Verdict{Fate: broker.Declined, Shunned: state.Undeliverable}
 }
 
 // releaseUnseen precedes an orderly end. What Qpid JMS leaves unsettled then was
@@ -209,22 +249,15 @@ func (s *session) releaseUnseen() {
 	s.settle(unseen, &wire.State{Outcome: wire.CodeReleased})
 }
 
-// bury dead-letters a delivery. By RabbitMQ's addresses a rejected one is dropped
-// if its queue has no dead-letter exchange.
-func (s *session) bury(d *delivered, state *wire.State) {
+// bury dead-letters deliveries, with the annotations that receivers have given them.
+func (s *session) bury(deliveries []delivered, v broker.Verdict, annotations wire.Value) {
 	notes := &s.conn.server.notes
-	note := notes.of(d.place)
-	notes.forget(d.place)
-	var cause string
-	if fault := wire.ParseError(state.Error); fault != nil {
-		cause = fault.Error()
-	}
-	switch {
-	case state.Outcome == wire.CodeRejected && d.outlet.literal:
-		_ = s.broker.Reject(d.tag, false, false)
-	case note != nil || state.Annotations.IsMap():
-		s.broker.PoisonAs([]uint64{d.tag}, func(m *message.Message) *message.Message { return withAnnotations(m, note, state.Annotations) })
-	default:
-		_ = s.broker.Release([]uint64{d.tag}, broker.Poison, cause)
+	for _, d := range deliveries {
+		note := notes.of(d.place)
+		notes.forget(d.place)
+		if v.Edit = nil; v.Fate == broker.Poisoned && (note != nil || annotations.IsMap()) {
+			v.Edit = func(m *message.Message) *message.Message { return withAnnotations(m, note, annotations) }
+		}
+		s.broker.Judge([]uint64{d.tag}, v)
 	}
 }

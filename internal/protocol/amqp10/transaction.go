@@ -190,15 +190,14 @@ func (s *session) enlist(d *wire.Disposition, state *wire.State) {
 		s.end(errNoTransaction)
 		return
 	}
-	for _, taken := range s.take(d, true) {
-		var err error
-		if state.Outcome == wire.CodeAccepted {
-			err = t.broker.Ack(s.broker, taken.tag)
-		} else {
-			err = t.broker.Reject(s.broker, taken.tag, state.Outcome != wire.CodeRejected && !state.Undeliverable)
+	taken := s.take(d, true)
+	if t.enlisted = append(t.enlisted, taken...); state.Outcome == wire.CodeAccepted {
+		for i := range taken {
+			_ = t.broker.Ack(s.broker, taken[i].tag) // It fails only for a delivery that has gone back.
 		}
-		if err == nil {
-			t.enlisted = append(t.enlisted, taken)
+	} else {
+		for run, verdict := range s.conn.verdicts(taken, state) {
+			t.broker.Judge(s.broker, s.conn.tagsOf(run), verdict)
 		}
 	}
 	if !d.Settled { // The client may wait to hear that its outcome has joined.
