@@ -18,3 +18,9 @@ func (c *Client) GatheredMayBeRefused() bool {
 
 // Alarm returns why every publisher must wait, or nil.
 func (b *Broker) Alarm() *Block { return b.alarms.block.Load() }
+
+// Distinct returns a delivery's Place in a form that no other message has, even
+// in a copy of this broker's store. It may change until the first delivery.
+func (c *Consumer) Distinct(p Place) Place {
+	return Place{p.Series ^ c.queue.Epoch(p.Series-c.queue.born, p.Seq), p.Seq}
+}

@@ -23,14 +23,22 @@ type mark struct {
 	ahead     uint64
 	asking    bool
 	retryAt   int64
+	epochs    []epoch // Of earlier runs, up to suspect. Only Restore changes them.
 }
 
 func listKey(list store.ListID) []byte { return binary.BigEndian.AppendUint64(nil, uint64(list)) }
 
 func (q *Queue) restoreMark(b *band) error {
 	return q.env.Store.Scan(marksTable, listKey(b.list), func(_, value []byte) error {
-		b.mark.safe, _ = binary.Uvarint(value)
-		b.mark.suspect = min(b.mark.safe, b.lastSeq)
+		m := &b.mark
+		stored, _ := binary.Uvarint(value)
+		m.suspect = min(stored, b.lastSeq)
+		if m.safe = m.suspect; b.count > 0 {
+			m.epochs = decodeEpochs(value, b.lastSeq)
+		}
+		if stored > b.lastSeq { // New entries must not fall into the epoch that a crash has ended.
+			q.ops.Put(marksTable, listKey(b.list), q.encodeMark(b, m.suspect))
+		}
 		return nil
 	})
 }
@@ -53,7 +61,7 @@ func (q *Queue) moveMark(b *band, from uint64) {
 	m.asking, m.ahead = true, max(m.ahead, minMarkAhead)
 	to := max(from+m.ahead, m.suspect)
 	ops := new(store.Batch)
-	ops.Put(marksTable, listKey(b.list), binary.AppendUvarint(nil, to))
+	ops.Put(marksTable, listKey(b.list), q.encodeMark(b, to))
 	q.env.Store.Commit(ops, func(err error) {
 		q.mu.Lock()
 		defer q.unlock()
@@ -100,6 +108,6 @@ func (q *Queue) nextMark() <-chan struct{} {
 // saveExactMark spares a clean restart the flags that a crash needs.
 func (q *Queue) saveExactMark(b *band) {
 	if m := &b.mark; m.safe > 0 || m.asking || m.suspect > 0 {
-		q.ops.Put(marksTable, listKey(b.list), binary.AppendUvarint(nil, max(m.suspect, m.delivered)))
+		q.ops.Put(marksTable, listKey(b.list), q.encodeMark(b, max(m.suspect, m.delivered)))
 	}
 }

@@ -13,6 +13,7 @@ package queue
 import (
 	"errors"
 	"log/slog"
+	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -99,8 +100,9 @@ func (c *Config) Lists() int { return 2 + int(c.MaxPriority) }
 
 // Queue is safe for concurrent use.
 type Queue struct {
-	env *Env
-	cfg Config
+	env   *Env
+	cfg   Config
+	epoch uint64 // This run's id.
 
 	mu         sync.Mutex
 	closed     bool
@@ -143,7 +145,7 @@ type Queue struct {
 
 // New returns an empty queue. A durable one needs Create or Restore.
 func New(env *Env, cfg Config) *Queue {
-	q := &Queue{env: env, cfg: cfg, activityAt: Now(), ages: cfg.TTLMillis != None, bands: make([]band, int(cfg.MaxPriority)+1)}
+	q := &Queue{env: env, cfg: cfg, epoch: rand.Uint64(), activityAt: Now(), ages: cfg.TTLMillis != None, bands: make([]band, int(cfg.MaxPriority)+1)}
 	if cfg.FirstList != 0 {
 		for i := range q.bands {
 			q.bands[i].list = cfg.FirstList + 1 + store.ListID(i)
@@ -177,6 +179,10 @@ func (q *Queue) Restore() error {
 		if err := q.restoreMark(b); err != nil {
 			return err
 		}
+	}
+	if !q.ops.Empty() { // Before any new entry.
+		q.env.Store.CommitLazy(&q.ops)
+		q.ops.Reset()
 	}
 	if err := q.restoreDelayed(); err != nil {
 		return err

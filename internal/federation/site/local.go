@@ -172,10 +172,10 @@ type receiver struct {
 
 func (r *receiver) Full() bool { return r.sink.Full() }
 
-func (r *receiver) Deliver(_ *broker.Consumer, d broker.Delivery) {
+func (r *receiver) Deliver(c *broker.Consumer, d broker.Delivery) {
 	m := &Message{Publishing: publishingOf(amqp091.Content(d)), Exchange: d.Message.Exchange, Key: d.Message.Key, Tag: d.Tag, Redelivered: d.Redelivered}
 	if r.places {
-		m.Place = d.Place
+		m.Place = c.Distinct(d.Place)
 	}
 	r.sink.Deliver(m)
 }

@@ -24,7 +24,7 @@ func (h *handler) Deliver(c *broker.Consumer, d broker.Delivery) {
 	m, out := native(d.Message), h.conn.out
 	properties := outgoingProperties(m, d.Count)
 	if teller, wanted := c.Data.(*placeTeller); wanted {
-		properties = teller.tell(properties, d.Place)
+		properties = teller.tell(properties, c.Distinct(d.Place))
 	}
 	buf := out.Begin(len(c.Tag) + copiedBytes(m, properties))
 	buf = wire.AppendDeliver(buf, h.id, c.Tag, d.Tag, d.Redelivered, m.Exchange, m.Key)
