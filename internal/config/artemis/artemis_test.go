@@ -263,6 +263,20 @@ func TestLoginConfigDecidesWhoMayLogIn(t *testing.T) {
 	}
 }
 
+func TestSeveralFilesOfUsersAreOneList(t *testing.T) {
+	f := example(t)
+	module := func(flag, users string) string {
+		return fmt.Sprintf("%s %s %sproperties.user=%q %[3]sproperties.role=%[5]q;\n", propertiesModule, flag, optionRoot, users, rolesFile)
+	}
+	f["people"], f["login.config"] = "carol = 123", "activemq {"+module("sufficient", "people")+module("required", usersFile)+"};"
+	equal(t, "users", len(accepted(t, f.read(t)).Users), 3)
+	for _, modules := range []string{module("required", "people") + module("required", usersFile), module("sufficient", "people") + module("sufficient", "people")} {
+		if f["login.config"] = "activemq {" + modules + "};"; f.read(t).Err() == nil {
+			t.Errorf("accepted: %s", modules)
+		}
+	}
+}
+
 func FuzzParse(f *testing.F) {
 	f.Add(strings.Replace(example(f)["broker.xml"], "xi:include", "nothing", 1))
 	path := filepath.Join(f.TempDir(), "broker.xml")

@@ -84,18 +84,32 @@ func (t *translator) readRealm(core *node, path, text, realm string) (users []au
 	if len(modules) == 0 {
 		t.add(path, 0, "", config.Refused, fmt.Sprintf("it lacks the realm %q, which decides who may log in; add it, or name another in bootstrap.xml", realm))
 		return nil
-	} else if !javaconf.Alternatives(modules, propertiesModule) {
-		t.add(path, modules[0].Line, realm, config.Refused, "Weft supports one module, or a sufficient PropertiesLoginModule "+
-			"and a sufficient GuestLoginModule that comes second or has credentialsInvalidate=true")
+	}
+	last := modules // Files of users that are tried in turn are one list, if no name is in two.
+	for len(last) > 1 && last[0].Flag == "sufficient" && last[0].Class == propertiesModule && last[1].Class == propertiesModule {
+		last = last[1:]
+	}
+	if !javaconf.Alternatives(last, propertiesModule) {
+		t.add(path, modules[0].Line, realm, config.Refused, "Weft supports one module, or sufficient PropertiesLoginModules "+
+			"and a sufficient GuestLoginModule that comes last or has credentialsInvalidate=true")
 		return nil
 	}
+	listedOn := map[string]int{}
 	for _, m := range modules {
 		n := &node{t: t, file: path, line: m.Line, name: m.Class[len(modulePackage):], read: true}
 		core.children = append(core.children, n) // For the sweep.
 		for name, value := range m.Options {
 			n.adopt(strings.TrimPrefix(name, optionRoot), value)
 		}
-		users = append(users, t.readModule(n)...)
+		for _, user := range t.readModule(n) {
+			if m.Class == propertiesModule {
+				if line, listed := listedOn[user.Name]; listed {
+					n.report(config.Refused, "the module on line %d has the user %.40q too; keep it in one of the two files", line, user.Name)
+				}
+				listedOn[user.Name] = m.Line
+			}
+			users = append(users, user)
+		}
 	}
 	return users
 }
