@@ -43,6 +43,7 @@ linters:
             - "**/internal/auth/**"
             - "**/internal/binenc/**"
             - "**/internal/message/**"
+            - "**/internal/pcre/**"
             - "**/internal/policy/**"
             - "**/internal/selector/**"
             - "**/internal/transport/**"
@@ -51,6 +52,7 @@ linters:
           allow:
             - github.com/weftmq/weft/internal/binenc
             - github.com/weftmq/weft/internal/message
+            - github.com/weftmq/weft/internal/pcre
             - github.com/weftmq/weft/internal/wildcard
           deny:
             - pkg: github.com/weftmq/weft

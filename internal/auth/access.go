@@ -2,15 +2,8 @@ package auth
 
 import (
 	"fmt"
-	"time"
 
-	"github.com/dlclark/regexp2/v2"
-)
-
-const (
-	// matchTimeout bounds a pattern that backtracks. A match that runs out of time denies.
-	matchTimeout    = 200 * time.Millisecond
-	maxPatternBytes = 4096
+	"github.com/weftmq/weft/internal/pcre"
 )
 
 // Op is a kind of right over a queue or an exchange.
@@ -46,7 +39,7 @@ type Access struct {
 // rule is a compiled pattern. The zero value denies.
 type rule struct {
 	all     bool
-	pattern *regexp2.Regexp
+	pattern *pcre.Pattern
 }
 
 var fullAccess = &Access{rules: [...]rule{{all: true}, {all: true}, {all: true}}}
@@ -69,20 +62,11 @@ func CheckPattern(pattern string) error {
 }
 
 func compileRule(pattern string) (rule, error) {
-	switch {
-	case pattern == "":
-		return rule{}, nil
-	case pattern == ".*":
-		return rule{all: true}, nil
-	case len(pattern) > maxPatternBytes:
-		return rule{}, fmt.Errorf("the pattern has %d bytes, and the limit is %d", len(pattern), maxPatternBytes)
+	if pattern == "" || pattern == ".*" {
+		return rule{all: pattern != ""}, nil
 	}
-	compiled, err := regexp2.Compile(pattern)
-	if err != nil {
-		return rule{}, err
-	}
-	compiled.MatchTimeout = matchTimeout
-	return rule{pattern: compiled}, nil
+	compiled, err := pcre.Compile(pattern)
+	return rule{pattern: compiled}, err
 }
 
 // Allows reports whether the user has the right op over the named exchange.
@@ -101,6 +85,5 @@ func (r *rule) matches(resource string) bool {
 	if r.pattern == nil {
 		return r.all
 	}
-	matched, err := r.pattern.MatchString(resource)
-	return matched && err == nil
+	return r.pattern.Matches(resource)
 }

@@ -3,9 +3,8 @@ package auth
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"strings"
-
-	"github.com/dlclark/regexp2/v2"
 )
 
 // TopicPermission holds the patterns of the routing keys with which a user may
@@ -23,7 +22,7 @@ func CheckTopicPattern(pattern, user, vhost string) error {
 
 func compileTopicRule(pattern, user, vhost string) (rule, error) {
 	// Escaped, or the user "a.b" could use the topics of "axb".
-	variables := strings.NewReplacer("{username}", regexp2.Escape(user), "{vhost}", regexp2.Escape(vhost))
+	variables := strings.NewReplacer("{username}", regexp.QuoteMeta(user), "{vhost}", regexp.QuoteMeta(vhost))
 	return compileRule(variables.Replace(cmp.Or(pattern, "^$")))
 }
 
