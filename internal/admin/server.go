@@ -87,6 +87,7 @@ func Listen(addr string, opts Options) (*Server, error) {
 		IdleTimeout:    idleTimeout,
 		MaxHeaderBytes: maxHeaderBytes,
 		ConnState:      newCrowd(maxConnections).track,
+		ConnContext:    gate.ConnContext,
 		ErrorLog:       slog.NewLogLogger(opts.Logger.Handler(), slog.LevelWarn),
 	}}
 	go func() {

@@ -6,14 +6,17 @@
 package gate
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"net/http"
 	"net/netip"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -46,18 +49,17 @@ func (g *Gate) Admit(w http.ResponseWriter, r *http.Request) (*auth.User, bool) 
 		challenge(w, "Not_Authorized")
 		return nil, false
 	}
-	from := Source(r.RemoteAddr)
+	who := named(Source(r.RemoteAddr), name)
+	last, _ := r.Context().Value(lastLogin{}).(*atomic.Uint64)
 	// The wait comes before the check: after it, a guesser would read any delay as "wrong" and hang up.
-	if wait := g.throttle.turn(from, name); wait > 0 {
-		select {
-		case <-time.After(wait):
-		case <-r.Context().Done():
-			Refuse(w, http.StatusTooManyRequests, "too_many_requests", "this login was waiting its turn after wrong passwords")
-			return nil, false
-		}
+	if returning := last != nil && last.Swap(0) == who.nameHash; !returning && g.await(w, r, who) != nil {
+		Refuse(w, http.StatusTooManyRequests, "too_many_requests", "this login was waiting its turn after wrong passwords")
+		return nil, false
 	}
 	user, err := g.users.Login(name, password, peerAddr(r.RemoteAddr))
-	g.throttle.record(from, name, err == nil)
+	if g.throttle.record(who, err == nil); err == nil && last != nil {
+		last.Store(who.nameHash)
+	}
 	if err == nil && g.needsNoSecret(name) && mayBeRebound(r) {
 		forbid(w)
 		return nil, false
@@ -74,6 +76,33 @@ func (g *Gate) Admit(w http.ResponseWriter, r *http.Request) (*auth.User, bool) 
 		challenge(w, "Not_Authorized")
 	}
 	return nil, false
+}
+
+// lastLogin is the context's key for the hash of the name that a connection's last request proved.
+type lastLogin struct{}
+
+// ConnContext is for an http.Server. With it, a connection that has logged in does not wait behind guessers.
+func ConnContext(ctx context.Context, _ net.Conn) context.Context {
+	return context.WithValue(ctx, lastLogin{}, new(atomic.Uint64))
+}
+
+// await returns when it is the request's turn. The wait does not count against its time limits.
+func (g *Gate) await(w http.ResponseWriter, r *http.Request, who subject) error {
+	bySource, byName := g.throttle.delays(who)
+	if bySource == 0 && byName == 0 {
+		return nil
+	}
+	if server, ok := r.Context().Value(http.ServerContextKey).(*http.Server); ok && server.WriteTimeout > 0 {
+		control := http.NewResponseController(w)
+		_, _ = control.SetReadDeadline(time.Time{}), control.SetWriteDeadline(time.Time{}) // They fail only if the client has gone.
+		defer func() {
+			_, _ = control.SetReadDeadline(time.Now().Add(server.ReadTimeout)), control.SetWriteDeadline(time.Now().Add(server.WriteTimeout))
+		}()
+	}
+	if err := g.throttle.stand(r.Context(), who.wholeSource(), bySource); err != nil {
+		return err
+	}
+	return g.throttle.stand(r.Context(), who.wholeName(), byName)
 }
 
 // needsNoSecret reports whether anyone could have logged in under a name that has just been admitted.

@@ -2,12 +2,13 @@ package gate
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
-	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -30,7 +31,11 @@ func newGate(t *testing.T) *Gate {
 }
 
 func login(g *Gate, from, name, password string) (admitted bool, took time.Duration) {
-	r := httptest.NewRequest(http.MethodGet, "/", nil)
+	return loginOn(context.Background(), g, from, name, password)
+}
+
+func loginOn(connection context.Context, g *Gate, from, name, password string) (admitted bool, took time.Duration) {
+	r := httptest.NewRequestWithContext(connection, http.MethodGet, "/", nil)
 	r.RemoteAddr = from
 	r.SetBasicAuth(name, password)
 	began := time.Now()
@@ -56,18 +61,81 @@ func TestWrongPasswordsAreSlowedAndThenForgotten(t *testing.T) {
 	})
 }
 
-func TestAFloodFromTheSameAddressLocksNobodyOut(t *testing.T) {
+// guess keeps 200 wrong logins in flight, and returns how many have been checked.
+func guess(ctx context.Context, g *Gate, from func(i int) string) *atomic.Int64 {
+	checked := new(atomic.Int64)
+	for i := range 200 {
+		go func() {
+			for ctx.Err() == nil {
+				loginOn(ctx, g, from(i), "admin", "wrong")
+				checked.Add(1)
+			}
+		}()
+	}
+	time.Sleep(time.Second)
+	checked.Store(0)
+	return checked
+}
+
+func TestAParallelGuesserIsHeldToALowRateAndLocksNobodyOut(t *testing.T) {
+	for name, tc := range map[string]struct {
+		from      func(int) string
+		beside    string // Has to stand in line.
+		untouched string
+	}{
+		"from one address":    {func(int) string { return stranger }, stranger, office},
+		"from many addresses": {func(i int) string { return fmt.Sprintf("198.51.100.%d:1", i) }, office, "127.0.0.1:1"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				g, open := newGate(t), ConnContext(t.Context(), nil)
+				loginOn(open, g, "198.51.100.7:2", "admin", "right")
+				checked, began := guess(t.Context(), g, tc.from), time.Now()
+				if admitted, took := login(g, tc.untouched, "admin", "right"); !admitted || took != 0 {
+					t.Errorf("from elsewhere: admitted %v after %v, want at once", admitted, took)
+				}
+				if admitted, took := login(g, tc.beside, "admin", "right"); !admitted || took == 0 || took > time.Minute {
+					t.Errorf("beside the guesser: admitted %v after %v, want it to wait its turn", admitted, took)
+				}
+				for range 100 { // Nor do these logins help the guesser.
+					if admitted, took := loginOn(open, g, "198.51.100.7:2", "admin", "right"); !admitted || took != 0 {
+						t.Fatalf("on an open connection: admitted %v after %v, want at once", admitted, took)
+					}
+					time.Sleep(time.Second)
+				}
+				if rate := float64(checked.Load()) / time.Since(began).Seconds(); rate > 5 {
+					t.Errorf("%.1f guesses a second were checked", rate)
+				}
+			})
+		})
+	}
+}
+
+func TestThoseWhoHangUpLeaveTheLine(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g := newGate(t)
-		var flood sync.WaitGroup
-		for range 200 {
-			flood.Go(func() { login(g, office, "admin", "wrong") })
-		}
+		ctx, hangUp := context.WithCancel(t.Context())
+		guess(ctx, g, func(int) string { return office })
+		hangUp()
 		synctest.Wait()
-		if admitted, took := login(g, office, "admin", "right"); !admitted || took == 0 || took > maxWait {
-			t.Errorf("admitted %v after %v, want it to wait its turn for up to %v", admitted, took, maxWait)
+		if admitted, took := login(g, office, "admin", "right"); !admitted || took > maxDelay || len(g.throttle.lines) > 0 {
+			t.Errorf("admitted %v after %v, with %d lines left", admitted, took, len(g.throttle.lines))
 		}
-		flood.Wait()
+	})
+}
+
+func TestAnOpenConnectionGetsOneFreeGuess(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g, open := newGate(t), ConnContext(t.Context(), nil)
+		loginOn(open, g, office, "admin", "right")
+		for range freeFailures {
+			login(g, office, "admin", "wrong")
+		}
+		for i := range 2 {
+			if admitted, took := loginOn(open, g, office, "admin", "wrong"); admitted || (took > 0) != (i > 0) {
+				t.Errorf("guess %d: admitted %v after %v", i+1, admitted, took)
+			}
+		}
 	})
 }
 
@@ -89,9 +157,9 @@ func TestTryingManyNamesSlowsOnlyNamesThatHaveNotLoggedIn(t *testing.T) {
 func TestTheThrottleStaysBounded(t *testing.T) {
 	var th throttle
 	for i := range 3 * generationRecords {
-		th.record(netip.AddrFrom4([4]byte{10, 0, byte(i >> 8), byte(i)}), "admin", false)
+		th.record(named(netip.AddrFrom4([4]byte{10, 0, byte(i >> 8), byte(i)}), "admin"), false)
 	}
-	if held := len(th.young) + len(th.old); held > 2*(generationRecords+2) {
+	if held := len(th.young) + len(th.old); held > 2*(generationRecords+3) {
 		t.Errorf("it holds %d records", held)
 	}
 }
