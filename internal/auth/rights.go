@@ -47,6 +47,12 @@ func (r *Rights) AllowsBridge(groups []string) bool {
 	return r == nil || r.of(groups).allows(Read, message.Address{Kind: message.Topic, Name: bridgeDemand})
 }
 
+// AllowsEverything reports whether a member of groups has each right over every queue and topic.
+func (r *Rights) AllowsEverything(groups []string) bool {
+	g := r.of(groups)
+	return g.allowsAll(Configure) && g.allowsAll(Write) && g.allowsAll(Read)
+}
+
 // groupRights is what Rights leaves to one user.
 type groupRights struct {
 	patterns  [Read + 1][message.Topic + 1][]string

@@ -308,3 +308,26 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestWhoAdministers(t *testing.T) {
+	const users = `<simpleAuthenticationPlugin anonymousAccessAllowed="true" anonymousGroup="admins"><users>
+		<authenticationUser username="ann" password="a" groups="admins"/><authenticationUser username="bob" password="b" groups="ops"/>
+		</users></simpleAuthenticationPlugin>`
+	const rights = `<authorizationPlugin><map><authorizationMap><authorizationEntries>
+		<authorizationEntry queue=">" read="ops,admins" write="ops,admins" admin="ops,admins"/>
+		<authorizationEntry topic=">" read="ops" write="ops,admins" admin="ops,admins"/>
+		</authorizationEntries></authorizationMap></map></authorizationPlugin>`
+	for plugins, want := range map[string]string{"": "anonymous", users: "ann", users + rights: "bob"} {
+		report := load(t, t.TempDir(), inBroker("", "<plugins>"+plugins+"</plugins>"), nil, nil)
+		must(t, report.Err())
+		var got string
+		for _, user := range report.Config.Users {
+			if slices.Contains(user.Tags, auth.TagAdministrator) {
+				got += user.Name
+			}
+		}
+		if got != want {
+			t.Errorf("%q administers, want %q, with %s", got, want, plugins)
+		}
+	}
+}

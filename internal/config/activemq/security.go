@@ -37,11 +37,23 @@ func (t *translator) readPlugins(broker *element) {
 		if rights.AllowsBridge(user.Groups) {
 			user.Tags = []string{auth.TagLink}
 		}
+		if administers(user, rights) {
+			user.Tags = append(user.Tags, auth.TagAdministrator)
+		}
 		if rights == nil {
 			user.Groups = nil
 		}
 	}
 	t.Config.Users = users
+}
+
+// administers reports whether a user may manage the broker. ActiveMQ keeps that
+// outside this file, so it goes to those whom the file trusts with everything.
+func administers(user *auth.UserSpec, rights *auth.Rights) bool {
+	if rights != nil {
+		return user.Login == auth.WithPassword && rights.AllowsEverything(user.Groups)
+	}
+	return user.Login == auth.WithAnything || user.Login == auth.WithPassword && slices.Contains(user.Groups, "admins")
 }
 
 func (t *translator) readUsers(plugin *element) (users []auth.UserSpec) {
