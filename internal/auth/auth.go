@@ -11,6 +11,7 @@ import (
 	"maps"
 	"net"
 	"net/netip"
+	"slices"
 	"sync"
 	"sync/atomic"
 )
@@ -77,6 +78,12 @@ type UserSpec struct {
 	Groups []string
 }
 
+// MayLink reports whether the user may open a link between brokers. The local
+// administrator guest needs no tag for it, so that its tags are RabbitMQ's.
+func (s UserSpec) MayLink() bool {
+	return slices.Contains(s.Tags, TagLink) || s.Name == GuestName && s.LoopbackOnly && slices.Contains(s.Tags, TagAdministrator)
+}
+
 // The names of a user's limits.
 const (
 	MaxConnections = "max-connections"
@@ -92,7 +99,7 @@ func Anonymous() UserSpec {
 // Guest describes the user of a broker that has no other: it may do anything,
 // links included, but only from loopback.
 func Guest() UserSpec {
-	return UserSpec{Name: GuestName, Password: GuestName, Tags: []string{TagAdministrator, TagLink}, Initial: true, LoopbackOnly: true, Unrestricted: true}
+	return UserSpec{Name: GuestName, Password: GuestName, Tags: []string{TagAdministrator}, Initial: true, LoopbackOnly: true, Unrestricted: true}
 }
 
 // Registry is the current set of users.

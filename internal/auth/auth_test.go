@@ -130,3 +130,11 @@ func FuzzHash(f *testing.F) {
 		}
 	})
 }
+
+func TestOnlyTheLocalAdministratorGuestLinksWithoutTheTag(t *testing.T) {
+	remote, demoted, renamed := Guest(), Guest(), Guest()
+	remote.LoopbackOnly, demoted.Tags, renamed.Name = false, []string{TagManagement}, "ann"
+	if !Guest().MayLink() || remote.MayLink() || demoted.MayLink() || renamed.MayLink() {
+		t.Errorf("guest %v, remote %v, demoted %v, renamed %v", Guest().MayLink(), remote.MayLink(), demoted.MayLink(), renamed.MayLink())
+	}
+}

@@ -16,6 +16,7 @@ type User struct {
 	tags         []string
 	limits       map[string]int
 	loopbackOnly bool
+	mayLink      bool
 	access       map[string]*Access
 	elsewhere    *Access // In the virtual hosts that access does not name.
 }
@@ -26,6 +27,7 @@ func newUser(spec UserSpec) (*User, error) {
 		tags:         slices.Clone(spec.Tags),
 		limits:       maps.Clone(spec.Limits),
 		loopbackOnly: spec.LoopbackOnly,
+		mayLink:      spec.MayLink(),
 		login:        spec.Login,
 		access:       make(map[string]*Access, len(spec.Permissions)),
 	}
@@ -73,8 +75,10 @@ func newUser(spec UserSpec) (*User, error) {
 // Name returns the user's name.
 func (u *User) Name() string { return u.name }
 
-// HasTag reports whether the user carries tag.
-func (u *User) HasTag(tag string) bool { return slices.Contains(u.tags, tag) }
+// HasTag reports whether the user carries tag, or has its right without it.
+func (u *User) HasTag(tag string) bool {
+	return slices.Contains(u.tags, tag) || tag == TagLink && u.mayLink
+}
 
 // Access returns the user's rights in vhost, or false if the user may not enter it.
 func (u *User) Access(vhost string) (*Access, bool) {

@@ -138,7 +138,7 @@ func describeBroker(out *strings.Builder, c config.Config, s summary, moreRows .
 	for _, user := range c.Users {
 		row("user", user.Name, when(user.Login == auth.WithNothing, "with no name or password"), when(user.Login == auth.WithAnything, "with any name and password"),
 			when(user.Locked, "cannot log in"), when(user.LoopbackOnly, "from loopback only"), when(user.Rights != nil, "groups: "+cmp.Or(strings.Join(user.Groups, " "), "none")),
-			when(slices.Contains(user.Tags, auth.TagLink), "may open links"))
+			when(user.MayLink(), "may open links"))
 	}
 	if rules := c.Destinations; rules.Addressing == nil {
 		row("destinations", fmt.Sprint("queues declared: ", s.Queues), fmt.Sprint("policies: ", len(rules.Policies)),

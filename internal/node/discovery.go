@@ -10,7 +10,6 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"github.com/weftmq/weft/internal/auth"
 	"github.com/weftmq/weft/internal/config"
 	"github.com/weftmq/weft/internal/network"
 	"github.com/weftmq/weft/internal/network/discovery"
@@ -72,7 +71,7 @@ func secrets(cfg config.Config) link.Secrets {
 		}
 	}
 	for _, u := range cfg.Users {
-		if u.Password != "" && slices.Contains(u.Tags, auth.TagLink) {
+		if u.Password != "" && u.MayLink() {
 			s.Passwords[u.Name] = u.Password
 		}
 	}
