@@ -37,8 +37,9 @@ type Client struct {
 	acknowledged []held
 	settler
 	countedFor            *exchange
-	published, unroutable uint64                                 // To that exchange.
-	uncounted             struct{ published, unroutable uint64 } // Since the last Flush, apart from those.
+	published, unroutable uint64                                           // To that exchange.
+	uncounted             struct{ published, unroutable, returned uint64 } // Since the last Flush, apart from those.
+	worked                []*Session                                       // Since the last Flush.
 	stopping              atomic.Bool
 
 	exclusive map[*Queue]struct{} // Under the virtual host's lock.
@@ -117,9 +118,14 @@ func (c *Client) Flush() {
 	b := c.vhost.broker
 	if c.countPublishes(); c.uncounted.published > 0 {
 		b.traffic.add(c.uncounted.published, c.uncounted.unroutable)
-		c.vhost.traffic.add(c.uncounted.published, c.uncounted.unroutable)
-		c.uncounted.published, c.uncounted.unroutable = 0, 0
+		c.vhost.published.Add(c.uncounted.published)
+		if c.uncounted.unroutable > 0 {
+			c.vhost.dropped.Add(c.uncounted.unroutable - c.uncounted.returned)
+			c.vhost.returned.Add(c.uncounted.returned)
+		}
+		c.uncounted.published, c.uncounted.unroutable, c.uncounted.returned = 0, 0, 0
 	}
+	c.showWork()
 	// Publishes first: an acknowledgement must not outlive a reply that came before it.
 	if t := c.batch; t != nil {
 		if c.batch = nil; c.beforeCommit != nil {

@@ -37,7 +37,7 @@ func (s *Session) publish(m *message.Message, mandatory bool) error {
 	if err != nil {
 		return err
 	}
-	if s.transaction != nil {
+	if s.working().published++; s.transaction != nil {
 		return s.transaction.add(pendingPublish{message: m, returnTo: returnTo})
 	}
 	if c.batch == nil {
@@ -64,6 +64,7 @@ func (c *Client) add(t *Batch, queues []*Queue, m *message.Message, returnTo Han
 	c.published++
 	if len(queues) == 0 {
 		if c.unroutable++; returnTo != nil {
+			c.uncounted.returned++
 			returnTo.Return(m)
 			returnTo.Flush()
 		}
@@ -116,10 +117,12 @@ func (t *Batch) sendConfirms(error) {
 		for n < len(rest) && rest[n].session == first.session && rest[n].refused == first.refused {
 			n++
 		}
-		first.session.handler.Confirm(rest[n-1].number, n > 1, !first.refused)
+		first.session.work.answered.Store(rest[n-1].number)
 		if !first.refused {
 			confirmed += uint64(n)
+			first.session.work.confirmed.Add(uint64(n))
 		}
+		first.session.handler.Confirm(rest[n-1].number, n > 1, !first.refused)
 		if rest = rest[n:]; len(rest) == 0 {
 			first.session.handler.Flush() // One connection's sessions share its buffer.
 			t.broker.confirmed.Add(confirmed)

@@ -139,15 +139,16 @@ func (v *VHost) bindingsAt(end Target, wanted func(*binding) bool) (found []Bind
 
 // VHostReport sums up a virtual host. Its totals include queues that have gone, so they never fall.
 type VHostReport struct {
-	Queues, Exchanges, Bindings      int
-	Ready, Unsettled, Consumers      int
-	Published, Unroutable, Confirmed uint64 // Of clients' publishes.
-	Totals                           QueueTotals
+	Queues, Exchanges, Bindings int
+	Ready, Unsettled, Consumers int
+	Published, Confirmed        uint64 // Of clients' publishes.
+	Dropped, Returned           uint64 // Those that no queue took.
+	Totals                      QueueTotals
 }
 
 // Report takes a time in proportion to the number of queues.
 func (v *VHost) Report() VHostReport {
-	r := VHostReport{Published: v.traffic.published.Load(), Unroutable: v.traffic.unroutable.Load(), Confirmed: v.confirmed.Load()}
+	r := VHostReport{Published: v.published.Load(), Dropped: v.dropped.Load(), Returned: v.returned.Load(), Confirmed: v.confirmed.Load()}
 	v.mu.RLock()
 	queues := slices.Collect(maps.Values(v.queues))
 	r.Queues, r.Exchanges, r.Bindings, r.Totals = len(queues), 1+len(v.exchanges), len(v.bindings), v.departed
@@ -176,22 +177,29 @@ func (b *Broker) Churn() Churn {
 
 // SessionReport is the state of a session: an AMQP channel.
 type SessionReport struct {
-	Number                    int // One, in a protocol that has no channels.
-	Prefetch, SharedPrefetch  int
-	Confirming, Transactional bool
-	Unacknowledged, Consumers int
-	Delivered                 uint64 // Since it opened.
+	Number                                int // One, in a protocol that has no channels.
+	Prefetch, SharedPrefetch              int
+	Confirming, Transactional             bool
+	Unacknowledged, Consumers             int
+	Unconfirmed                           int
+	UncommittedPublishes, UncommittedAcks int
+	// Since it opened. Acknowledged leaves out what a transaction settles.
+	Published, Confirmed, Delivered, Acknowledged uint64
 }
 
 // Sessions returns the connection's sessions, by number.
 func (c *Connection) Sessions() (all []SessionReport) {
 	for _, s := range c.client.openSessions() {
 		s.mu.Lock()
-		all = append(all, SessionReport{
+		tx, r := s.transaction, SessionReport{
 			Number: s.number, Prefetch: s.prefetch, SharedPrefetch: s.sharedPrefetch, Confirming: s.confirming, Transactional: s.transaction != nil,
 			Unacknowledged: s.unsettled.live, Consumers: len(s.consumers), Delivered: s.lastTag,
-		})
+		}
 		s.mu.Unlock()
+		if s.work.report(&r); tx != nil {
+			tx.report(&r)
+		}
+		all = append(all, r)
 	}
 	slices.SortFunc(all, func(a, b SessionReport) int { return cmp.Compare(a.Number, b.Number) })
 	return all

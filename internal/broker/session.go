@@ -61,6 +61,7 @@ type Session struct {
 	counted bool // Towards its user's limit.
 
 	lastPublish uint64
+	work        sessionWork
 	// The connection's goroutine writes these three under mu, and reads them without.
 	confirming  bool
 	transaction *Transaction

@@ -15,7 +15,9 @@ func (s *Session) Ack(tag uint64, earlier bool) (err error) {
 	if tx := s.transaction; tx != nil {
 		return tx.take(&tx.acknowledged, s, tag, earlier)
 	}
+	before := len(s.client.acknowledged)
 	s.client.acknowledged, err = s.take(s.client.acknowledged, tag, earlier, true)
+	s.working().acknowledged += uint64(len(s.client.acknowledged) - before)
 	return err
 }
 

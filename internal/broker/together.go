@@ -7,6 +7,7 @@ import "github.com/weftmq/weft/internal/message"
 // exchange that is missing routes nowhere. The session must not be transactional.
 func (s *Session) PublishTogether(copies []*message.Message) {
 	c := s.client
+	s.working().published++
 	if c.batch == nil {
 		c.batch = c.vhost.broker.NewBatch()
 	}

@@ -37,8 +37,8 @@ type VHost struct {
 
 	deleted, quorumByDefault  atomic.Bool
 	maxConnections, maxQueues atomic.Int64
-	traffic                   traffic
-	confirmed                 atomic.Uint64
+	published, confirmed      atomic.Uint64
+	dropped, returned         atomic.Uint64
 	nameless                  exchange // The default exchange, only to be counted and listed.
 
 	governing sync.Mutex // Orders changes of policy. It comes before mu.

@@ -223,6 +223,6 @@ func TestReportsAddUp(t *testing.T) {
 		want(t, "bindings", fmt.Sprint(len(v.Bindings()), v.BindingsFrom("x")[0].Target.Name, len(v.BindingsTo(broker.Target{Kind: broker.ToExchange, Name: "x"}))), "2q1")
 
 		v.RemoveQueue(q)
-		want(t, "the virtual host", v.Report(), broker.VHostReport{Exchanges: 7, Bindings: 1, Published: 7, Unroutable: 1, Confirmed: 7, Totals: totals})
+		want(t, "the virtual host", v.Report(), broker.VHostReport{Exchanges: 7, Bindings: 1, Published: 7, Dropped: 1, Confirmed: 7, Totals: totals})
 	})
 }

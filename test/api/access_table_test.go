@@ -66,7 +66,7 @@ var parts = []string{
 	"DELETE users/{user}", "DELETE users/doomed", "username/{user}", "username/manager",
 	"{vhost}", "sealed", "{user}", "subject", "{name}", "thing", "{queue}", "q", "{exchange}", "x", "{source}", "amq.direct",
 	"{properties}", "k", "{topics}", "amq.topic", "{component}", "federation-upstream", "{password}", "word",
-	"{within}", "1", "{unit}", "days", "{protocols}", "amqp",
+	"{pattern}", "q", "{within}", "1", "{unit}", "days", "{protocols}", "amqp",
 }
 
 // table runs in order: a row may read what an earlier one made.
@@ -84,6 +84,7 @@ var table = []access{
 	{pattern: "GET deprecated-features", allowed: tagged},
 	{pattern: "GET deprecated-features/used", allowed: tagged},
 	{pattern: "POST rebalance/queues", allowed: admins},
+	{pattern: "GET auth", allowed: anyone},
 	{pattern: "GET auth/hash_password/{password}", allowed: admins},
 
 	{pattern: "GET aliveness-test/{vhost}", allowed: members &^ outsideAdmin},
@@ -96,6 +97,10 @@ var table = []access{
 	{pattern: "GET health/checks/protocol-listener/{protocols}", allowed: tagged},
 	{pattern: "GET health/checks/virtual-hosts", allowed: tagged},
 	{pattern: "GET health/checks/node-is-quorum-critical", allowed: tagged},
+	{pattern: "GET health/checks/quorum-queues-without-elected-leaders/all-vhosts", allowed: tagged},
+	{pattern: "GET health/checks/quorum-queues-without-elected-leaders/all-vhosts/pattern/{pattern}", allowed: tagged},
+	{pattern: "GET health/checks/quorum-queues-without-elected-leaders/vhost/{vhost}", allowed: members},
+	{pattern: "GET health/checks/quorum-queues-without-elected-leaders/vhost/{vhost}/pattern/{pattern}", allowed: members},
 	{pattern: "GET health/checks/metadata-store/initialized", allowed: tagged},
 	{pattern: "GET health/checks/metadata-store/initialized/with-data", allowed: tagged},
 	{pattern: "GET health/checks/is-in-service", allowed: anyone},
@@ -115,6 +120,7 @@ var table = []access{
 	{pattern: "DELETE vhosts/{vhost}", allowed: admins, before: "PUT vhosts/doomed"},
 	{pattern: "POST vhosts/{vhost}/deletion/protection", allowed: admins},
 	{pattern: "DELETE vhosts/{vhost}/deletion/protection", allowed: admins},
+	{pattern: "POST vhosts/{vhost}/start/{node}", allowed: admins},
 	{pattern: "PUT vhost-limits/{vhost}/{name}", allowed: admins, body: `{"value":100}`},
 	{pattern: "GET vhost-limits", allowed: tagged, sees: members | monitors},
 	{pattern: "GET vhost-limits/{vhost}", allowed: members | monitors},

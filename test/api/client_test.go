@@ -19,6 +19,7 @@ import (
 var clientTests = map[string]func(s site, vhost string){
 	"node": testNode, "users": testUsers, "topology": testTopology, "messages": testMessages, "paging": testPaging,
 	"connections": testConnections, "policies": testPolicies, "links": testLinks, "definitions": testDefinitions,
+	"figures": testFigures, "forms": testForms,
 }
 
 func TestRabbitHole(t *testing.T) {
@@ -66,8 +67,11 @@ func testNode(s site, vhost string) {
 	same(s, must(c.ListNodes())(t)[0].IsRunning, true)
 	same(s, must(c.Whoami())(t).Name, "guest")
 	same(s, must(c.GetVhost(vhost))(t).Tags, rabbithole.VhostTags{"a", "b"})
-	must(c.ListFeatureFlags())(t)
-	must(c.ListDeprecatedFeatures())(t)
+	same(s, must(c.Whoami())(t).Tags, rabbithole.UserTags{"administrator"})
+	same(s, slices.ContainsFunc(must(c.ListFeatureFlags())(t), func(f rabbithole.FeatureFlag) bool { return f.Name == "quorum_queue" }), true)
+	answers(s, http.StatusNoContent)(c.EnableFeatureFlag("quorum_queue"))
+	same(s, slices.ContainsFunc(must(c.ListDeprecatedFeatures())(t), func(f rabbithole.DeprecatedFeature) bool { return f.Name == "global_qos" }), true)
+	s.expect("GET global-parameters", http.StatusOK, `"cluster_tags"`)
 
 	port := must(c.ProtocolPorts())(t)["amqp"]
 	same(s, must(c.HealthCheckAlarms())(t).Status, "ok")

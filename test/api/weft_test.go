@@ -36,6 +36,8 @@ func TestBadRequestsSayWhatIsWrongAndChangeNothing(t *testing.T) {
 		`PUT vhosts/v {"default_queue_type":"other"}`:                                            "other",
 		`PUT users/u {"password":"p"}`:                                                           "tags_not_present",
 		`PUT users/u {"password_hash":"p","tags":""}`:                                            "hash",
+		`PUT users/u {"tags":"","permissions":{"none":` + everything + "}}":                      "no virtual host",
+		`PUT users/u {"tags":"","permissions":{"/":{"read":""}}}`:                                "configure",
 		`PUT vhost-limits/%2F/max-things {"value":1}`:                                            "max-things",
 		`POST queues/%2F/q/get {"count":1,"ackmode":"ack","encoding":"auto"}`:                    "ack_requeue_true",
 		publishing("%2F/amq.default", "q", `{"priority":256}`):                                   "priority",

@@ -26,18 +26,28 @@ func channelsOf(connections ...*broker.Connection) (all []channel) {
 	return all
 }
 
-func (a *API) channelRow(ch channel) object {
+func (a *API) channelRow(r *request, ch channel) object {
 	c := ch.connection
-	return object{
+	row := object{
 		{"name", ch.name()}, {"number", ch.Number}, {"vhost", c.VHost}, {"user", c.User}, {"node", a.node}, {"state", "running"},
 		{"connection_details", connectionDetails(c)}, {"confirm", ch.Confirming}, {"transactional", ch.Transactional},
 		{"prefetch_count", ch.Prefetch}, {"global_prefetch_count", ch.SharedPrefetch},
-		{"consumer_count", ch.Consumers}, {"messages_unacknowledged", ch.Unacknowledged},
+		{"consumer_count", ch.Consumers}, {"messages_unacknowledged", ch.Unacknowledged}, {"messages_unconfirmed", ch.Unconfirmed},
+		{"messages_uncommitted", ch.UncommittedPublishes}, {"acks_uncommitted", ch.UncommittedAcks},
 	}
+	if !r.wantsStats() {
+		return row
+	}
+	t := a.meter.trend(channelKey{c, ch.Number}, channelReading(ch))
+	return channelTraffic.showUsed(row, r, &t)
+}
+
+func (a *API) listChannelsOf(r *request, connections ...*broker.Connection) error {
+	return list(r, channelsOf(connections...), channel.name, func(ch channel) object { return a.channelRow(r, ch) })
 }
 
 func (a *API) listChannels(r *request) error {
-	return list(r, channelsOf(a.connections(r)...), channel.name, a.channelRow)
+	return a.listChannelsOf(r, a.connections(r)...)
 }
 
 func (a *API) listChannelsOfConnection(r *request) error {
@@ -45,7 +55,7 @@ func (a *API) listChannelsOfConnection(r *request) error {
 	if c == nil {
 		return errNotFound
 	}
-	return list(r, channelsOf(c), channel.name, a.channelRow)
+	return a.listChannelsOf(r, c)
 }
 
 func (a *API) getChannel(r *request) error {
@@ -55,7 +65,7 @@ func (a *API) getChannel(r *request) error {
 	}
 	for _, ch := range channelsOf(c) {
 		if ch.name() == r.named("channel") {
-			return r.reply(a.channelRow(ch).with("consumer_details", mapped(a.consumersOn(ch), a.consumerRow)))
+			return r.reply(a.channelRow(r, ch).with("consumer_details", mapped(a.consumersOn(ch), a.consumerRow)))
 		}
 	}
 	return errNotFound

@@ -69,6 +69,7 @@ func (a *API) connectionRow(r *request, c *broker.Connection) object {
 		peer := state.PeerCertificates[0]
 		row = row.with("peer_cert_subject", peer.Subject.String()).with("peer_cert_issuer", peer.Issuer.String())
 	}
+	row = row.withNulls("ssl_protocol", "ssl_cipher", "peer_cert_subject", "peer_cert_issuer")
 	if c.Traffic == nil || !r.wantsStats() {
 		return row
 	}

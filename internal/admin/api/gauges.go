@@ -22,7 +22,12 @@ var (
 		gaugeOf(published, "publish"), gaugeOf(delivered, "deliver"), gaugeOf(deliveredNoAck, "deliver_no_ack"), gaugeOf(got, "get"),
 		gaugeOf(gotNoAck, "get_no_ack"), gaugeOf(deliveredOrGot, "deliver_get"), gaugeOf(redelivered, "redeliver"), gaugeOf(acknowledged, "ack"),
 	}}
-	vhostTraffic    = panel{"msg_rates_age", append([]gauge{gaugeOf(confirmed, "confirm"), gaugeOf(unroutable, "unroutable")}, queueTraffic.gauges...)}
+	vhostTraffic = panel{"msg_rates_age", append([]gauge{
+		gaugeOf(confirmed, "confirm"), gaugeOf(dropped, "drop_unroutable"), gaugeOf(returned, "return_unroutable"),
+	}, queueTraffic.gauges...)}
+	channelTraffic = panel{"msg_rates_age", []gauge{
+		gaugeOf(published, "publish"), gaugeOf(confirmed, "confirm"), gaugeOf(deliveredOrGot, "deliver_get"), gaugeOf(acknowledged, "ack"),
+	}}
 	exchangeTraffic = panel{"msg_rates_age", []gauge{gaugeOf(published, "publish_in"), gaugeOf(routed, "publish_out")}}
 	churn           = panel{"node_stats_age", []gauge{
 		gaugeOf(connectionsCreated, "connection_created"), gaugeOf(connectionsClosed, "connection_closed"),

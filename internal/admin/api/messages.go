@@ -4,7 +4,6 @@ import (
 	"encoding/base64"
 	"errors"
 	"net/http"
-	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -53,7 +52,7 @@ func (a *API) readMessage(r *request) (*message.Message, error) {
 	case "string":
 	case "base64":
 		var err error
-		if payload, err = base64.RawStdEncoding.DecodeString(strings.TrimRight(string(payload), "=\r\n")); err != nil {
+		if payload, err = base64.StdEncoding.AppendDecode(nil, payload); err != nil {
 			b.fail("the payload is not Base64: %v", err)
 		}
 	default:

@@ -29,6 +29,16 @@ func (o object) withText(key, text string) object {
 	return o.with(key, text)
 }
 
+// withNulls adds those of the keys that are absent, for scripts that index without asking.
+func (o object) withNulls(keys ...string) object {
+	for _, key := range keys {
+		if !slices.ContainsFunc(o, func(f field) bool { return f.key == key }) {
+			o = o.with(key, nil)
+		}
+	}
+	return o
+}
+
 func (o object) MarshalJSON() ([]byte, error) { return appendJSON(nil, o), nil }
 
 func appendJSON(dst []byte, value any) []byte {

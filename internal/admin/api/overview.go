@@ -31,12 +31,10 @@ func exchangeType(name, description string) object {
 
 func (*API) version(r *request) error { return r.reply(apiVersion) }
 
-// listNothing serves the lists of things that Weft has none of.
-func (*API) listNothing(r *request) error { return r.reply([]object{}) }
+// listExtensions has none to give: they are scripts of the web UI.
+func (*API) listExtensions(r *request) error { return r.reply([]object{}) }
 
-func (*API) enableFeatureFlag(*request) error {
-	return badRequest("unsupported: Weft has no feature flags")
-}
+func (*API) loginSettings(r *request) error { return r.reply(object{{"oauth_enabled", false}}) }
 
 // rebalance has nothing to move: no queue has a leader.
 func (*API) rebalance(r *request) error { return r.done(nil) }
@@ -63,7 +61,7 @@ func (a *API) overview(r *request) error {
 }
 
 func (a *API) clusterTags() object {
-	p, _ := a.Catalog.GlobalParameter("cluster_tags")
+	p, _ := a.Catalog.GlobalParameter(noClusterTags.Name)
 	tags, _ := generic(p.Value).(object)
 	return tags
 }

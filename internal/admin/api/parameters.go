@@ -2,6 +2,8 @@ package api
 
 import (
 	"bytes"
+	"slices"
+	"strings"
 
 	"github.com/weftmq/weft/internal/catalog"
 	"github.com/weftmq/weft/internal/federation/params"
@@ -59,7 +61,7 @@ func (a *API) putParameter(r *request) error {
 		return b.err
 	}
 	p := catalog.Parameter{VHost: r.named("vhost"), Component: r.named("component"), Name: r.named("name"), Value: b.fields["value"]}
-	return r.stored(a.Catalog.PutParameter(p, r.user))
+	return r.validated(a.Catalog.PutParameter(p, r.user))
 }
 
 func (a *API) deleteParameter(r *request) error {
@@ -76,13 +78,27 @@ func (a *API) deleteParameter(r *request) error {
 	return operatorPolicies.delete(a, r)
 }
 
+// noClusterTags stands until it is set, since on RabbitMQ this parameter always exists.
+var noClusterTags = catalog.GlobalParameter{Name: "cluster_tags", Value: []byte("[]")}
+
+func (a *API) globalParameters() []catalog.GlobalParameter {
+	all := mapped(a.Catalog.GlobalParameters(), asIs)
+	if !slices.ContainsFunc(all, func(p catalog.GlobalParameter) bool { return p.Name == noClusterTags.Name }) {
+		all = append(all, noClusterTags)
+	}
+	slices.SortFunc(all, func(x, y catalog.GlobalParameter) int { return strings.Compare(x.Name, y.Name) })
+	return all
+}
+
 func (a *API) listGlobalParameters(r *request) error {
-	return list(r, a.Catalog.GlobalParameters(), func(p catalog.GlobalParameter) string { return p.Name }, asIs)
+	return list(r, a.globalParameters(), func(p catalog.GlobalParameter) string { return p.Name }, asIs)
 }
 
 func (a *API) getGlobalParameter(r *request) error {
 	p, found := a.Catalog.GlobalParameter(r.named("name"))
-	if !found {
+	if !found && r.named("name") == noClusterTags.Name {
+		p = noClusterTags
+	} else if !found {
 		return errNotFound
 	}
 	return r.reply(p)

@@ -55,7 +55,7 @@ func (kind policies) put(a *API, r *request) error {
 	if b.err != nil {
 		return b.err
 	}
-	return r.stored(kind.store(a.Catalog, p))
+	return r.validated(kind.store(a.Catalog, p))
 }
 
 func (kind policies) delete(a *API, r *request) error {

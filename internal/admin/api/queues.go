@@ -47,10 +47,13 @@ func (a *API) queueRow(row object, r *request, q listedQueue) object {
 	row = append(row, object{
 		{"name", q.name}, {"vhost", q.vhost}, {"type", report.Type}, {"node", a.node}, {"state", "running"},
 		{"durable", spec.Durable}, {"auto_delete", spec.AutoDelete}, {"exclusive", spec.Exclusive},
-		{"arguments", tableRow(spec.Args)}, {"effective_policy_definition", objectOf(governed.Definition)},
+		{"arguments", queueArguments(spec, report.Type)}, {"effective_policy_definition", objectOf(governed.Definition)},
 	}...).withText("policy", governed.Policy).withText("operator_policy", governed.OperatorPolicy)
 	if report.Owner != nil {
 		row = row.with("owner_pid_details", connectionDetails(report.Owner))
+	}
+	if report.Type == quorumType { // This broker holds the only replica.
+		row = row.with("leader", a.node).with("members", []any{a.node}).with("online", []any{a.node})
 	}
 	if report.DeliveryLimit >= 0 {
 		row = row.with("delivery_limit", report.DeliveryLimit)
@@ -78,9 +81,42 @@ func (a *API) queueRow(row object, r *request, q listedQueue) object {
 	return queueTraffic.showUsed(lengths.show(row, r, &t), r, &t)
 }
 
+// queueArguments always names the type, as RabbitMQ 4 does.
+func queueArguments(spec broker.QueueSpec, queueType string) object {
+	const typeKey = "x-queue-type"
+	if _, given := spec.Args[typeKey]; given {
+		return tableRow(spec.Args)
+	}
+	return tableRow(spec.Args).with(typeKey, queueType)
+}
+
+// detailedQueueRow adds what takes a look at each consumer.
+func (a *API) detailedQueueRow(r *request, q listedQueue) object {
+	row := a.queueRow(nil, r, q)
+	if !r.wantsStats() {
+		return row
+	}
+	consumers := consumersOf(q)
+	for _, c := range consumers {
+		if c.Exclusive {
+			row = row.with("exclusive_consumer_tag", c.Tag)
+		} else if c.Active && q.SingleActive() {
+			row = row.with("single_active_consumer_tag", c.Tag)
+		}
+	}
+	return row.with("consumer_details", mapped(consumers, a.consumerRow)).
+		withNulls("policy", "operator_policy", "exclusive_consumer_tag", "single_active_consumer_tag")
+}
+
+func (q listedQueue) listedName() string { return q.name }
+
+func (a *API) listDetailedQueues(r *request) error {
+	return list(r, queuesIn(a.vhosts(r)), listedQueue.listedName, func(q listedQueue) object { return a.detailedQueueRow(r, q) })
+}
+
 func (a *API) listQueues(r *request) error {
 	var row object
-	return list(r, queuesIn(a.vhosts(r)), func(q listedQueue) string { return q.name }, func(q listedQueue) object {
+	return list(r, queuesIn(a.vhosts(r)), listedQueue.listedName, func(q listedQueue) object {
 		row = a.queueRow(row[:0], r, q)
 		return row
 	})
@@ -91,19 +127,7 @@ func (a *API) getQueue(r *request) error {
 	if err != nil {
 		return err
 	}
-	row := a.queueRow(nil, r, q)
-	if r.wantsStats() {
-		consumers := consumersOf(q)
-		row = row.with("consumer_details", mapped(consumers, a.consumerRow))
-		for _, c := range consumers {
-			if c.Exclusive {
-				row = row.with("exclusive_consumer_tag", c.Tag)
-			} else if c.Active && q.SingleActive() {
-				row = row.with("single_active_consumer_tag", c.Tag)
-			}
-		}
-	}
-	return r.reply(row)
+	return r.reply(a.detailedQueueRow(r, q))
 }
 
 // declaredName returns the name of what a PUT is to declare.

@@ -17,8 +17,8 @@ const pausePerReading = 200 * time.Microsecond
 // figure is a place in a reading.
 type figure int
 
-// A queue and a virtual host have the first figures. An exchange has published
-// and routed, and a connection its bytes.
+// A queue, a channel and a virtual host have some of the first figures. An exchange
+// has published and routed, and a connection its bytes.
 const (
 	ready figure = iota
 	unacknowledged
@@ -32,7 +32,8 @@ const (
 	redelivered
 	acknowledged
 	confirmed
-	unroutable
+	dropped
+	returned
 	routed
 	bytesReceived
 	bytesSent
@@ -65,7 +66,7 @@ func queueReading(q *broker.QueueReport) reading { return holding(q.Ready, q.Uns
 
 func vhostReading(v broker.VHostReport) reading {
 	r := holding(v.Ready, v.Unsettled, v.Totals)
-	r[published], r[confirmed], r[unroutable] = int64(v.Published), int64(v.Confirmed), int64(v.Unroutable)
+	r[published], r[confirmed], r[dropped], r[returned] = int64(v.Published), int64(v.Confirmed), int64(v.Dropped), int64(v.Returned)
 	return r
 }
 
@@ -76,6 +77,10 @@ func exchangeReading(x *broker.ExchangeReport) reading {
 func connectionReading(c *broker.Connection) reading {
 	received, sent := c.Bytes()
 	return reading{bytesReceived: int64(received), bytesSent: int64(sent)}
+}
+
+func channelReading(ch channel) reading {
+	return reading{published: int64(ch.Published), confirmed: int64(ch.Confirmed), deliveredOrGot: int64(ch.Delivered), acknowledged: int64(ch.Acknowledged)}
 }
 
 func churnReading(c broker.Churn) reading {
@@ -91,11 +96,16 @@ type exchangeKey struct {
 	name  string
 }
 
+type channelKey struct {
+	connection *broker.Connection
+	number     int
+}
+
 // sample is all readings at one time. It leaves out those that are all zeros,
 // and shares with the sample before it those that have not changed.
 type sample struct {
 	at       time.Time
-	readings map[any]*reading // By *Broker, *Queue, *VHost, *Connection or exchangeKey.
+	readings map[any]*reading // By *Broker, *Queue, *VHost, *Connection, exchangeKey or channelKey.
 }
 
 // meter keeps the last two samples. The broker only counts, so a rate costs a message nothing.
@@ -150,6 +160,11 @@ func (a *API) readAll(yield func(any, reading)) {
 	}
 	for _, c := range a.Broker.Connections() {
 		yield(c, connectionReading(c))
+		for _, ch := range channelsOf(c) {
+			if r := channelReading(ch); r != (reading{}) {
+				yield(channelKey{c, ch.Number}, r)
+			}
+		}
 	}
 }
 
@@ -194,5 +209,5 @@ func (t *trend) history(f figure) object {
 			samples, sum = append(samples, object{{"sample", t.readings[i][f]}, {"timestamp", at.UnixMilli()}}), sum+t.readings[i][f]
 		}
 	}
-	return object{{"rate", t.rate(f)}, {"samples", samples}, {"avg_rate", t.rate(f)}, {"avg", float64(sum) / float64(len(samples))}}
+	return object{{"rate", t.rate(f)}, {"samples", samples}, {"avg_rate", t.rate(f)}, {"avg", perSecond(sum) / perSecond(len(samples))}}
 }

@@ -57,6 +57,14 @@ func (r *request) stored(created bool, err error) error {
 	return r.done(err)
 }
 
+// validated is stored for a policy or a parameter, whose refusal clients know by its first words.
+func (r *request) validated(created bool, err error) error {
+	if _, ok := errors.AsType[*catalog.Invalid](err); ok {
+		return badRequest("Validation failed: %v", err)
+	}
+	return r.stored(created, err)
+}
+
 // done answers a request that has nothing to return.
 func (r *request) done(err error) error {
 	if err == nil {

@@ -1,7 +1,6 @@
 package api
 
 import (
-	"errors"
 	"slices"
 
 	"github.com/weftmq/weft/internal/auth"
@@ -49,9 +48,12 @@ func (a *API) putUser(r *request) error {
 	} else if named := b.text("hashing_algorithm"); named != "" && u.PasswordHash != "" && named != auth.Algorithm(u.PasswordHash) {
 		b.fail("the password_hash is not one of %s", named)
 	}
-	if b.fields["tags"] == nil {
+	if b.fields["tags"] == nil && !b.has("administrator") {
 		b.fail("tags_not_present")
+	} else if b.fields["tags"] == nil && b.boolean("administrator") { // From before there were tags.
+		u.Tags = []string{auth.TagAdministrator}
 	}
+	permissions := readPermissions(b, u.Name)
 	if b.err != nil {
 		return b.err
 	}
@@ -61,8 +63,32 @@ func (a *API) putUser(r *request) error {
 			return false, err
 		}
 		u.Limits = old.Limits
-		return e.PutUser(u)
+		created, err := e.PutUser(u)
+		for _, p := range permissions {
+			if _, exists := e.VHost(p.VHost); err == nil && !exists {
+				err = badRequest("vhost_or_user_not_found: there is no virtual host %q", p.VHost)
+			} else if err == nil {
+				_, err = e.PutPermission(p)
+			}
+		}
+		return created, err
 	})
+}
+
+// readPermissions reads those that come with a user, by virtual host.
+func readPermissions(b *body, user string) (all []catalog.Permission) {
+	for _, vhost := range objectOf(b.object("permissions")) {
+		given, _ := vhost.value.(map[string]any)
+		pattern := func(key string) string {
+			text, ok := given[key].(string)
+			if !ok {
+				b.fail("the permissions for %q need a string %q", vhost.key, key)
+			}
+			return text
+		}
+		all = append(all, catalog.Permission{User: user, VHost: vhost.key, Configure: pattern("configure"), Write: pattern("write"), Read: pattern("read")})
+	}
+	return all
 }
 
 // checkUnprotected refuses to touch a user with the tag "protected".
@@ -73,18 +99,17 @@ func checkUnprotected(u catalog.User) error {
 	return nil
 }
 
-func removeUser(e *catalog.Edit, name string) error {
-	u, _ := e.User(name)
-	if err := checkUnprotected(u); err != nil {
-		return err
-	}
-	return e.DeleteUser(name)
-}
-
 func (a *API) deleteUser(r *request) error {
-	return r.done(a.Catalog.Update(func(e *catalog.Edit) error { return removeUser(e, r.named("user")) }))
+	return r.done(a.Catalog.Update(func(e *catalog.Edit) error {
+		u, _ := e.User(r.named("user"))
+		if err := checkUnprotected(u); err != nil {
+			return err
+		}
+		return e.DeleteUser(r.named("user"))
+	}))
 }
 
+// deleteUsers skips those who are absent or protected.
 func (a *API) deleteUsers(r *request) error {
 	b := r.body("users")
 	names := b.words("users")
@@ -93,7 +118,10 @@ func (a *API) deleteUsers(r *request) error {
 	}
 	return r.done(a.Catalog.Update(func(e *catalog.Edit) error {
 		for _, name := range names {
-			if err := removeUser(e, name); err != nil && !errors.Is(err, catalog.ErrNotFound) {
+			if u, exists := e.User(name); !exists || checkUnprotected(u) != nil {
+				continue
+			}
+			if err := e.DeleteUser(name); err != nil {
 				return err
 			}
 		}

@@ -8,7 +8,10 @@ import (
 	"github.com/weftmq/weft/internal/catalog"
 )
 
-const classicType = "classic"
+const (
+	classicType = "classic"
+	quorumType  = "quorum"
+)
 
 func vhostName(v catalog.VHost) string { return v.Name }
 
@@ -71,6 +74,16 @@ func (a *API) deleteVHost(r *request) error {
 			fmt.Sprintf("Refusing to delete virtual host '%s' because it is protected from deletion", v.Name)}
 	}
 	return r.done(a.Catalog.DeleteVHost(r.named("vhost")))
+}
+
+// startVHost has nothing to do: a virtual host runs for as long as it exists.
+func (a *API) startVHost(r *request) error {
+	if a.namesMissingVHost(r) {
+		return errNotFound
+	} else if !r.selects("node", a.node) {
+		return badRequest("the only node is %s", a.node)
+	}
+	return r.done(nil)
 }
 
 func (a *API) protectVHost(r *request) error {

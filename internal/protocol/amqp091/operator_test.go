@@ -165,7 +165,7 @@ func TestAnOperatorSeesAConnectionAndClosesIt(t *testing.T) {
 		o.same("connection", []any{c.Name, c.Protocol, c.User, c.VHost, c.State(), c.Heartbeat, c.FrameMax, c.Properties["connection_name"], received > 0, sent > 0},
 			"[pipe -> pipe AMQP 0-9-1 ann / running 10s 131072 billing true true]")
 		o.same("sessions", c.Sessions(), []broker.SessionReport{
-			{Number: 1, Prefetch: 5, Confirming: true, Unacknowledged: 1, Consumers: 1, Delivered: 1}, {Number: 2, Transactional: true},
+			{Number: 1, Prefetch: 5, Confirming: true, Unacknowledged: 1, Consumers: 1, Published: 1, Confirmed: 1, Delivered: 1}, {Number: 2, Transactional: true},
 		})
 		o.same("consumers", c.Consumers(), []broker.ConsumerReport{
 			{Queue: "q", Tag: "tag", Connection: c, Session: 1, Exclusive: true, Active: true, Prefetch: 5, Unacknowledged: 1, TimeoutMillis: -1},
