@@ -19,7 +19,7 @@ const (
 	AMQP      Protocol = "amqp" // 0-9-1 and 1.0.
 	OpenWire  Protocol = "openwire"
 	STOMP     Protocol = "stomp"
-	WebSocket Protocol = "websocket" // STOMP inside WebSocket.
+	WebSocket Protocol = "websocket" // STOMP or AMQP 1.0 inside WebSocket.
 	Auto      Protocol = "auto"      // AMQP, OpenWire or STOMP, told by a connection's first bytes.
 	AMQP10    Protocol = "amqp10"    // The same as AMQP, for a listener that was meant for 1.0.
 	HTTP      Protocol = "http"      // The management API, beside or in place of Listen.HTTP.

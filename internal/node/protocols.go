@@ -61,16 +61,18 @@ func (n *Node) protocols(l config.Listener) []transport.Protocol {
 	case config.STOMP:
 		protocols = append(protocols, stomp.Protocol())
 	case config.WebSocket:
-		protocols = append(protocols, stomp.WebSocket())
+		protocols = append(protocols, transport.WebSocket(stomp.WebSocket(), n.amqp10.WebSocket(l.Prefixes)))
 	case config.Auto:
+		var web []transport.WebSocketOptions
+		if l.Allows("stomp") {
+			protocols, web = append(protocols, stomp.Detected()...), append(web, stomp.WebSocket())
+		}
 		if l.Allows("amqp") {
 			protocols = append(append(protocols, n.amqp.Protocol()), n.amqp10.Protocols(l.Prefixes)...)
+			web = append(web, n.amqp10.WebSocket(l.Prefixes))
 		}
-		if l.Allows("stomp") {
-			protocols = append(protocols, stomp.Detected()...)
-		}
-		if l.Allows("stomp") && n.started.Destinations.Addressing != nil { // As on Artemis's acceptors.
-			protocols = append(protocols, stomp.WebSocket())
+		if web != nil && n.started.Destinations.Addressing != nil { // As on Artemis's acceptors.
+			protocols = append(protocols, transport.WebSocket(web...))
 		}
 	}
 	n.drain.clients.guard(protocols[1:]) // All but the links.

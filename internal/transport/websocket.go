@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -28,29 +29,41 @@ type WebSocketOptions struct {
 	Subprotocols []string // Best first. A client may also offer none.
 	// Cut returns the length of the first frame in what is written, which must be
 	// whole frames. Each goes in a message of its own: text if it is UTF-8, else binary.
-	Cut func([]byte) int
+	Cut    func([]byte) int
+	Binary bool // No message is text. Cut may then cut anywhere.
 	// Serve is as in Protocol. It reads all messages, text or binary, as one stream.
 	// If a web page of another origin opened the connection, its RemoteAddr is not
 	// an IP address, so that the page does not pass for a client on this machine.
 	Serve func(ctx context.Context, conn net.Conn)
 }
 
-// WebSocket returns a protocol that upgrades a request for any path.
-func WebSocket(opts WebSocketOptions) Protocol {
+// WebSocket returns a protocol that upgrades a request for any path. The subprotocol
+// chooses among those inside, of which the first also serves a client that names none.
+func WebSocket(inside ...WebSocketOptions) Protocol {
+	var subprotocols []string
+	for _, opts := range inside {
+		subprotocols = append(subprotocols, opts.Subprotocols...)
+	}
 	return Protocol{Prefix: "GET ", Serve: func(ctx context.Context, socket net.Conn, opening Opening) {
-		if conn, err := upgrade(ctx, socket, opening, &opts); err == nil {
-			defer func() { _ = conn.ws.CloseNow() }()
-			opts.Serve(ctx, conn)
+		conn, err := upgrade(ctx, socket, opening, subprotocols)
+		if err != nil {
+			return
 		}
+		defer func() { _ = conn.ws.CloseNow() }()
+		chosen := slices.IndexFunc(inside, func(opts WebSocketOptions) bool {
+			return slices.ContainsFunc(opts.Subprotocols, func(name string) bool { return strings.EqualFold(name, conn.ws.Subprotocol()) })
+		})
+		conn.opts = &inside[max(chosen, 0)]
+		conn.opts.Serve(ctx, conn)
 	}}
 }
 
-func upgrade(ctx context.Context, socket net.Conn, opening Opening, opts *WebSocketOptions) (*webConn, error) {
+func upgrade(ctx context.Context, socket net.Conn, opening Opening, subprotocols []string) (*webConn, error) {
 	defer context.AfterFunc(ctx, func() { _ = socket.Close() })()
 	if err := socket.SetDeadline(time.Now().Add(OpeningTimeout)); err != nil {
 		return nil, err
 	}
-	conn := &webConn{Conn: socket, cut: opts.Cut, remote: socket.RemoteAddr(), cork: cork{socket: socket}}
+	conn := &webConn{Conn: socket, remote: socket.RemoteAddr(), cork: cork{socket: socket}}
 	limited := &io.LimitedReader{R: io.MultiReader(bytes.NewReader(opening[:]), socket), N: MaxUpgradeBytes}
 	w := &upgradeWriter{header: http.Header{}, socket: socket}
 	w.buffers = bufio.NewReadWriter(bufio.NewReader(limited), bufio.NewWriter(&conn.cork))
@@ -61,7 +74,7 @@ func upgrade(ctx context.Context, socket net.Conn, opening Opening, opts *WebSoc
 	}
 	limited.N = math.MaxInt64
 	// Any page may connect, since a login is never a cookie that it could borrow.
-	conn.ws, err = websocket.Accept(w, request, &websocket.AcceptOptions{Subprotocols: opts.Subprotocols, InsecureSkipVerify: true})
+	conn.ws, err = websocket.Accept(w, request, &websocket.AcceptOptions{Subprotocols: subprotocols, InsecureSkipVerify: true})
 	if err != nil {
 		return nil, errors.Join(err, w.buffers.Flush())
 	}
@@ -112,7 +125,7 @@ func (w *upgradeWriter) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 type webConn struct {
 	net.Conn
 	ws      *websocket.Conn
-	cut     func([]byte) int
+	opts    *WebSocketOptions
 	remote  net.Addr
 	cork    cork
 	message io.Reader // The one being read.
@@ -140,8 +153,8 @@ func (c *webConn) Read(b []byte) (n int, err error) {
 func (c *webConn) Write(b []byte) (written int, err error) {
 	c.cork.hold()
 	for written < len(b) && err == nil {
-		frame, kind := b[written:written+c.cut(b[written:])], websocket.MessageText
-		if !utf8.Valid(frame) {
+		frame, kind := b[written:written+c.opts.Cut(b[written:])], websocket.MessageText
+		if c.opts.Binary || !utf8.Valid(frame) {
 			kind = websocket.MessageBinary
 		}
 		if err = c.ws.Write(context.Background(), kind, frame); err == nil {

@@ -62,6 +62,16 @@ func shared(t *testing.T) *harness.Weft {
 	return sharedWeft
 }
 
+// serveArtemis runs a broker.xml with the queue "work".
+func serveArtemis(t *testing.T) *harness.Weft {
+	t.Helper()
+	return harness.ServeArtemis(t, map[string]string{"broker.xml": `<core>
+		<security-enabled>false</security-enabled>
+		<acceptors><acceptor name="amqp">tcp://${address}?protocols=AMQP</acceptor></acceptors>
+		<addresses><address name="work"><anycast><queue name="work"/></anycast></address></addresses>
+	</core>`})
+}
+
 func must(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
@@ -93,13 +103,22 @@ type client struct {
 	session *amqp.Session
 }
 
-func dial(t *testing.T, w *harness.Weft, o amqp.ConnOptions) (*client, error) {
+func patient(t *testing.T) context.Context {
 	ctx, cancel := context.WithTimeout(context.Background(), harness.Patience)
 	t.Cleanup(cancel)
+	return ctx
+}
+
+func dial(t *testing.T, w *harness.Weft, o amqp.ConnOptions) (*client, error) {
+	ctx := patient(t)
 	conn, err := amqp.Dial(ctx, "amqp://"+w.AMQP, &o)
 	if err != nil {
 		return nil, err
 	}
+	return clientOf(ctx, t, conn)
+}
+
+func clientOf(ctx context.Context, t *testing.T, conn *amqp.Conn) (*client, error) {
 	t.Cleanup(func() { _ = conn.Close() })
 	session, err := conn.NewSession(ctx, nil)
 	return &client{t, ctx, conn, session}, err

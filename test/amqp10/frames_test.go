@@ -3,6 +3,7 @@ package amqp10
 import (
 	"bytes"
 	"errors"
+	"math"
 	"net"
 	"strings"
 	"testing"
@@ -214,4 +215,27 @@ func TestFullQueueWithholdsCreditWhileItsConsumerRuns(t *testing.T) {
 	must(t, p.Attach(1, true, "small", wire.SendSettled))
 	_, granted = p.untilFlow(wire.Flow{HasHandle: true, Handle: 1, Credit: p.Sent})
 	same(t, "the link with new credit", [2]any{granted.Handle, granted.Credit > 0}, [2]any{uint32(0), true})
+}
+
+func TestASendersNumbersWrap(t *testing.T) {
+	w, q := shared(t), newName()
+	p, first := open(t, w, raw.Roomy), uint32(math.MaxUint32-1)
+	target := wire.Terminus{Code: wire.CodeTarget, Address: q}
+	must(t, p.Send((&wire.Attach{Name: q, Target: target.Encode(), InitialCount: first}).Compose()))
+	p.await(wire.CodeFlow)
+	var batch []byte
+	for i, body := range []string{"a", "b", "c", "d"} {
+		payload := raw.Message(true, []byte(body))
+		batch = append((&wire.Transfer{ID: first + uint32(i)}).Append(batch, 0, len(payload)), payload...)
+	}
+	p.write(batch)
+	for next := first; next != 2; {
+		var d wire.Disposition
+		must(t, d.Parse(p.await(wire.CodeDisposition).Fields))
+		same(t, "a range's start, and whether it wraps", [2]any{d.First, d.Last < d.First}, [2]any{next, false})
+		next = d.Last + 1
+	}
+	_, flow := p.untilFlow(wire.Flow{HasHandle: true, Count: 2, Echo: true})
+	same(t, "the count and the credit", [2]uint32{flow.Count, flow.Credit}, [2]uint32{2, 2044})
+	connect(t, w).from(q).expectOnly(q, "a", "b", "c", "d")
 }

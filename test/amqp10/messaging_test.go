@@ -7,8 +7,6 @@ import (
 
 	amqp "github.com/Azure/go-amqp"
 	amqp091 "github.com/rabbitmq/amqp091-go"
-
-	"github.com/weftmq/weft/test/harness"
 )
 
 func TestReleasedIsNotCountedAndModifiedIs(t *testing.T) {
@@ -215,11 +213,7 @@ func TestDeletedNodesCloseTheirLinks(t *testing.T) {
 
 func TestUndeliverableGoesToAnotherReceiverUnderBrokerXML(t *testing.T) {
 	t.Parallel()
-	c := connect(t, harness.ServeArtemis(t, map[string]string{"broker.xml": `<core>
-		<security-enabled>false</security-enabled>
-		<acceptors><acceptor name="all">tcp://${address}</acceptor></acceptors>
-		<addresses><address name="work"><anycast><queue name="work"/></anycast></address></addresses>
-	</core>`}))
+	c := connect(t, serveArtemis(t))
 	c.send("work", "0", "1", "behind")
 	first := c.from("work")
 	for _, failed := range []bool{false, true} {

@@ -114,7 +114,7 @@ func (t *translator) readListener(connector *element) (l config.Listener, option
 	case config.Auto:
 		l.Protocol = narrowAuto(uri, at.options.attribute("auto.protocols"))
 	case config.WebSocket:
-		uri.report(config.Translated, "it serves STOMP over WebSocket; MQTT and AMQP 1.0 over WebSocket are not yet active")
+		uri.report(config.Translated, "it serves STOMP and AMQP 1.0 over WebSocket; MQTT over WebSocket is not yet active")
 	}
 	if l.Protocol.SpeaksOpenWire() {
 		l.OpenWire = readOpenWire(at.options)

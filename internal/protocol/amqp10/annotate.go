@@ -61,8 +61,9 @@ func history(m *message.Message, route bool) wire.Value {
 	if deaths != nil {
 		last := &m.Deaths()[0]
 		add("x-opt-deaths", deaths)
-		if add("x-opt-ORIG-QUEUE", last.Queue); len(last.Keys) > 0 {
-			add("x-opt-ORIG-ADDRESS", last.Keys[0])
+		address, queue := last.Origin()
+		if add("x-opt-ORIG-QUEUE", queue); address != "" {
+			add("x-opt-ORIG-ADDRESS", address)
 		}
 		if last.Cause != "" {
 			add("x-opt-death-cause", last.Cause)

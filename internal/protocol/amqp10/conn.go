@@ -72,7 +72,7 @@ func newConn(ctx context.Context, s *Server, socket net.Conn, prefixes destinati
 	return c
 }
 
-func (c *conn) run(sasl bool) {
+func (c *conn) run() {
 	c.server.connections.Add(1)
 	defer c.server.connections.Add(-1)
 	defer c.in.Release()
@@ -85,7 +85,7 @@ func (c *conn) run(sasl bool) {
 		_ = c.socket.SetReadDeadline(time.Now())
 		close(interrupted)
 	})
-	err := c.handshake(sasl)
+	err := c.handshake()
 	for err == nil {
 		if err = c.serveBuffered(); err == nil {
 			err = c.fill()

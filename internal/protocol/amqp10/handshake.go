@@ -1,7 +1,6 @@
 package amqp10
 
 import (
-	"bytes"
 	"errors"
 	"math"
 	"runtime"
@@ -33,16 +32,26 @@ var (
 	errLoginRefused = errors.New("login refused")
 )
 
-func (c *conn) handshake(sasl bool) (err error) {
+func (c *conn) handshake() error {
 	if err := c.setDeadline(time.Now().Add(handshakeTimeout)); err != nil {
 		return err
 	}
-	if sasl {
+	header, err := c.readHeader()
+	if err != nil {
+		return err
+	}
+	switch header {
+	case wire.SASLHeader:
 		err = c.authenticate()
-	} else if err = c.login("", ""); err != nil {
-		c.out.Send([]byte(wire.SASLHeader)) // This is how a server asks for SASL.
+	case wire.ProtocolHeader:
+		err = c.login("", "")
+	default:
+		err = fail(wire.FramingError, "%q is not AMQP 1.0's header", header)
 	}
 	if err != nil {
+		if header != wire.SASLHeader {
+			c.out.Send([]byte(wire.SASLHeader)) // This is how a server says what it wants.
+		}
 		return err
 	}
 	c.speaks = true
@@ -93,18 +102,24 @@ func (c *conn) authenticate() error {
 		return err
 	}
 	c.send(0, wire.Compose(wire.CodeOutcome, saslOK))
-	c.out.Flush()
-	for len(c.in.Bytes()) < len(wire.ProtocolHeader) {
-		if err := c.fill(); err != nil {
-			return err
-		}
-	}
-	if !bytes.HasPrefix(c.in.Bytes(), []byte(wire.ProtocolHeader)) {
+	header, err := c.readHeader()
+	if err == nil && header != wire.ProtocolHeader {
 		c.out.Send([]byte(wire.ProtocolHeader))
 		return fail(wire.FramingError, "SASL was not followed by AMQP 1.0's header")
 	}
-	c.in.Consume(len(wire.ProtocolHeader))
-	return nil
+	return err
+}
+
+func (c *conn) readHeader() (string, error) {
+	c.out.Flush()
+	for len(c.in.Bytes()) < len(wire.ProtocolHeader) {
+		if err := c.fill(); err != nil {
+			return "", err
+		}
+	}
+	header := string(c.in.Bytes()[:len(wire.ProtocolHeader)])
+	c.in.Consume(len(header))
+	return header, nil
 }
 
 func (c *conn) credentials() (name, password string, err error) {

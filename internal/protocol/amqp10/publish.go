@@ -141,7 +141,8 @@ func (h *handler) Confirm(number uint64, _, accepted bool) {
 	a.first, a.given = a.first+len(due), number
 	for len(due) > 0 {
 		first, n := due[0], 1
-		for n < len(due) && due[n] == (answer{first.id + uint32(n), first.unwanted, first.second, first.unroutable}) {
+		// Not every client can read a range that wraps.
+		for n < len(due) && due[n].id != 0 && due[n] == (answer{first.id + uint32(n), first.unwanted, first.second, first.unroutable}) {
 			n++
 		}
 		d := wire.Disposition{Receiver: true, First: first.id, Last: due[n-1].id, Settled: !first.second, State: wire.Accepted}

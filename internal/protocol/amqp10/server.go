@@ -9,6 +9,7 @@
 package amqp10
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"log/slog"
@@ -73,9 +74,28 @@ func NewServer(opts Options) *Server {
 // Protocols plugs the server into a listener, for clients with SASL and without.
 func (s *Server) Protocols(prefixes destination.Prefixes) []transport.Protocol {
 	serve := func(ctx context.Context, socket net.Conn, opening transport.Opening) {
-		newConn(ctx, s, socket, prefixes).run(string(opening[:]) == wire.SASLHeader)
+		c := newConn(ctx, s, socket, prefixes)
+		c.in.Preload(opening[:])
+		c.run()
 	}
 	return []transport.Protocol{{Prefix: wire.SASLHeader, Serve: serve}, {Prefix: wire.ProtocolHeader, Serve: serve}}
+}
+
+// WebSocket plugs the server into transport.WebSocket.
+func (s *Server) WebSocket(prefixes destination.Prefixes) transport.WebSocketOptions {
+	return transport.WebSocketOptions{
+		Subprotocols: []string{"amqp", "AMQPWSB10"}, Binary: true, Cut: cutWebSocket,
+		Serve: func(ctx context.Context, socket net.Conn) { newConn(ctx, s, socket, prefixes).run() },
+	}
+}
+
+// cutWebSocket gives a protocol header a message of its own, as the binding asks,
+// and keeps the others well below the 64 KiB at which many clients stop.
+func cutWebSocket(b []byte) int {
+	if bytes.HasPrefix(b, []byte(wire.SASLHeader)) || bytes.HasPrefix(b, []byte(wire.ProtocolHeader)) {
+		return len(wire.ProtocolHeader)
+	}
+	return min(len(b), 32<<10)
 }
 
 // Connections returns how many connections are open.

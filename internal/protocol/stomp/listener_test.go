@@ -88,7 +88,7 @@ func TestOverWebSocket(t *testing.T) {
 
 	for scheme, config := range map[string]*tls.Config{"ws://": nil, "wss://": {Certificates: []tls.Certificate{pair}}} {
 		r := newRig(t)
-		l := r.listenOn(config, r.server.WebSocket())
+		l := r.listenOn(config, transport.WebSocket(r.server.WebSocket()))
 		p := r.openPage(scheme+l.Addr().String()+"/any/path", &websocket.DialOptions{HTTPClient: trusting, Subprotocols: []string{"v10.stomp", "v12.stomp"}})
 		if p.Subprotocol() != "v12.stomp" {
 			t.Errorf("the subprotocol is %q", p.Subprotocol())
@@ -114,7 +114,7 @@ func TestOverWebSocket(t *testing.T) {
 
 func TestAPageOfAnotherOriginGetsNoLoopbackLogin(t *testing.T) {
 	r := newRig(t)
-	own := r.listenOn(nil, r.server.WebSocket()).Addr().String()
+	own := r.listenOn(nil, transport.WebSocket(r.server.WebSocket())).Addr().String()
 	for _, tc := range []struct {
 		name, origin, host string
 		local              bool
@@ -142,7 +142,7 @@ func TestAPageOfAnotherOriginGetsNoLoopbackLogin(t *testing.T) {
 
 func TestAnHTTPRequestThatIsNoUpgradeIsToldSo(t *testing.T) {
 	r := newRig(t)
-	l := r.listenOn(nil, r.server.WebSocket())
+	l := r.listenOn(nil, transport.WebSocket(r.server.WebSocket()))
 	for request, want := range map[string]int{
 		"GET / HTTP/1.1\r\nHost: a\r\n\r\n": http.StatusUpgradeRequired,
 		("GET / HTTP/1.1\r\n" + strings.Repeat("x", transport.MaxUpgradeBytes))[:transport.MaxUpgradeBytes]: http.StatusBadRequest,

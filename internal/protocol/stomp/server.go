@@ -70,16 +70,16 @@ func (s *Server) Detected() []transport.Protocol {
 	return []transport.Protocol{{Prefix: string(wire.Connect), Serve: s.serveTCP}, {Prefix: string(wire.Stomp), Serve: s.serveTCP}}
 }
 
-// WebSocket serves the connections that open with an HTTP request.
-func (s *Server) WebSocket() transport.Protocol {
-	return transport.WebSocket(transport.WebSocketOptions{
+// WebSocket plugs the server into transport.WebSocket.
+func (s *Server) WebSocket() transport.WebSocketOptions {
+	return transport.WebSocketOptions{
 		Subprotocols: []string{"v12.stomp", "v11.stomp", "v10.stomp", "stomp"}, Cut: wire.Cut,
 		Serve: func(ctx context.Context, socket net.Conn) {
 			c := newConn(ctx, s, socket)
 			c.wholeFrames = true
 			c.run()
 		},
-	})
+	}
 }
 
 // Connections returns how many connections are open.
