@@ -40,6 +40,7 @@ type Config struct {
 	Links           []Link
 	Broadcasts      []Broadcast
 	ClusterLogin    ClusterLogin
+	Advertise       string        // HOST:PORT that a cluster's members pass on as this broker's. It may be empty.
 	InDoubtTimeout  time.Duration // Zero: the network's default.
 	Balances        []Balance     // None: every address, by BalancePull.
 	Redistributions []Redistribution

@@ -40,6 +40,7 @@ func readRoot(t *table, c *Config) {
 	}
 	readListeners(t, c)
 	t.table("network", func(network *table) {
+		c.Advertise = network.text("advertise", CheckPeerAddress)
 		c.InDoubtTimeout = network.timeout("in_doubt_timeout", LeastDuration, MostDuration)
 	})
 	t.tables("link", func(link *table) { c.Links = append(c.Links, readLinks(link)...) })

@@ -48,6 +48,7 @@ func Write(c Config, keep Keeper) (Written, error) {
 	}
 	w.discovery(c)
 	w.section("[network]")
+	w.text("advertise", c.Advertise)
 	w.duration("in_doubt_timeout", c.InDoubtTimeout)
 	w.cluster(c)
 	w.destinations(c.Destinations)

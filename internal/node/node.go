@@ -104,6 +104,7 @@ func (n *Node) start(cfg config.Config) error {
 	}
 	// Last, so that a broker that cannot start never shows itself to the network.
 	n.startFinder()
+	n.network.Endpoint().Advertise(cfg.Advertise)
 	n.setLinks(cfg, live)
 	return nil
 }
@@ -147,7 +148,8 @@ func (n *Node) openParts(cfg config.Config) (err error) {
 	}
 	n.network, err = network.Start(network.Options{
 		Name: n.name, Broker: n.broker, Store: n.store, Users: n.users, Logger: n.logger, InDoubtTimeout: cfg.InDoubtTimeout,
-		Rules: rulesOf(cfg), Inherited: func(vhost, queue string) { n.destinations.Inherit(vhost, queue) },
+		MaxMessageBytes: cfg.Limits.MessageBytes, Rules: rulesOf(cfg),
+		Inherited: func(vhost, queue string) { n.destinations.Inherit(vhost, queue) },
 	})
 	if err != nil {
 		return fmt.Errorf("starting the network: %w", err)

@@ -64,6 +64,25 @@ func TestABadMessageIsDeadLetteredAndThoseBehindItGoOn(t *testing.T) {
 	}
 }
 
+func TestAMessageAboveItsTargetsLimitIsDeadLetteredThere(t *testing.T) {
+	t.Parallel()
+	a := serve(t, "a", "")
+	b := serve(t, "b", "[limits]\nmessage_size = \"4KiB\"\n", a)
+	awaitLinks(1, a, b)
+	large := strings.Repeat("x", 5000)
+	onB := b.connect().declare("dead", nil)
+	onB.declare("plain", nil).declare("mourned", amqp.Table{"x-dead-letter-exchange": "", "x-dead-letter-routing-key": "dead"})
+	spread(a, b)
+	for queue, grave := range map[string]string{"plain": "weft.refused", "mourned": "dead"} {
+		a.connect().send(queue, "before", large, "after")
+		b.connect().consume(queue).expect("before", "after")
+		dead := receive(t, b.connect().subscribe(grave, 1))
+		if string(dead.Body) != large || dead.Headers["x-first-death-reason"] != "refused" || dead.Headers["x-first-death-queue"] != queue {
+			t.Errorf("%s holds %d bytes with %v", grave, len(dead.Body), dead.Headers)
+		}
+	}
+}
+
 func TestLargeAndAMQP10MessagesMoveTwiceArriveOnceAndLeaveNothingOnDisk(t *testing.T) {
 	t.Parallel()
 	const disk, segment = "weft_store_disk_bytes", 16 << 20

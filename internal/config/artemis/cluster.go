@@ -187,7 +187,11 @@ func (c *cluster) readConnection(n *node) {
 		c.joinGroup(ref.require("discovery-group-name"), own)
 	case static != nil:
 		c.joinList(static, own, chain)
+		if !chain {
+			c.Config.Advertise = cmp.Or(c.Config.Advertise, own.address)
+		}
 	default:
+		c.Config.Advertise = cmp.Or(c.Config.Advertise, own.address)
 		n.report(config.Translated, "it has no discovery-group-ref and no static-connectors, so it waits for other brokers to dial")
 	}
 	if c.Config.Balances = append(c.Config.Balances, balance); len(c.Config.Balances) == config.MaxClusterRules+1 {
