@@ -34,8 +34,10 @@ type exchangeLink struct {
 	up  site.Site
 	uri params.URI
 
-	queue    string
-	outdated bool // The queue has other arguments than it should.
+	queue string
+	// The link consumes from source, and binds to feed. Both are queue, unless that is being replaced.
+	source, feed string
+
 	suffix   string
 	follower *follower
 	bound    map[interest]message.Table // With the arguments that went upstream.
@@ -65,7 +67,7 @@ func (x *exchangeLink) run(a *attempt, down site.Site) error {
 		return err
 	}
 	m := &mover{
-		source: x.up, subscription: site.Subscription{Queue: x.queue, Prefetch: x.Prefetch}, mode: x.AckMode, prepare: x.preparer(), remaining: noLimit,
+		source: x.up, subscription: site.Subscription{Queue: x.source, Prefetch: x.Prefetch}, mode: x.AckMode, prepare: x.preparer(), remaining: noLimit,
 	}
 	if err := m.start(a, down, site.PublishOptions{}); err != nil {
 		return err
@@ -80,34 +82,7 @@ func (x *exchangeLink) run(a *attempt, down site.Site) error {
 	}
 	x.checked = time.Now()
 	a.running()
-	return a.watch(x.up, x.queue, x.follower.changes, func() error { return x.bind(x.follower.take(false), !x.BindNoWait) }, x.check)
-}
-
-// declareQueue replaces a queue whose arguments have changed, but only once it has been drained.
-func (x *exchangeLink) declareQueue() error {
-	spec := broker.QueueSpec{Name: x.queue, Durable: true, Args: message.Table{purposeArgument: purpose, "x-queue-type": x.QueueType}}
-	if x.ExpiresMillis != params.Unset {
-		spec.Args["x-expires"] = x.ExpiresMillis
-	}
-	if x.MessageTTLMillis != params.Unset {
-		spec.Args["x-message-ttl"] = x.MessageTTLMillis
-	}
-	_, refusal := x.up.DeclareQueue(spec)
-	if !site.Disagrees(refusal) || x.KeepsResources() {
-		return refusal
-	}
-	ready, found, err := x.up.InspectQueue(x.queue)
-	switch x.outdated = ready > 0; {
-	case err != nil || x.outdated:
-		return err
-	case !found:
-		return refusal
-	}
-	if err := x.up.DeleteQueue(x.queue); err != nil {
-		return err
-	}
-	_, err = x.up.DeclareQueue(spec)
-	return err
+	return a.watch(x.up, x.source, x.follower.changes, func() error { return x.bind(x.follower.take(false), !x.BindNoWait) }, x.check)
 }
 
 func (x *exchangeLink) preparer() func(*site.Message) bool {
@@ -183,10 +158,13 @@ func (x *exchangeLink) moveTo(suffix string) error {
 	return x.up.DeleteExchange(internalExchange(x.queue, otherSuffix[suffix]))
 }
 
+func (x *exchangeLink) toQueue(suffix, queue string) broker.Binding {
+	return broker.Binding{Source: internalExchange(x.queue, suffix), Target: broker.Target{Kind: broker.ToQueue, Name: queue}}
+}
+
 func (x *exchangeLink) fill(suffix string) error {
 	x.suffix, x.bound = suffix, map[interest]message.Table{}
-	toQueue := broker.Binding{Source: internalExchange(x.queue, suffix), Target: broker.Target{Kind: broker.ToQueue, Name: x.queue}}
-	if err := x.up.Bind(toQueue, true, true); err != nil {
+	if err := x.up.Bind(x.toQueue(suffix, x.feed), true, true); err != nil {
 		return err
 	}
 	return x.bind(x.follower.take(true), true)
@@ -247,8 +225,8 @@ func (x *exchangeLink) passOn(args message.Table) message.Table {
 }
 
 func (x *exchangeLink) check() error {
-	if x.outdated && x.gauge.ready.Load() == 0 && x.gauge.onTheWay.Load() == 0 {
-		return errRestart
+	if x.source != x.feed {
+		return x.checkDrained()
 	}
 	if time.Since(x.checked) < exchangeCheck {
 		return nil

@@ -52,6 +52,8 @@ type link struct {
 	linkSpec
 	interests *interests // Of an exchange.
 	consumers *consumers // Of a queue.
+	drained   string     // The upstream queue that the last attempt emptied, for the next to delete.
+	successor *link      // What took its place, under the federation's lock.
 }
 
 func (l *link) attempt(a *attempt) error {

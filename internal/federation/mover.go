@@ -15,7 +15,7 @@ const (
 	// A mover that is held this long cancels its consumer. Until then it only
 	// acknowledges nothing, which stops the source without a round trip.
 	pauseAfter = 100 * time.Millisecond
-	// After a refusal it waits, or it would be handed the same message again at once.
+	// After a refusal it waits this long before it tries again.
 	refusalPause = 500 * time.Millisecond
 	// A hold is looked at again after an eighth of its age, within these bounds.
 	soonestLook, latestLook = time.Millisecond, 100 * time.Millisecond
@@ -55,10 +55,15 @@ type mover struct {
 	unsettled    []unsettled // Oldest first.
 	counted      int64       // Those of unsettled that will count against remaining.
 	surplus      bool        // A message past the limit was left, so none after it may be settled.
+
+	// Refused messages are kept and sent again. The source would count one that is
+	// given back as a failed delivery, and a quorum queue drops it after twenty.
+	refused  []*site.Message
+	retrying bool // Until they are all taken nothing else is sent, and acknowledgements are single.
 }
 
 type unsettled struct {
-	tag     uint64
+	message *site.Message
 	number  uint64 // Of its publish, or of the one before if it was not sent.
 	sent    bool
 	counted bool
@@ -113,7 +118,7 @@ func (m *mover) run(ctx context.Context) error {
 
 // step does what can be done now, and says when to look again if nothing wakes the mover.
 func (m *mover) step() (look time.Duration, err error) {
-	defer func() { m.gauge.onTheWay.Store(int64(m.inbox.len() + len(m.unsettled))) }()
+	defer func() { m.gauge.onTheWay.Store(int64(m.waiting() + len(m.unsettled))) }()
 	if err := m.settle(); err != nil {
 		return 0, err
 	}
@@ -141,16 +146,16 @@ func (m *mover) step() (look time.Duration, err error) {
 		m.heldSince = now
 	}
 	held := now.Sub(m.heldSince)
-	if look = min(max(held/8, soonestLook), latestLook); want.absent && m.inbox.len() == 0 {
+	if look = min(max(held/8, soonestLook), latestLook); want.absent && m.waiting() == 0 {
 		look = 0
 	}
 	return look, m.holdBack(held, blocked != "", want.absent)
 }
 
+// waiting returns how many messages have been delivered and are still to be sent.
+func (m *mover) waiting() int { return len(m.refused) + m.inbox.len() }
+
 func (m *mover) flow() error {
-	if m.surplus && len(m.unsettled) == 0 {
-		return errRestart // Some were refused, and only a new consumer is offered again what was left.
-	}
 	if err := m.forward(); err != nil {
 		return err
 	}
@@ -166,14 +171,15 @@ func (m *mover) holdBack(held time.Duration, blocked, absent bool) error {
 		}
 	}
 	switch {
-	case m.consuming, m.inbox.len() == 0:
+	case m.consuming, m.waiting() == 0:
 		return nil
 	case absent && m.mode != params.NoAck:
 		if len(m.unsettled) > 0 {
 			return nil
 		}
 		messages, _ := m.inbox.takeMessages()
-		return m.source.Settle(messages[len(messages)-1].Tag, false)
+		messages, m.refused, m.retrying = append(m.refused, messages...), nil, false
+		return m.source.Requeue(messages[len(messages)-1].Tag)
 	case blocked:
 		return nil
 	}
@@ -190,90 +196,6 @@ func (m *mover) consume(on bool) error {
 		return err
 	}
 	return m.source.Cancel()
-}
-
-func (m *mover) forward() error {
-	messages, wasFull := m.inbox.takeMessages()
-	if len(messages) == 0 {
-		return nil
-	}
-	err := m.publish(messages)
-	if m.destination.Flush(); wasFull {
-		m.source.Wake()
-	}
-	if m.mode != params.OnConfirm {
-		m.inbox.wake.raise() // No answer will, and the limit may have been reached.
-		return cmp.Or(err, m.conclude(site.Answer{Number: m.sent, Accepted: true}))
-	}
-	if err == nil && len(m.unsettled) > 0 && !m.unsettled[0].sent { // No answer will come for it.
-		m.inbox.wake.raise()
-		err = m.conclude(site.Answer{Number: m.unsettled[0].number, Accepted: true})
-	}
-	return err
-}
-
-func (m *mover) publish(messages []*site.Message) (err error) {
-	for _, msg := range messages {
-		if m.surplus = m.surplus || m.counted >= m.remaining && m.mode != params.NoAck; m.surplus {
-			return nil
-		}
-		u := unsettled{tag: msg.Tag}
-		if m.prepare(msg) {
-			if u.sent, err = m.destination.Publish(msg); err != nil {
-				m.surplus = true
-				return err
-			}
-			if !u.sent {
-				m.gauge.repeats.Add(1)
-			}
-		}
-		if u.sent {
-			m.sent++
-		}
-		if u.number, u.counted = m.sent, u.sent || m.countRepeats; u.counted {
-			m.counted++
-		}
-		m.unsettled = append(m.unsettled, u)
-	}
-	return nil
-}
-
-// settle passes every answer on, even after a failure, so that the destination's ledger is whole.
-func (m *mover) settle() (err error) {
-	for _, a := range m.inbox.takeAnswers() {
-		err = cmp.Or(err, m.destination.Answered(a), m.conclude(a))
-		if !a.Accepted {
-			m.refusedUntil = time.Now().Add(refusalPause)
-		}
-	}
-	return err
-}
-
-// conclude settles at the source what an answer covers. A message that was not
-// sent is done with as soon as those before it are.
-func (m *mover) conclude(a site.Answer) (err error) {
-	var forwarded int
-	for len(m.unsettled) > 0 && m.unsettled[0].number <= a.Number {
-		accepted, n := a.Accepted || !m.unsettled[0].sent, 0
-		for ; n < len(m.unsettled) && m.unsettled[n].number <= a.Number && accepted == (a.Accepted || !m.unsettled[n].sent); n++ {
-			u := m.unsettled[n]
-			if u.counted {
-				m.counted--
-			}
-			if u.counted && accepted && m.remaining != noLimit {
-				m.remaining--
-			}
-			if u.sent && accepted {
-				forwarded++
-			}
-		}
-		if m.mode != params.NoAck {
-			err = cmp.Or(err, m.source.Settle(m.unsettled[n-1].tag, accepted))
-		}
-		m.unsettled = m.unsettled[n:]
-	}
-	m.gauge.count(forwarded, m.remaining)
-	return err
 }
 
 // finish leaves as little in doubt as it can. The attempt has already failed, so no error matters.

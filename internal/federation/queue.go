@@ -62,9 +62,9 @@ func (l *link) runQueue(a *attempt, up site.Site, uri params.URI, down site.Site
 
 // ensureQueue declares a queue unless there is one of its name, whatever its arguments.
 func ensureQueue(s site.Site, spec broker.QueueSpec) (ready int, err error) {
-	ready, found, err := s.InspectQueue(spec.Name)
+	info, found, err := s.InspectQueue(spec.Name)
 	if !found && err == nil {
 		_, err = s.DeclareQueue(spec)
 	}
-	return ready, err
+	return info.Ready, err
 }

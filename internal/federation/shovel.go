@@ -86,11 +86,11 @@ func prepareQueue(at site.Site, end params.End) (ready int, err error) {
 	if !end.Predeclared {
 		return ensureQueue(at, broker.QueueSpec{Name: end.Queue, Durable: true, Args: end.QueueArgs})
 	}
-	ready, found, err := at.InspectQueue(end.Queue)
+	info, found, err := at.InspectQueue(end.Queue)
 	if !found && err == nil {
 		err = fmt.Errorf("queue %q does not exist, and the shovel is told that it is predeclared", end.Queue)
 	}
-	return ready, err
+	return info.Ready, err
 }
 
 func (s *shovel) prepareSource(source site.Site) (queue string, ready int, err error) {

@@ -253,11 +253,11 @@ func (a *attempt) watch(source site.Site, queue string, changes signal, changed,
 }
 
 func (a *attempt) poll(source site.Site, queue string) error {
-	ready, found, err := source.InspectQueue(queue)
+	info, found, err := source.InspectQueue(queue)
 	if err != nil {
 		return err
 	}
-	if a.worker.gauge.ready.Store(int64(ready)); !found {
+	if a.worker.gauge.ready.Store(int64(info.Ready)); !found {
 		return fmt.Errorf("queue %q was deleted at the source", queue)
 	}
 	return nil

@@ -193,3 +193,31 @@ func TestALinkServesTheWholeNetworkThatItsBrokerIsIn(t *testing.T) {
 	inner.deleteQueue("inbox")
 	up.awaitBindings(0)
 }
+
+func TestLinksWithinOneVirtualHost(t *testing.T) {
+	t.Parallel()
+	s := serve(t, "alone")
+	s.bind("inner", "inbox", "k")
+	s.must(s.ch.ExchangeDeclare("x", "fanout", true, false, false, false, nil))
+	s.must(s.ch.ExchangeBind("inner", "k", "x", false, nil))
+	s.upstream("self", object{"uri": s.uri(), "exchange": "theirs", "queue-type": "quorum", "channel-use-mode": "single"})
+	s.federate("^x$")
+	for own, other := range map[string]string{"one": "two", "two": "one"} {
+		s.queue(own, amqp.Table{"x-queue-type": "quorum"})
+		s.put("parameters/federation-upstream-set/{v}/"+own, object{"value": []object{{"upstream": "self", "queue": other}}})
+		s.put("policies/{v}/"+own, object{"pattern": "^" + own + "$", "definition": object{"federation-upstream-set": own}})
+	}
+	s.awaitRunning(3)
+	s.send("theirs", "k", "through two exchanges")
+	s.consume("inbox", 0).expect("through two exchanges")
+
+	for _, queue := range []string{"one", "two"} { // Each queue is the other's upstream.
+		s.send("", "one", numbers(0, 10)...)
+		s.send("", "two", numbers(10, 20)...)
+		c := s.consume(queue, 0)
+		if repeats := c.expectEach(20); repeats > 0 {
+			t.Errorf("%s got %d messages again", queue, repeats)
+		}
+		s.must(c.ch.Close())
+	}
+}

@@ -3,6 +3,8 @@ package federation_test
 import (
 	"flag"
 	"math/rand/v2"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -94,31 +96,76 @@ func (s *site) holdsNothing() bool {
 }
 
 func TestKillingEitherSiteLosesAndRepeatsNothing(t *testing.T) {
-	const count, kills = 3000, 4
+	const count, kills, prefetch = 3000, 4, 50
 	up, down := pair(t)
-	cable := newCable(t, up.amqp)
-	down.follow(up, object{"uri": up.uriAt(cable.Address()), "prefetch-count": 50})
-	up.bind("x", "old", "k")
-	down.queue("new", nil)
-	down.shovel("s", object{
-		"src-uri": up.uriAt(cable.Address()), "src-queue": "old", "src-prefetch-count": 50, "dest-uri": "amqp:///" + down.vhost, "dest-queue": "new",
+	toUp, toDown := newCable(t, up.amqp), newCable(t, down.amqp)
+	down.follow(up, object{"uri": up.uriAt(toUp.Address()), "prefetch-count": prefetch})
+	for _, name := range []string{"pulled", "pushed"} {
+		up.bind("x", name, "k")
+		down.queue(name, nil)
+	}
+	down.shovel("pull", object{
+		"src-uri": up.uriAt(toUp.Address()), "src-queue": "pulled", "src-prefetch-count": prefetch, "dest-uri": "amqp:///" + down.vhost, "dest-queue": "pulled",
 	})
-	cable.unplug()
+	up.shovel("push", object{
+		"src-uri": "amqp:///" + up.vhost, "src-queue": "pushed", "src-prefetch-count": prefetch, "dest-uri": down.uriAt(toDown.Address()), "dest-queue": "pushed",
+	})
+	cables, queues := []*cable{toUp, toDown}, []string{"inbox", "pulled", "pushed"}
+	for _, c := range cables {
+		c.unplug()
+	}
 	up.send("x", "k", numbers(0, count)...)
-	cable.delay.Store(int64(5 * time.Millisecond))
-	cable.mend()
+	for _, c := range cables {
+		c.delay.Store(int64(5 * time.Millisecond))
+		c.mend()
+	}
 	for i := range kills {
-		before := down.depth("inbox")
-		down.await("more messages", func() bool { n := down.depth("inbox"); return n > before || n >= count })
+		for _, queue := range queues {
+			before := down.depth(queue)
+			down.await("more messages", func() bool { n := down.depth(queue); return n > before || n >= count })
+		}
 		[]*site{down, up}[i%2].restart()
 	}
-	cable.delay.Store(0)
+	for _, c := range cables {
+		c.delay.Store(0)
+	}
 	up.await("the upstream to hold nothing", up.holdsNothing)
-	for _, queue := range []string{"inbox", "new"} {
+	for _, queue := range queues {
 		if n := down.depth(queue); n != count {
 			t.Errorf("%s holds %d messages, want %d", queue, n, count)
 		}
 		down.consume(queue, 0).expectEach(count)
+	}
+}
+
+// The consumer acknowledges nothing, so in the end the queue holds all that the link has ever put there.
+func TestKillingEitherSiteOfAQueueLinkLosesAndRepeatsNothing(t *testing.T) {
+	const count, kills = 2000, 4
+	up, down := pair(t)
+	cable := newCable(t, up.amqp)
+	up.queue("q", nil)
+	down.queue("q", nil)
+	up.send("", "q", numbers(0, count)...)
+	cable.delay.Store(int64(5 * time.Millisecond))
+	down.upstream("up", object{"uri": up.uriAt(cable.Address()), "prefetch-count": 50})
+	down.federate("^q$")
+	hoarder := down.consume("q", 2*count)
+	for i := range kills {
+		down.awaitLink("more messages", func(l federation.LinkStatus) bool { return l.Forwarded > 0 || up.holdsNothing() })
+		if i%2 == 0 {
+			up.restart()
+			down.awaitRunning(1)
+		} else {
+			down.restart()
+			hoarder = down.consume("q", 2*count)
+		}
+	}
+	cable.delay.Store(0)
+	up.await("the upstream to hold nothing", up.holdsNothing)
+	down.send("", "q", "last")
+	repeats := hoarder.expectEach(count)
+	if hoarder.expect("last"); repeats > 0 {
+		t.Errorf("%d messages came again", repeats)
 	}
 }
 
@@ -150,6 +197,42 @@ func TestAMessageThatAFullQueueRefusesWaitsUpstream(t *testing.T) {
 	down.restart()
 	if repeats := down.consume("inbox", 0).expectEach(4); repeats > 0 {
 		t.Errorf("%d messages came again", repeats)
+	}
+}
+
+func TestRefusalsSpendNoDeliveryLimit(t *testing.T) {
+	const count = 3
+	up, down := pair(t)
+	for name, uris := range map[string][2]string{"pulled": {up.uri(), "amqp:///" + down.vhost}, "pushed": {up.uri(), down.uri()}} {
+		up.queue(name, amqp.Table{"x-queue-type": "quorum", "x-delivery-limit": 0})
+		down.queue(name, amqp.Table{"x-max-length": 1, "x-overflow": "reject-publish"})
+		up.send("", name, numbers(0, count)...)
+		down.shovel(name, object{"src-uri": uris[0], "src-queue": name, "dest-uri": uris[1], "dest-queue": name, "src-delete-after": count})
+	}
+	down.await("both refusals to show", func() bool {
+		return !slices.ContainsFunc(down.shovels(), func(s federation.ShovelStatus) bool { return !strings.Contains(s.Waiting, "length limit") })
+	})
+	for _, c := range []consumer{down.consume("pulled", 0), down.consume("pushed", 0)} {
+		c.expectEach(count)
+	}
+	down.awaitNoShovel()
+	up.await("the source to hold nothing", up.holdsNothing)
+}
+
+func TestAFullQueueDoesNotFloodItsNeighbour(t *testing.T) {
+	up, down := pair(t)
+	down.follow(up, object{})
+	down.bind("x", "full", "k")
+	down.queue("refusals", nil)
+	down.put("policies/{v}/limit", object{"pattern": "full", "definition": object{
+		"max-length": 0, "overflow": "reject-publish-dlx", "dead-letter-exchange": "", "dead-letter-routing-key": "refusals",
+	}})
+	up.send("x", "k", "1")
+	down.consume("refusals", 0).expect("1", "1", "1")
+	down.delete("policies/{v}/limit")
+	up.await("the upstream to hold nothing", up.holdsNothing)
+	if full, inbox := down.depth("full"), down.depth("inbox"); full != 1 || inbox > 2 {
+		t.Errorf("the queue that refused holds %d copies, and its neighbour %d", full, inbox)
 	}
 }
 

@@ -80,11 +80,6 @@ func TestTheBacklogSurvivesWhatDoesNotRemoveTheLink(t *testing.T) {
 		down.must(c.ch.Close())
 		down.awaitRunning(1)
 	}
-	up.await("the drained queue to get its new arguments", func() bool {
-		down.links()
-		queues := get[struct{ Arguments object }](up, "queues/{v}")
-		return len(queues) == 1 && queues[0].Arguments["x-expires"] != nil
-	})
 }
 
 func TestCleanupModeNeverLeavesTheQueue(t *testing.T) {

@@ -151,9 +151,10 @@ func (s *remote) Wake() {
 	}
 }
 
-func (s *remote) Settle(tag uint64, accepted bool) error {
-	if accepted {
-		return s.explain(s.messages.cause(s.messages.Ack(tag, true)))
-	}
+func (s *remote) Ack(tag uint64, multiple bool) error {
+	return s.explain(s.messages.cause(s.messages.Ack(tag, multiple)))
+}
+
+func (s *remote) Requeue(tag uint64) error {
 	return s.explain(s.messages.cause(s.messages.Nack(tag, true, true)))
 }

@@ -1,8 +1,10 @@
 package site
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -111,6 +113,10 @@ func (in *intake) Publish(m *Message) (sent bool, err error) {
 	if in.opts.Undelayed && relayed.Extra != nil {
 		relayed.Extra.DeliverAt = 0
 	}
+	if m.RetryKey != "" && relayed.DuplicateKey() == "" {
+		relayed.Extra = cmp.Or(relayed.Extra, new(message.Extra))
+		relayed.Extra.DuplicateKey = m.RetryKey
+	}
 	if err := in.session.Publish(relayed, in.opts.Mandatory); err != nil {
 		return false, err
 	}
@@ -119,7 +125,11 @@ func (in *intake) Publish(m *Message) (sent bool, err error) {
 	}
 	if in.ledger != nil {
 		in.awaited, in.durable = append(in.awaited, awaited{place: m.Place}), in.durable || relayed.Durable
-		in.gathered++
+		if in.site.client.Gathered() > 0 { // Or else a wide fan-out has been committed already.
+			in.gathered++
+		} else {
+			in.gathered = 0
+		}
 	}
 	if in.site.client.Gathered() >= maxGathered {
 		in.Flush()
@@ -166,7 +176,9 @@ func (in *intake) Answered(a Answer) (err error) {
 			err = errNotStored
 		}
 	}
-	if in.awaited, in.answered = in.awaited[n:], a.Number; late {
+	in.awaited, in.answered = in.awaited[n:], a.Number
+	// A lazy commit is on no chain, so it must hold no place whose message may yet fail to be stored.
+	if late && err == nil && !slices.ContainsFunc(in.awaited, func(w awaited) bool { return w.recorded }) {
 		var ops store.Batch
 		in.ledger.Save(&ops)
 		in.site.pool.opts.Broker.Store().CommitLazy(&ops)

@@ -75,13 +75,12 @@ func (s *local) HasExchange(name string) (bool, error) {
 	return err == nil, unlessMissing(err)
 }
 
-func (s *local) InspectQueue(name string) (ready int, found bool, err error) {
-	err = s.do(func() error {
-		info, err := s.client.CheckQueue(name)
-		ready = info.Ready
+func (s *local) InspectQueue(name string) (info broker.QueueInfo, found bool, err error) {
+	err = s.do(func() (err error) {
+		info, err = s.client.CheckQueue(name)
 		return err
 	})
-	return ready, err == nil, unlessMissing(err)
+	return info, err == nil, unlessMissing(err)
 }
 
 func (s *local) DeclareExchange(x broker.ExchangeSpec) error {
@@ -136,12 +135,16 @@ func (s *local) Cancel() error {
 
 func (s *local) Wake() { s.client.Wake() }
 
-func (s *local) Settle(tag uint64, accepted bool) error {
+func (s *local) Ack(tag uint64, multiple bool) error {
 	return s.do(func() error {
 		defer s.client.Flush()
-		if accepted {
-			return s.session.Ack(tag, true)
-		}
+		return s.session.Ack(tag, multiple)
+	})
+}
+
+func (s *local) Requeue(tag uint64) error {
+	return s.do(func() error {
+		defer s.client.Flush()
 		return s.session.Reject(tag, true, true)
 	})
 }

@@ -100,16 +100,13 @@ func (s *remote) HasExchange(name string) (bool, error) {
 	return err == nil, err
 }
 
-func (s *remote) InspectQueue(name string) (ready int, found bool, err error) {
+func (s *remote) InspectQueue(name string) (info broker.QueueInfo, found bool, err error) {
 	err = s.command(func(ch *channel) error {
 		q, err := ch.QueueDeclarePassive(name, false, false, false, false, nil)
-		ready = q.Messages
+		info = broker.QueueInfo{Name: name, Ready: q.Messages, Consumers: q.Consumers}
 		return err
 	})
-	if notFound(err) {
-		return 0, false, nil
-	}
-	return ready, err == nil, err
+	return info, err == nil, unlessMissing(err)
 }
 
 func (s *remote) DeclareExchange(x broker.ExchangeSpec) error {

@@ -25,6 +25,9 @@ type Message struct {
 	Tag            uint64
 	Redelivered    bool
 	Place          broker.Place // Zero unless the source is a Weft that was asked for it.
+	// RetryKey is set once the message has been refused. This broker uses it as a duplicate
+	// key, so that a queue that takes the message does not get a copy of every attempt.
+	RetryKey string
 }
 
 // Size returns about how much memory the message takes.
@@ -97,8 +100,7 @@ type Site interface {
 	Peer() Peer
 
 	HasExchange(name string) (bool, error)
-	// InspectQueue returns how many messages are ready in a queue.
-	InspectQueue(name string) (ready int, found bool, err error)
+	InspectQueue(name string) (info broker.QueueInfo, found bool, err error)
 	DeclareExchange(broker.ExchangeSpec) error
 	DeclareQueue(broker.QueueSpec) (name string, err error)
 	DeleteExchange(name string) error
@@ -112,8 +114,10 @@ type Site interface {
 	// Cancel ends it, and returns after its last delivery.
 	Cancel() error
 	Wake()
-	// Settle acknowledges, or else requeues, every delivery up to tag.
-	Settle(tag uint64, accepted bool) error
+	// Ack acknowledges a delivery, and if multiple is set all before it.
+	Ack(tag uint64, multiple bool) error
+	// Requeue gives back every delivery up to tag.
+	Requeue(tag uint64) error
 
 	Publisher(PublishOptions) (Publisher, error)
 
