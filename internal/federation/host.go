@@ -206,6 +206,7 @@ func (h *host) wanted(r resource, patterns map[string]*policy.Pattern) map[linkK
 
 // relink leaves running the links whose spec has not changed.
 func (h *host) relink(r resource, specs map[linkKey]linkSpec) {
+	replaced := map[linkKey]*link{}
 	links := slices.DeleteFunc(h.links[r], func(l *link) bool {
 		spec, wanted := specs[l.linkKey]
 		if wanted && reflect.DeepEqual(spec, l.linkSpec) {
@@ -213,6 +214,7 @@ func (h *host) relink(r resource, specs map[linkKey]linkSpec) {
 			return false
 		}
 		h.f.removeLink(l)
+		replaced[l.linkKey] = l
 		return true
 	})
 	for _, spec := range specs {
@@ -222,6 +224,9 @@ func (h *host) relink(r resource, specs map[linkKey]linkSpec) {
 		} else {
 			l.consumers = &consumers{queue: h.governed[r].queue}
 			l.consumers.elsewhere.Store(h.elsewhere[r.name])
+		}
+		if old := replaced[l.linkKey]; old != nil {
+			old.successor = l
 		}
 		h.f.startLink(l)
 		links = append(links, l)

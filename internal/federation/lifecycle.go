@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/weftmq/weft/internal/federation/ledger"
 	"github.com/weftmq/weft/internal/federation/params"
+	"github.com/weftmq/weft/internal/federation/site"
 )
 
 // This file starts and ends workers, so that none meets what another is leaving
@@ -74,6 +76,7 @@ func (f *Federation) cleanUp(l *link) {
 	f.mu.Lock()
 	stays := len(claims) == 0 || l.KeepsResources() || !errors.Is(context.Cause(l.ctx), errRemoved) ||
 		slices.ContainsFunc(claims, func(c claim) bool { return f.claimed[c] > 0 })
+	heir := l.heir()
 	if !stays {
 		for _, c := range claims {
 			f.cleanups[c] = append(f.cleanups[c], done)
@@ -85,7 +88,7 @@ func (f *Federation) cleanUp(l *link) {
 	}
 	// The URIs may be separate brokers, so each is visited.
 	for _, uri := range l.URIs {
-		if err := f.deleteResources(l, uri); err != nil && f.warnings.Allow() {
+		if err := f.deleteResources(l, uri, heir); err != nil && f.warnings.Allow() {
 			l.logger.Warn("removed link may have left its queue upstream", "upstream_queue", l.upstreamQueue(uri.VHost), "reason", err.Error())
 		}
 	}
@@ -99,16 +102,58 @@ func (f *Federation) cleanUp(l *link) {
 	close(done)
 }
 
-func (f *Federation) deleteResources(l *link, uri params.URI) error {
-	queue, request := l.upstreamQueue(uri.VHost), l.request()
+// heir returns the link that now does a replaced link's work, or nil.
+func (l *link) heir() *link {
+	for l.successor != nil {
+		l = l.successor
+	}
+	if errors.Is(context.Cause(l.ctx), errRemoved) {
+		return nil
+	}
+	return l
+}
+
+func (f *Federation) visit(l *link, uri params.URI) (site.Site, error) {
+	request := l.request()
+	request.URI, request.Fail = uri, func(error) {}
+	return f.pool.Open(context.WithoutCancel(f.ctx), request) // Closing the pool ends it, after a grace.
+}
+
+func (f *Federation) deleteResources(l *link, uri params.URI, heir *link) error {
+	queue := l.upstreamQueue(uri.VHost)
 	if len(internalExchange(queue, "A")) > maxNameBytes {
 		return nil
 	}
-	request.URI, request.Fail = uri, func(error) {}
-	up, err := f.pool.Open(context.WithoutCancel(f.ctx), request) // Closing the pool ends it, after a grace.
+	up, err := f.visit(l, uri)
 	if err != nil {
 		return err
 	}
 	defer up.Close()
-	return cmp.Or(up.DeleteQueue(queue), up.DeleteExchange(internalExchange(queue, "A")), up.DeleteExchange(internalExchange(queue, "B")))
+	if heir != nil && heir.upstreamQueue(uri.VHost) == queue {
+		if same, err := f.reaches(heir, up.Peer().ClusterName, uri.VHost); same || err != nil {
+			return err
+		}
+	}
+	return cmp.Or(up.DeleteQueue(queue), up.DeleteQueue(interimQueue(queue)),
+		up.DeleteExchange(internalExchange(queue, "A")), up.DeleteExchange(internalExchange(queue, "B")))
+}
+
+// reaches reports whether a link leads to a cluster's virtual host, as it does
+// when only the upstream's host name or port has changed.
+func (f *Federation) reaches(l *link, cluster, vhost string) (same bool, doubt error) {
+	for _, uri := range l.URIs {
+		if uri.VHost != vhost {
+			continue
+		}
+		up, err := f.visit(l, uri)
+		if err != nil {
+			doubt = fmt.Errorf("its new address may lead to the same broker: %w", err)
+			continue
+		}
+		same = up.Peer().ClusterName == cluster
+		if up.Close(); same {
+			return true, nil
+		}
+	}
+	return false, doubt
 }

@@ -68,6 +68,11 @@ func TestWithRabbitMQ(t *testing.T) {
 		rabbit.awaitBindings(1)
 	})
 
+	run("changed arguments lose nothing", func(_ *testing.T, rabbit, weft *site) {
+		sent := changeArgumentsUnderLoad(rabbit, weft, func() {})
+		weft.consume("inbox", 0).expectEach(sent)
+	})
+
 	run("cuts lose nothing", func(t *testing.T, rabbit, weft *site) {
 		cable := newCable(t, rabbit.amqp)
 		weft.follow(rabbit, object{"uri": rabbit.uriAt(cable.Address())})
