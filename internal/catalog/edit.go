@@ -135,10 +135,10 @@ func (e *Edit) DropInitialVHosts(keep func(name string) bool) {
 	}
 }
 
-// DropInitialUsers deletes the initial users who were never changed.
-func (e *Edit) DropInitialUsers() {
+// DropInitialUsers deletes the initial users who were never changed, unless keep wants them.
+func (e *Edit) DropInitialUsers(keep func(name string) bool) {
 	for _, spec := range e.initial {
-		if spec.Login == auth.WithPassword && e.unstored[rowID{userRow, key{owner: spec.Name}}] {
+		if spec.Login == auth.WithPassword && !keep(spec.Name) && e.unstored[rowID{userRow, key{owner: spec.Name}}] {
 			_ = e.DeleteUser(spec.Name) // It may be gone already.
 		}
 	}

@@ -27,8 +27,8 @@ func Import(c *catalog.Catalog, b *broker.Broker, onlyVHost string, files ...*Fi
 }
 
 // ImportAtStart is Import for a broker that serves nobody yet. Files that define
-// users displace the initial user. Files that define virtual hosts displace the
-// initial one, unless they use it or it holds something.
+// users displace the initial user, unless they give it permissions. Files that
+// define virtual hosts displace the initial one, unless they use it or it holds something.
 func ImportAtStart(c *catalog.Catalog, b *broker.Broker, skipUnchanged bool, files []*File) (warnings []Finding, err error) {
 	hash := sha256.New()
 	for _, f := range files {
@@ -111,7 +111,10 @@ func (im *importer) plan(edit *catalog.Edit, files []*File) error {
 
 func (im *importer) planGlobal(files []*File) {
 	if im.atStart && slices.ContainsFunc(files, func(f *File) bool { return len(f.users) > 0 }) {
-		im.edit.DropInitialUsers()
+		assumed := map[string]bool{} // The users whom the files give permissions, and do not define.
+		each(files, func(f *File) []entry[catalog.Permission] { return f.permissions }, func(e entry[catalog.Permission]) { assumed[e.value.User] = true })
+		each(files, func(f *File) []entry[userEntry] { return f.users }, func(e entry[userEntry]) { delete(assumed, e.value.Name) })
+		im.edit.DropInitialUsers(func(name string) bool { return assumed[name] })
 	}
 	each(files, func(f *File) []entry[userEntry] { return f.users }, im.user)
 	each(files, func(f *File) []entry[vhostEntry] { return f.vhosts }, im.vhost)

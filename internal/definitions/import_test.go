@@ -157,6 +157,16 @@ func TestAStartKeepsTheInitialUserAndVirtualHostThatItNeeds(t *testing.T) {
 	}
 }
 
+func TestAStartKeepsAnInitialUserWhomTheFilesGivePermissions(t *testing.T) {
+	r := start(t)
+	for range 2 {
+		r.loadAtStart(false, `{"users": [{"name": "ann"}], "permissions": [{"user": "guest", "vhost": "/", "configure": ".*", "write": ".*", "read": ".*"}]}`)
+		if r.restart(); !r.admits("guest", "guest") {
+			t.Errorf("there is only %s", r.export(""))
+		}
+	}
+}
+
 func TestAPowerCutOrAFailingDiskLeavesAllOrNothing(t *testing.T) {
 	hashed := strings.Replace(shop, `"password": "s3cret"`, `"password_hash": ""`, 1) // A password would get a new salt each time.
 	r := start(t)
