@@ -94,7 +94,7 @@ func (r *reader) readManagement() {
 		}
 		l.TLS = r.tls(useTLS, prefix)
 		r.listen(older, l)
-	case plain != nil:
+	case plain != nil && address != r.Config.Listen.HTTP: // Files often give one port in both spellings.
 		r.listen(older, l)
 	default:
 		r.Config.Listen.HTTP = address

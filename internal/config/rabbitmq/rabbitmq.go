@@ -10,6 +10,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -42,6 +43,7 @@ func Read(path string, text []byte, base config.Config, options Options) *config
 		Report:  config.Report{Config: base, Format: config.RabbitMQ, Variables: map[string]string{}},
 		options: options, whole: &setting{file: path}, byKey: map[string]*setting{}, files: map[string]bool{}, tlsByPrefix: map[string]*config.TLS{},
 	}
+	var advanced string
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
 		if r.readDirectory(path); len(r.files) == 0 {
 			r.refuse(r.whole, "the directory holds no *.conf file")
@@ -51,7 +53,7 @@ func Read(path string, text []byte, base config.Config, options Options) *config
 		r.files[whole] = true
 		if r.parse(path, text); filepath.Base(path) == "rabbitmq.conf" {
 			r.readDirectory(filepath.Join(filepath.Dir(path), "conf.d"))
-			r.refuseAdvanced(filepath.Join(filepath.Dir(path), "advanced.config"))
+			advanced = filepath.Join(filepath.Dir(path), "advanced.config")
 		}
 	}
 	r.Blank = len(r.settings) == 0
@@ -60,8 +62,15 @@ func Read(path string, text []byte, base config.Config, options Options) *config
 	r.readUsers()
 	r.readLimits()
 	r.readLog()
+	if advanced != "" {
+		r.readAdvanced(advanced)
+	}
 	r.Config.Catalog.ClusterName = r.text(r.take("cluster_name"), "", config.CheckName)
-	r.Config.Catalog.DefaultQueueType = r.choice(r.take("default_queue_type"), "", config.QueueTypes...)
+	if s := r.take("default_queue_type"); s != nil {
+		s.value = strings.TrimSuffix(strings.TrimPrefix(s.value, "rabbit_"), "_queue") // The name of its Erlang module does too.
+		r.Config.Catalog.DefaultQueueType = r.choice(s, "", config.QueueTypes...)
+	}
+	r.refuseCluster()
 	r.sweep()
 	r.Sort()
 	return &r.Report
@@ -79,14 +88,17 @@ func (r *reader) readDirectory(dir string) {
 	}
 }
 
-// refuseAdvanced does not pass over a file that RabbitMQ would read, and that may hold any setting.
-func (r *reader) refuseAdvanced(path string) {
+var erlangFiller = regexp.MustCompile(`%.*|\s+`)
+
+// readAdvanced does not pass over a file that RabbitMQ would read, and that may hold any setting.
+func (r *reader) readAdvanced(path string) {
 	text, _ := config.ReadText(path) // Usually there is none.
-	for line := range strings.Lines(string(text)) {
-		if terms, _, _ := strings.Cut(line, "%"); strings.Trim(terms, "[]. \t\r\n") != "" {
-			r.refuse(&setting{file: path}, "Weft does not read Erlang terms, and this file may concern security; move its settings to rabbitmq.conf, or move it away")
-			return
-		}
+	switch terms := erlangFiller.ReplaceAllString(string(text), ""); terms {
+	case "", "[].", "[{rabbit,[]}].":
+	case "[{rabbit,[{consumer_timeout,undefined}]}].": // RabbitMQ's only way to turn the timeout off.
+		r.Config.Limits.ConsumerTimeout = 0
+	default:
+		r.refuse(&setting{file: path}, "Weft does not read Erlang terms, and this file may concern security; move its settings to rabbitmq.conf, or move it away")
 	}
 }
 

@@ -75,7 +75,11 @@ var translations = []struct{ text, want string }{
 	{"management.tcp.ip = 127.0.0.1\nstomp.listeners.tcp.1 = 7\nweb_stomp.tcp.port = 8", "http=127.0.0.1:15672; amqp=0.0.0.0:5672 stomp=0.0.0.0:7 websocket=0.0.0.0:8;"},
 	{"default_user = ann\ndefault_pass = 'a#b=c' # why\ndefault_vhost = v\ndefault_permissions.read = ^r\ndefault_user_tags.monitoring = true", "vhosts=[v] users=1 ann:a#b=c[monitoring] local=false map[v:{.* .* ^r}]"},
 	{"loopback_users = none\nanonymous_login_user = none", "users=1 guest:guest[administrator] local=false"},
-	{"auth_mechanisms.1 = PLAIN", "users=1 guest:guest"},
+	{"auth_mechanisms.1 = EXTERNAL\nauth_mechanisms.2 = PLAIN", "users=1 guest:guest"},
+	{"loopback_users.guest = none", "local=false"},
+	{"management.tcp.port = 15672\nmanagement.listener.port = 15672", "http=0.0.0.0:15672; amqp=0.0.0.0:5672;"},
+	{"cluster_formation.peer_discovery_backend = classic_config\ncluster_formation.classic_config.nodes.1 = rabbit@a", "users=2"},
+	{"default_queue_type = rabbit_quorum_queue\ndisk_free_limit.relative = 0", "DefaultQueueType:quorum"},
 	{"loopback_users.guest = false\nloopback_users.a\\.b = true", "LoopbackUsers:[a.b]"},
 	{"load_definitions = d\ndefinitions.skip_if_unchanged = true\ndefault_user = ann", "vhosts=[] users=0 {Definitions:[d] SkipUnchanged:true"},
 	{"definitions.import_backend = local_filesystem\ndefinitions.local.path = /d", "Definitions:[/d]"},
@@ -118,6 +122,9 @@ func TestEachOtherSettingIsNamedWithItsLine(t *testing.T) {
 	for line, want := range map[string]config.Verdict{
 		"auth_backends.1 = internal": config.Meaningless, "auth_backends.1 = ldap": config.Refused, "auth_backends.1 = internal.x": config.Refused,
 		"auth_mechanisms.1 = PLAIN": config.Meaningless, "auth_mechanisms.1 = EXTERNAL": config.Refused,
+		"ssl_cert_login_from = common_name": config.Unsupported, "auth_ldap.servers.1 = s3cret": config.Meaningless, "amqp1_0.default_vhost = /": config.Unsupported,
+		"default_limits.vhosts.1.max_queues = 1": config.Unsupported, "credential_validator.validation_backend = x": config.Refused,
+		"amqp_client.ssl_options.cacertfile = x": config.Refused, "amqp_client.ssl_options.depth = 2": config.Unsupported,
 		"proxy_protocol = false": config.Meaningless, "proxy_protocol = true": config.Refused,
 		"ssl_options.crl_check = peer": config.Refused, "ssl_options.certfile = x": config.Meaningless,
 		"management.disable_basic_auth = true": config.Refused, "management.rates_mode = none": config.Meaningless,
@@ -134,6 +141,14 @@ func TestEachOtherSettingIsNamedWithItsLine(t *testing.T) {
 		if len(found) != 1 || found[0].Line != 2 || found[0].Verdict != want || strings.Contains(found[0].String(), "s3cret") {
 			t.Errorf("%s: got %v, want one that is %s", line, found, want)
 		}
+	}
+}
+
+func TestAFileForSeveralNodesIsRefused(t *testing.T) {
+	enter(t)
+	refusals := read(t, "cluster_formation.classic_config.nodes.1 = rabbit@a\ncluster_formation.classic_config.nodes.2 = rabbit@b").Refusals()
+	if len(refusals) != 1 || refusals[0].Line != 2 {
+		t.Errorf("got %v", refusals)
 	}
 }
 
@@ -156,6 +171,11 @@ func TestVariablesIncludesAndNeighbouringFiles(t *testing.T) {
 	}
 	if got := describe(source.Read("conf.d", config.Default(), options).Config); !strings.Contains(got, "Heartbeat:7s") {
 		t.Errorf("a directory gives %s", got)
+	}
+	write(t, "conf.d/20.conf", "consumer_timeout = 60000")
+	write(t, "advanced.config", "[ % no timeout\n  {rabbit, [{consumer_timeout, undefined}]}\n].\n")
+	if report := source.Read("rabbitmq.conf", config.Default(), options); report.Err() != nil || report.Config.Limits.ConsumerTimeout != 0 {
+		t.Errorf("with the timeout turned off, got %v, %v", report.Config.Limits.ConsumerTimeout, report.Err())
 	}
 	write(t, "advanced.config", "[{rabbit, [{auth_backends, [ldap]}]}].")
 	if err := source.Read("rabbitmq.conf", config.Default(), options).Err(); err == nil || !strings.HasPrefix(err.Error(), "advanced.config") {

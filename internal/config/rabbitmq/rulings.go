@@ -20,8 +20,9 @@ func rule(pattern string, verdict config.Verdict, reason string) ruling {
 }
 
 const (
-	asWeftDoes = "it is what Weft does anyway"
-	tlsOptions = `(ssl_options|management\.ssl|management\.listener\.ssl_opts|web_stomp\.ssl)`
+	asWeftDoes    = "it is what Weft does anyway"
+	onlyPasswords = "Weft logs clients in only by name and password, never by certificate"
+	tlsOptions    = `(ssl_options|management\.ssl|management\.listener\.ssl_opts|web_stomp\.ssl)`
 )
 
 // rulings is read from the top, so the harmless values of a key come before its refusal.
@@ -33,30 +34,34 @@ var rulings = []ruling{
 	rule(`((web_)?stomp\.)?proxy_protocol=(false|off)$|management\.(oauth_enabled|disable_basic_auth|restrictions\.[\w.]+)=false$`, config.Meaningless, asWeftDoes),
 	rule(`prevent_startup_if_node_was_reset=false$|ssl_options=none$|listeners\.ssl=none$|`+tlsOptions+`\.crl_check=false$`, config.Meaningless, asWeftDoes),
 
-	rule(`(http_dispatch\.)?auth_backends|auth_(ldap|http|oauth2|cache)`, config.Refused, "Weft checks passwords and permissions only against its own users"),
-	rule(`auth_mechanisms|ssl_cert_login_\w+|stomp\.ssl_cert_login=true`, config.Refused, "Weft logs clients in only by name and password, never by certificate"),
-	rule(`management\.(oauth_\w+|disable_basic_auth)`, config.Refused, "Weft's HTTP API takes only a name and a password"),
+	rule(`(http_dispatch\.)?auth_backends`, config.Refused, "Weft checks passwords and permissions only against its own users"),
+	rule(`management\.disable_basic_auth`, config.Refused, "Weft's HTTP API takes only a name and a password"),
 	rule(`management\.restrictions\.operator_policy_changes`, config.Refused, "an administrator can always change operator policies"),
-	rule(`credential_validator`, config.Refused, "Weft does not check the strength of new passwords"),
-	rule(`default_users`, config.Refused, "Weft makes no users for new virtual hosts; put them in the definitions"),
-	rule(`default_policies|default_limits`, config.Refused, "new virtual hosts would lack these limits; put operator policies and limits in the definitions"),
+	rule(`credential_validator\.validation_backend`, config.Refused, "Weft does not check the strength of new passwords"),
 	rule(`((web_)?stomp\.)?proxy_protocol`, config.Refused, "Weft does not read the PROXY protocol, so it would take each client for the proxy"),
 	rule(`trust_store|`+tlsOptions+`\.(crl_\w+|psk_identity|cacerts|cert|key)`, config.Refused, "Weft takes certificates only from certfile, keyfile and cacertfile, and checks no revocation list"),
 	rule(`web_stomp\.allow_origins`, config.Refused, "Weft has no list of allowed origins"),
-	rule(`definitions\.(https|tls)`, config.Refused, "Weft reads definitions only from files"),
+	rule(`definitions\.https`, config.Refused, "Weft reads definitions only from files"),
 	rule(`prevent_startup_if_node_was_reset`, config.Refused, "Weft starts on an empty data directory"),
-	rule(`cluster_formation\.(peer_discovery_backend|classic_config|dns|k8s|aws|consul|etcd)`, config.Refused,
-		"Weft does not form a RabbitMQ cluster, so no queue would be replicated; to run one broker in its place, remove the cluster_formation keys"),
+
+	// Without these Weft admits fewer clients, not more. The keys that would turn the backends on are refused above.
+	rule(`auth_(ldap|http|oauth2|cache)|credential_validator|definitions\.tls`, config.Meaningless, "it tunes a backend that Weft does not have"),
+	rule(`auth_mechanisms|ssl_cert_login_\w+|stomp\.ssl_cert_login=true`, config.Unsupported, onlyPasswords),
+	rule(`management\.(oauth_\w+|enable_uaa|uaa_\w+)`, config.Unsupported, "Weft's HTTP API takes only a name and a password"),
+	rule(`default_users`, config.Unsupported, "Weft makes no users for new virtual hosts; put them in the definitions"),
+	rule(`default_policies|default_limits`, config.Unsupported, "new virtual hosts lack these limits; put operator policies and limits in the definitions"),
 
 	rule(tlsOptions+`\.(certfile|keyfile|cacertfile|verify|fail_if_no_peer_cert|versions|ciphers|password)`, config.Meaningless, "no listener uses these TLS options"),
 	rule(tlsOptions+`\.depth`, config.Unsupported, "Weft sets no limit of its own on the length of a chain of certificates"),
 	rule(tlsOptions+`|ssl_handshake_timeout|ssl_allow_poodle_attack`, config.Meaningless, "it tunes Erlang's TLS; Weft never renegotiates, and orders the ciphers itself"),
-	rule(`amqp(10)?_client`, config.Refused, "upstreams and shovels take their TLS options from their URIs; move it there"),
+	rule(`amqp_client\.ssl_options\.(cacert\w+|crl_check|cert(file)?|key(file)?)`, config.Refused, "upstreams and shovels take their certificates from their URIs; move it there"),
+	rule(`amqp(10)?_client`, config.Unsupported, "upstreams and shovels take their TLS options from their URIs"),
 	rule(`password_hashing_module`, config.Unsupported, "new passwords are hashed with SHA-256; imported hashes keep their algorithm"),
 	rule(`anonymous_login_pass|stomp\.(default_user|default_pass|implicit_connect)`, config.Unsupported, "a client with no name can only stand in for guest, from this machine"),
 	rule(`initial_frame_max|consumer_disconnected_timeout|channel_max_per_node|consumer_max_per_channel|(session|link)_max_per_\w+|vhost_max|cluster_(exchange|queue)_limit|runtime_parameters|handshake_timeout`,
 		config.Unsupported, "Weft has its own fixed limit, or none"),
-	rule(`(web_)?mqtt|stream|prometheus`, config.Unsupported, "Weft opens no such port; its metrics are at /metrics on the HTTP port"),
+	rule(`(web_)?mqtt|web_amqp|stream|prometheus`, config.Unsupported, "Weft opens no such port; its metrics are at /metrics on the HTTP port"),
+	rule(`amqp1_0`, config.Unsupported, "Weft serves AMQP 1.0 on every AMQP listener, with its own addresses and settings"),
 	rule(`(web_)?stomp`, config.Unsupported, "Weft's STOMP has ActiveMQ's destinations and settings"),
 	rule(`management\.(path_prefix|cors|csp|hsts|headers|http_log_dir|http)`, config.Unsupported, "the HTTP API has fixed paths, headers and limits"),
 	rule(`management|management_agent|collect_statistics(_interval)?`, config.Meaningless, "Weft always counts, and reads its counters when asked"),
@@ -67,6 +72,23 @@ var rulings = []ruling{
 		`vm_memory_(high_watermark_paging_ratio|calculation_strategy)|memory_monitor_interval|queue_index_\w+|msg_store_\w+|message_store_\w+|classic_queue|`+
 		`lazy_queue_\w+|vhost_restart_strategy|definitions\.hashing`, config.Meaningless, "it tunes RabbitMQ's own workings"),
 	rule(`deprecated_features|product|motd_file|(cluster|node)_tags|(exchange|queue)_types|(message|channel)_interceptors?|federation|shovel|aws|event_exchange|tracing|http_dispatch`, config.Unsupported, "Weft has no such setting"),
+}
+
+// refuseCluster refuses a file for several nodes, which would run as brokers that know nothing of each other.
+func (r *reader) refuseCluster() {
+	const reason = "Weft does not form a RabbitMQ cluster, so no queue would be replicated; to run one broker in its place, remove this key"
+	backend := r.byKey["cluster_formation.peer_discovery_backend"]
+	if backend != nil && !backend.used && !strings.Contains(backend.value, "classic") {
+		r.refuse(r.take(backend.key), reason)
+		return
+	}
+	for i, node := range r.takeUnder("cluster_formation.classic_config.nodes") {
+		if i == 0 {
+			r.note(node, config.Meaningless, "Weft runs as one broker")
+		} else {
+			r.refuse(node, reason)
+		}
+	}
 }
 
 // sweep names each setting that nothing has read.

@@ -12,6 +12,11 @@ import (
 func (r *reader) readUsers() {
 	c := &r.Config
 	c.Catalog.LoopbackUsers = r.loopbackUsers()
+	if !r.offers("PLAIN", "AMQPLAIN") {
+		for _, s := range r.takeUnder("auth_mechanisms") {
+			r.refuse(s, "%s, and the file allows no password", onlyPasswords)
+		}
+	}
 	anonymous := r.take("anonymous_login_user")
 	if anonymous != nil && anonymous.value != "none" && anonymous.value != auth.GuestName {
 		r.note(anonymous, config.Unsupported, "a client with no name can only stand in for guest, so here it is refused")
@@ -37,14 +42,15 @@ func (r *reader) readUsers() {
 	}
 	user.LoopbackOnly = slices.Contains(c.Catalog.Loopback(), user.Name)
 	c.Users, c.VHosts = []auth.UserSpec{user}, []string{vhost}
-	if user.Name == auth.GuestName && user.Password == auth.GuestName && (anonymous == nil || anonymous.value == auth.GuestName) && r.offersAnonymous() {
+	if user.Name == auth.GuestName && user.Password == auth.GuestName && (anonymous == nil || anonymous.value == auth.GuestName) && r.offers("ANONYMOUS") {
 		c.Users = append(c.Users, auth.Anonymous())
 	}
 }
 
-func (r *reader) offersAnonymous() bool {
+// offers reports whether RabbitMQ would offer one of some mechanisms that are among its defaults.
+func (r *reader) offers(mechanisms ...string) bool {
 	return r.anyUnder("auth_mechanisms") == nil || slices.ContainsFunc(r.settings, func(s *setting) bool {
-		return strings.HasPrefix(s.key, "auth_mechanisms.") && s.value == "ANONYMOUS" && r.byKey[s.key] == s
+		return strings.HasPrefix(s.key, "auth_mechanisms.") && slices.Contains(mechanisms, s.value) && r.byKey[s.key] == s
 	})
 }
 
@@ -88,7 +94,7 @@ func (r *reader) loopbackUsers() []string {
 	names := []string{}
 	r.choice(none, "none", "none")
 	for _, s := range settings {
-		if r.flag(s, true) && none == nil {
+		if strings.EqualFold(s.value, "true") && none == nil { // RabbitMQ takes any other word for false.
 			names = append(names, s.after(prefix))
 		}
 	}

@@ -134,8 +134,8 @@ func (r *reader) size(s *setting) int64 {
 // share reads a multiple of the machine's memory, and returns it in bytes.
 func (r *reader) share(s *setting, most float64) int64 {
 	factor, err := strconv.ParseFloat(s.value, 64)
-	if err != nil || math.IsNaN(factor) || factor <= 0 || factor > most {
-		r.refuse(s, "must be a number above 0 and up to %v, such as 0.6", most)
+	if err != nil || math.IsNaN(factor) || factor < 0 || factor > most {
+		r.refuse(s, "must be a number from 0 to %v, such as 0.6", most)
 		return 0
 	}
 	if r.memoryBytes == 0 {
