@@ -11,7 +11,10 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"strconv"
 	"strings"
+
+	"github.com/weftmq/weft/internal/admin/gate"
 )
 
 const maxRefusalBytes = 1 << 20
@@ -25,7 +28,8 @@ type Request struct {
 	Path   []string // The segments, as they are: any name may be one.
 	Query  url.Values
 	Header http.Header
-	Body   []byte // JSON.
+	Body   []byte            // JSON.
+	Warn   func(text string) // If set, it hears of what the request set to no effect.
 }
 
 // RefusedError is an answer that is not a success.
@@ -68,6 +72,11 @@ func (c *Client) Do(ctx context.Context, r Request) (io.ReadCloser, error) {
 	if response.StatusCode >= http.StatusMultipleChoices {
 		defer func() { _ = response.Body.Close() }()
 		return nil, c.refusal(response)
+	}
+	for _, quoted := range response.Header.Values(gate.WarningHeader) {
+		if text, err := strconv.Unquote(quoted); err == nil && r.Warn != nil {
+			r.Warn(text)
+		}
 	}
 	return response.Body, nil
 }

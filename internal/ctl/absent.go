@@ -20,7 +20,6 @@ var absentVerbs = []struct{ verbs, advice string }{
 	{"sync_queue cancel_sync_queue remove_classic_queue_mirroring_from_policies", "queues have no mirrors, and ha-* keys have no effect"},
 	{"eval eval_file exec force_gc environment", "there is no Erlang runtime; `weft config check FILE` shows the settings"},
 	{"encode decode encrypt_conf_value decrypt_conf_value list_ciphers list_hashes", "values are not encrypted; keep a secret in a file or in the environment"},
-	{"enable_feature_flag list_feature_flags list_deprecated_features", "there are no feature flags"},
 	{
 		"set_vm_memory_high_watermark set_disk_free_limit set_log_level activate_free_disk_space_monitoring deactivate_free_disk_space_monitoring",
 		"limits and the log's level are set in the configuration file",

@@ -19,7 +19,7 @@ var (
 	channelItems = slices.Concat(
 		[]column{{"pid", "name", asPID}, {"connection", "connection_details.name", asPID}},
 		fields("name number user vhost transactional confirm consumer_count messages_unacknowledged prefetch_count"),
-		unmeasured("messages_uncommitted acks_uncommitted messages_unconfirmed"),
+		fields("messages_uncommitted acks_uncommitted messages_unconfirmed"),
 	)
 )
 

@@ -88,7 +88,7 @@ func NewCommand() *cobra.Command {
 		{"Policies and parameters:", slices.Concat(policyVerbs, parameterVerbs)},
 		{"Queues, exchanges and connections:", slices.Concat(queueVerbs, connectionVerbs)},
 		{"Definitions:", definitionVerbs}, {"Federation and shovels:", linkVerbs},
-		{"The broker and its network:", slices.Concat(statusVerbs, networkVerbs)},
+		{"The broker and its network:", slices.Concat(statusVerbs, featureVerbs, networkVerbs)},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, v := range group.verbs {

@@ -91,6 +91,6 @@ func importDefinitions(c *call) error {
 	} else if err != nil {
 		return err
 	}
-	c.say("The definitions are imported. The broker's log has any warnings.")
+	c.say("The definitions are imported.")
 	return nil
 }

@@ -16,14 +16,15 @@ var (
 
 	queueItems = slices.Concat(
 		fields(`name durable auto_delete exclusive type state policy operator_policy consumers messages messages_ready
-			messages_unacknowledged message_bytes message_bytes_ready message_bytes_unacknowledged message_bytes_ram`),
+			messages_unacknowledged message_bytes message_bytes_ready message_bytes_unacknowledged message_bytes_ram
+			leader members online`),
 		[]column{
 			argumentsItem, {"effective_policy_definition", "effective_policy_definition", asPropertyList},
 			{"owner_pid", "owner_pid_details.name", asPID},
 		},
 		unmeasured(`pid exclusive_consumer_pid exclusive_consumer_tag messages_ready_ram messages_unacknowledged_ram messages_ram
 			messages_persistent message_bytes_persistent head_message_timestamp disk_reads disk_writes consumer_utilisation
-			consumer_capacity memory leader members online`),
+			consumer_capacity memory`),
 	)
 	exchangeItems = append(fields("name type durable auto_delete internal policy"), argumentsItem)
 	bindingItems  = []column{

@@ -27,6 +27,7 @@ func (c *call) send(r admin.Request, reply any) error {
 	if slices.Contains(r.Path, "") { // The path would mean something else without it.
 		return fail(exitData, "a name must not be empty")
 	}
+	r.Warn = func(text string) { c.warn("%s", text) }
 	body, err := c.client.Do(c.ctx, r)
 	if err != nil {
 		return err

@@ -48,6 +48,7 @@ func (a *API) importDefinitions(r *request) error {
 	for _, warning := range warnings {
 		a.Logger.Warn("the definitions have something without effect", "because", warning.String())
 	}
+	r.warn(mapped(warnings, definitions.Finding.String))
 	return r.done(nil)
 }
 

@@ -10,16 +10,16 @@ import (
 type policies struct {
 	all    func(*catalog.Catalog) []catalog.Policy
 	one    func(c *catalog.Catalog, vhost, name string) (catalog.Policy, bool)
-	store  func(*catalog.Catalog, catalog.Policy) (bool, error)
+	store  func(*catalog.Edit, catalog.Policy) (bool, error)
 	remove func(c *catalog.Catalog, vhost, name string) error
 }
 
 var (
 	userPolicies = policies{
-		(*catalog.Catalog).Policies, (*catalog.Catalog).Policy, (*catalog.Catalog).PutPolicy, (*catalog.Catalog).DeletePolicy,
+		(*catalog.Catalog).Policies, (*catalog.Catalog).Policy, (*catalog.Edit).PutPolicy, (*catalog.Catalog).DeletePolicy,
 	}
 	operatorPolicies = policies{
-		(*catalog.Catalog).OperatorPolicies, (*catalog.Catalog).OperatorPolicy, (*catalog.Catalog).PutOperatorPolicy, (*catalog.Catalog).DeleteOperatorPolicy,
+		(*catalog.Catalog).OperatorPolicies, (*catalog.Catalog).OperatorPolicy, (*catalog.Edit).PutOperatorPolicy, (*catalog.Catalog).DeleteOperatorPolicy,
 	}
 )
 
@@ -55,7 +55,20 @@ func (kind policies) put(a *API, r *request) error {
 	if b.err != nil {
 		return b.err
 	}
-	return r.validated(kind.store(a.Catalog, p))
+	var created bool
+	var warnings []string
+	err := a.Catalog.Update(func(e *catalog.Edit) (err error) {
+		created, err = kind.store(e, p)
+		warnings = e.TakeWarnings()
+		return err
+	})
+	if err == nil {
+		for _, text := range warnings {
+			a.Logger.Warn("a policy has a key without effect", "because", text)
+		}
+		r.warn(warnings)
+	}
+	return r.validated(created, err)
 }
 
 func (kind policies) delete(a *API, r *request) error {

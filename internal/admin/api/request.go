@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/weftmq/weft/internal/admin/gate"
 	"github.com/weftmq/weft/internal/auth"
 	"github.com/weftmq/weft/internal/broker"
 	"github.com/weftmq/weft/internal/catalog"
@@ -55,6 +56,17 @@ func (r *request) stored(created bool, err error) error {
 		return nil
 	}
 	return r.done(err)
+}
+
+// warn tells the client, in headers, what it has set that has no effect. The status and the body stay RabbitMQ's.
+func (r *request) warn(warnings []string) {
+	const maxWarnings, maxChars = 8, 300 // A proxy takes only so much.
+	for _, text := range warnings[:min(len(warnings), maxWarnings)] {
+		r.w.Header().Add(gate.WarningHeader, fmt.Sprintf("%+.*q", maxChars, text))
+	}
+	if more := len(warnings) - maxWarnings; more > 0 {
+		r.w.Header().Add(gate.WarningHeader, fmt.Sprintf(`"the broker's log has %d more warnings"`, more))
+	}
 }
 
 // validated is stored for a policy or a parameter, whose refusal clients know by its first words.

@@ -131,6 +131,9 @@ func challenge(w http.ResponseWriter, reason string) {
 	Refuse(w, http.StatusUnauthorized, "not_authorized", reason)
 }
 
+// WarningHeader holds, as a quoted string, something that a request set to no effect.
+const WarningHeader = "Weft-Warning"
+
 // Refuse answers with an error in the form that RabbitMQ's clients read.
 func Refuse(w http.ResponseWriter, status int, kind, reason string) {
 	w.Header().Set("Content-Type", "application/json")
