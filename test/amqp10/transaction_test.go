@@ -95,3 +95,17 @@ func TestOutcomesMeanTheSameInATransaction(t *testing.T) {
 	in.expectOnly(q)
 	c.receiver("ActiveMQ.DLQ", amqp.ReceiverOptions{Filters: []amqp.LinkFilter{amqp.NewSelectorFilter("JMSDestination = 'queue://" + q + "'")}}).expect("rejected")
 }
+
+func TestRejectedMessageFailsTheCommitOnlyForQpidJMS(t *testing.T) {
+	w := shared(t)
+	for product, want := range map[string]wire.Code{"QpidJMS": wire.CodeRejected, "other": wire.CodeAccepted} {
+		o := raw.Roomy
+		o.Product = product
+		p := open(t, w, o)
+		tx := p.begin()
+		must(t, p.Attach(0, false, newName(), wire.SendUnsettled))
+		p.transfer(wire.Transfer{ID: p.Sent, State: tx.state(nil)}, []byte("not AMQP"))
+		same(t, "the message's outcome", p.outcome().Outcome, wire.CodeRejected)
+		same(t, "the commit of "+product, tx.commit().Outcome, want)
+	}
+}

@@ -42,11 +42,13 @@ type conn struct {
 	mechanism      string
 	container      string // The client's.
 	origin         uint64 // Stands for container in stored messages.
-	failsSeen      bool   // Before it leaves, it marks as failed whatever its application has seen.
-	user           *auth.User
-	destinations   *destination.Conn
-	client         *broker.Client
-	awake          atomic.Pointer[broker.Client]
+	// Before Qpid JMS leaves, it marks as failed whatever its application has seen.
+	// In a transaction it commits without looking at the outcomes of its sends.
+	qpidJMS      bool
+	user         *auth.User
+	destinations *destination.Conn
+	client       *broker.Client
+	awake        atomic.Pointer[broker.Client]
 
 	serving         sync.Mutex // The reader lets go of it only to wait for the client.
 	gone            bool

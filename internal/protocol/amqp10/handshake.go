@@ -181,7 +181,7 @@ func (c *conn) open(fields wire.Value) (err error) {
 		}
 	}
 	product, _ := open.Properties.Lookup("product")
-	c.failsSeen = string(product.Bytes()) == "QpidJMS"
+	c.qpidJMS = string(product.Bytes()) == "QpidJMS"
 	c.container, c.origin = open.Container, xxhash.Sum64String(open.Container)
 	c.peerFrameBytes = int(min(open.MaxFrameBytes, maxOutgoingFrameBytes))
 	c.sessions, c.transactions = map[uint16]*session{}, map[uint64]*transaction{}

@@ -98,7 +98,7 @@ func (s *session) detach(fields wire.Value) error {
 		return nil
 	}
 	s.conn.catchUp()
-	if l.outlet != nil && s.conn.failsSeen {
+	if l.outlet != nil && s.conn.qpidJMS {
 		l.outlet.defaultOutcome = wire.State{Outcome: wire.CodeReleased}
 	}
 	l.stop()

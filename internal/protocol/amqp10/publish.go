@@ -34,10 +34,13 @@ func (in *inlet) receive(payload []byte) {
 	if in.current.transactional && in.kind <= toAnyNode {
 		state = inTransaction(in.current.transaction, state)
 	}
-	if !in.current.settled {
-		in.answer(in.current, state)
-	} else if !errors.Is(err, destination.ErrGone) { // A requester that has left is no reason to lose the responder.
+	in.answer(in.current, state)
+	switch c := in.session.conn; {
+	case errors.Is(err, destination.ErrGone): // A requester that has left is no reason to lose the responder.
+	case in.current.settled:
 		in.fail(err)
+	case in.current.transactional && c.qpidJMS:
+		c.spoil(in.current.transaction, err)
 	}
 }
 

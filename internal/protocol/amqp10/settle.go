@@ -233,7 +233,7 @@ func (c *conn) verdictOf(state *wire.State, literal bool) broker.Verdict {
 // releaseUnseen precedes an orderly end. What Qpid JMS leaves unsettled then was
 // only prefetched, and must not look redelivered to the next consumer.
 func (s *session) releaseUnseen() {
-	if !s.conn.failsSeen || s.broker == nil {
+	if !s.conn.qpidJMS || s.broker == nil {
 		return
 	}
 	s.conn.flush()

@@ -40,7 +40,7 @@ var (
 	errLinkClosed    = errors.New("its link had been closed")
 )
 
-// spoil keeps a transaction from committing without a message whose sender gets no outcome for it.
+// spoil keeps a transaction from committing without a message whose sender does not learn of its refusal.
 func (c *conn) spoil(number uint64, cause error) {
 	if t := c.transactions[number]; t != nil && t.spoilt == nil {
 		t.spoilt = fail(wire.TransactionRollback, "one of the transaction's messages was refused: %v", cause)

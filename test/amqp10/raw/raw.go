@@ -15,6 +15,7 @@ import (
 type Options struct {
 	FrameBytes, Window uint32 // The largest frame that it takes, and how many.
 	IdleMillis         uint32
+	Product            string
 }
 
 // Roomy is options that limit nothing.
@@ -34,6 +35,9 @@ type Conn struct {
 func Open(socket net.Conn, o Options) (*Conn, error) {
 	c := &Conn{Conn: socket, Options: o}
 	open := wire.Open{Container: socket.LocalAddr().String(), MaxFrameBytes: o.FrameBytes, IdleMillis: o.IdleMillis}
+	if o.Product != "" {
+		open.Properties = wire.Append(nil, wire.Map{{Key: wire.Symbol("product"), Value: o.Product}})
+	}
 	begin := wire.Begin{IncomingWindow: o.Window, OutgoingWindow: Roomy.Window, HandleMax: 255}
 	err := c.exchange(wire.SASLHeader, wire.CodeOutcome, wire.Compose(wire.CodeInit, wire.Symbol("PLAIN"), []byte("\x00guest\x00guest")))
 	if err == nil {
