@@ -36,6 +36,7 @@ type party interface {
 
 var parties = map[string]func(t *testing.T, b broker) party{
 	"amqp":     func(t *testing.T, b broker) party { return dialAMQP(t, "guest:guest@"+b.auto) },
+	"amqp10":   func(t *testing.T, b broker) party { return dialAMQP10(t, b.auto) },
 	"openwire": func(t *testing.T, b broker) party { return &jmsParty{s: connect(t, b.url, autoAck)} },
 	"stomp":    func(t *testing.T, b broker) party { return stompParty{dialSTOMP(t, b.stomp)} },
 }
