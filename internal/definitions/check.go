@@ -1,6 +1,7 @@
 package definitions
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/weftmq/weft/internal/broker"
@@ -24,9 +25,7 @@ type Summary struct {
 func Check(draft *catalog.Edit, files []*File) Summary {
 	im := &importer{atStart: true}
 	_ = im.plan(draft, files) // Its problems are in im.
-	if _, err := im.finish(broker.CheckTopology(im.topologies())); err != nil && len(im.problems) == 0 {
-		im.refuse(Place{}, "%v", err)
-	}
+	im.checkTopologies()
 	s := Summary{ClusterName: draft.ClusterName(), Problems: im.problems, Warnings: im.warnings}
 	for _, h := range im.order {
 		s.Queues, s.Exchanges, s.Bindings = s.Queues+len(h.Queues), s.Exchanges+len(h.Exchanges), s.Bindings+len(h.Bindings)
@@ -67,4 +66,30 @@ func Check(draft *catalog.Edit, files []*File) Summary {
 	slices.Sort(s.Peers)
 	s.Peers = slices.Compact(s.Peers)
 	return s
+}
+
+// checkTopologies finds several problems, where the broker stops at its first:
+// it tries again with a sound entry in the place of each one at fault.
+func (im *importer) checkTopologies() {
+	topologies := im.topologies()
+	for range maxListed {
+		err := broker.CheckTopology(topologies)
+		var refused *broker.ImportError
+		if !errors.As(err, &refused) {
+			return
+		}
+		at := im.placeOf(refused)
+		if slices.ContainsFunc(im.problems, func(f Finding) bool { return f.Place == at && f.Reason == refused.Err.Error() }) {
+			return // It is the name, or the number of entries, which nothing can stand in for.
+		}
+		im.refuse(at, "%v", refused.Err)
+		switch t, i := topologies[refused.Topology], refused.Index; refused.Section {
+		case "exchanges":
+			t.Exchanges[i] = broker.ExchangeSpec{Name: t.Exchanges[i].Name, Type: "fanout"}
+		case "queues":
+			t.Queues[i] = broker.QueueSpec{Name: t.Queues[i].Name}
+		default:
+			t.Bindings[i] = broker.Binding{Source: "amq.fanout", Target: broker.Target{Kind: broker.ToExchange, Name: "amq.direct"}}
+		}
+	}
 }
