@@ -32,6 +32,7 @@ func (n *Node) startFinder() {
 func (n *Node) setLinks(cfg config.Config, live liveSettings) {
 	n.linkTLS = live.linkTLS
 	n.network.Endpoint().SetSecrets(secrets(cfg))
+	n.network.Endpoint().Advertise(cfg.Advertise)
 	n.finder.Configure(n.announcements(cfg), live.searches)
 }
 

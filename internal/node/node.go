@@ -104,7 +104,6 @@ func (n *Node) start(cfg config.Config) error {
 	}
 	// Last, so that a broker that cannot start never shows itself to the network.
 	n.startFinder()
-	n.network.Endpoint().Advertise(cfg.Advertise)
 	n.setLinks(cfg, live)
 	return nil
 }

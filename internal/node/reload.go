@@ -44,7 +44,6 @@ func (n *Node) Reload(cfg config.Config) error {
 		}
 	}
 	n.serverTLS.Store(&live.serverTLS)
-	n.network.Endpoint().Advertise(cfg.Advertise)
 	n.setLinks(cfg, live)
 	n.warnOfRemovals(cfg)
 	n.applied = cfg
