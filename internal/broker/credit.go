@@ -69,16 +69,19 @@ func (t *Transaction) Judge(s *Session, tags []uint64, v Verdict) {
 }
 
 func (t *settler) judge(j judgement) {
-	v := &j.verdict
+	v, shunned := &j.verdict, map[*Consumer][]queue.Entry{}
 	for i := range j.items {
 		h := &j.items[i]
 		if v.Shunned {
-			h.consumer.queue.Shun(h.consumer.handle, []queue.Entry{h.entry})
+			shunned[h.consumer] = append(shunned[h.consumer], h.entry)
 		}
 		if v.Edit != nil {
 			h.consumer.queue.Rewrite(&h.entry, v.Edit)
 		}
 		h.entry.Redelivered = h.entry.Redelivered || v.Fate == Declined
+	}
+	for c, entries := range shunned {
+		c.queue.Shun(c.handle, entries)
 	}
 	switch v.Fate {
 	case Declined:

@@ -239,3 +239,34 @@ func TestASendersNumbersWrap(t *testing.T) {
 	same(t, "the count and the credit", [2]uint32{flow.Count, flow.Credit}, [2]uint32{2, 2044})
 	connect(t, w).from(q).expectOnly(q, "a", "b", "c", "d")
 }
+
+func TestManyUndeliverableMessagesStayAwayFromTheirLink(t *testing.T) {
+	t.Parallel()
+	const batch = 5000 // More than the queue remembers before it prunes.
+	p := open(t, serveArtemis(t), raw.Roomy)
+	must(t, errors.Join(p.Attach(0, false, "work", wire.SendSettled), p.Attach(1, true, "work", wire.SendUnsettled)))
+	payload, count := raw.Message(false, []byte("body")), uint32(0)
+	drain := func() int {
+		got, flow := p.untilFlow(wire.Flow{HasHandle: true, Handle: 1, Count: count, Credit: 3 * batch, Drain: true})
+		for !flow.Drain { // The sender's credit comes in flows too.
+			f, err := p.Next(nil)
+			must(t, errors.Join(err, raw.Ending(&f)))
+			if got = append(got, f.Payload...); f.Code == wire.CodeFlow {
+				must(t, flow.Parse(f.Fields))
+			}
+		}
+		count = flow.Count
+		return bytes.Count(got, []byte("body"))
+	}
+	for round := range uint32(2) {
+		var frames []byte
+		for ; p.Sent < (round+1)*batch; p.Sent++ {
+			frames = append((&wire.Transfer{ID: p.Sent, Settled: true}).Append(frames, 0, len(payload)), payload...)
+		}
+		p.write(frames)
+		same(t, "the number delivered", drain(), batch)
+		d := wire.Disposition{Receiver: true, Last: p.Received - 1, Settled: true, State: wire.Append(nil, wire.Compose(wire.CodeModified, false, true))}
+		p.write(d.Append(nil, 0))
+	}
+	same(t, "the number delivered again", drain(), 0)
+}
