@@ -22,8 +22,10 @@ const (
 	DefaultAMQPPort = 5672
 	// MaxMessageBytes is the highest message size that can be configured.
 	MaxMessageBytes = 128 << 20
-	// The bounds on the size of an AMQP 0-9-1 frame.
-	LeastFrameBytes, MostFrameBytes = 4 << 10, 16 << 20
+	// LeastFrameBytes is the smallest size that AMQP 0-9-1 allows for frames.
+	LeastFrameBytes = 4 << 10
+	// MostFrameBytes is the highest frame size that can be configured.
+	MostFrameBytes = 16 << 20
 	// Never is a timeout that does not run out.
 	Never time.Duration = -1
 )
