@@ -28,14 +28,14 @@ func TestABadFileChangesNothingAndAnUnreachableUpstreamIsNotBad(t *testing.T) {
 	}
 
 	bad := strings.NewReplacer(`"shop"`, `"new"`, `"s3cret"`, `"other"`, `"destination": "events"`, `"destination": "evnts"`).Replace(good)
-	const named = `:19: binding from "amq.topic" to "evnts"`
+	const named = `19: binding from "amq.topic" to "evnts"`
 	status, reply, err := ann.try("POST", "definitions", bad)
 	if err != nil || status != http.StatusBadRequest || !strings.Contains(strings.ReplaceAll(reply, `\`, ""), named) {
 		t.Errorf("through the API: %d %s, %v", status, reply, err)
 	}
 	must(t, s.Stop())
 	s.write("d.json", bad)
-	if err := s.Start(); err == nil || !strings.Contains(err.Error(), "d.json"+named) {
+	if err := s.Start(); err == nil || !strings.Contains(err.Error(), "d.json:"+named) {
 		t.Errorf("at the start: %v", err)
 	}
 	s.write("d.json", "{}")
