@@ -94,3 +94,15 @@ func TestAShovelWithNoReconnectDelayWaitsToBeRestarted(t *testing.T) {
 	s.api(http.MethodDelete, "shovels/vhost/{v}/s/restart", nil)
 	s.consume("new", 0).expect("1")
 }
+
+func TestAShovelDeletesItselfAfterItsDuration(t *testing.T) {
+	t.Parallel()
+	s := serve(t, "alone")
+	local := "amqp:///" + s.vhost
+	s.shovel("s", object{"src-uri": local, "src-queue": "old", "dest-uri": local, "dest-queue": "new", "src-delete-after-duration": 1})
+	s.awaitNoShovel()
+	s.send("", "old", "left")
+	if left, moved := s.depth("old"), s.depth("new"); left != 1 || moved != 0 {
+		t.Errorf("%d messages were moved and %d left", moved, left)
+	}
+}

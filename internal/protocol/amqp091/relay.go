@@ -50,7 +50,7 @@ type placeTeller struct{ last broker.Place }
 func (t *placeTeller) tell(properties []byte, place broker.Place) []byte {
 	const headerBytes = 64
 	var p wire.Properties
-	_ = p.Parse(properties) // Properties that do not parse count as none.
+	_ = p.Parse(properties)                          // Properties that do not parse count as none.
 	_, mistakable := p.Headers().Lookup(PlaceHeader) // A publisher in another protocol may have set it.
 	implied := place == NextPlace(t.last)
 	if t.last = place; implied && !mistakable {
