@@ -62,11 +62,12 @@ func (f *settingsFlags) read() (report *config.Report, err error) {
 	} else if f.data != "" {
 		report.Config.DataDir = f.data
 	}
-	if slices.Contains(f.definitions, "") {
+	switch {
+	case slices.Contains(f.definitions, ""):
 		return nil, errors.New("--definitions is empty")
-	} else if f.definitions != nil && report.Format == config.Definitions {
+	case f.definitions != nil && report.Format == config.Definitions:
 		report.Config.Catalog.Definitions = append(report.Config.Catalog.Definitions, f.definitions...)
-	} else if f.definitions != nil {
+	case f.definitions != nil:
 		report.Config.Catalog.Definitions = f.definitions
 	}
 	if report.Config, err = report.Config.Offset(f.portOffset); err != nil {
