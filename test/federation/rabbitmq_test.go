@@ -31,7 +31,9 @@ func TestWithRabbitMQ(t *testing.T) {
 		})
 	}
 
-	run("both leave the same traces", func(t *testing.T, rabbit, weft *site) {
+	// Not beside the pair: RabbitMQ restarts an upstream's namesakes in every virtual host, and fails if two requests do so at once.
+	t.Run("both leave the same traces", func(t *testing.T) {
+		rabbit, weft := (&site{t: t, amqp: r.AMQP, http: r.HTTP}).sibling(), on(t, w)
 		want := traces(rabbit, rabbit.sibling())
 		for name, got := range map[string]string{"downstream": traces(rabbit.sibling(), weft), "upstream": traces(weft.sibling(), rabbit.sibling())} {
 			if got != want {
