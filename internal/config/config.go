@@ -35,6 +35,7 @@ type Config struct {
 	Name            string // Empty: made from the host name.
 	DataDir         string
 	VHosts          []string
+	Cell            Cell
 	Listen          Listen
 	TLS             TLS // For Listen.AMQPS. Its CA, if any, must have signed clients' certificates.
 	Listeners       []Listener
