@@ -1,7 +1,7 @@
 // Package harness runs real brokers as child processes on loopback, for
 // black-box tests and for measurements: `weft serve`, and RabbitMQ beside it.
 //
-// A test package calls Main from its TestMain, and Serve for each broker.
+// A test package calls Main from its TestMain, and Serve for each broker or ServeCell for each cell.
 package harness
 
 import (
