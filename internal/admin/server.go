@@ -13,6 +13,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -36,6 +37,9 @@ const (
 	networkPath = "/api/network"
 )
 
+// ownSections are the parts of /api/ that RabbitMQ does not have.
+var ownSections = []string{"", "network", "cell", "backup"}
+
 // Source is the broker that the routes report on.
 type Source interface {
 	// Ready reports whether every listener accepts.
@@ -56,10 +60,12 @@ type Stats struct {
 type Options struct {
 	Source     Source
 	Gate       *gate.Gate
-	API        http.Handler           // For every path under /api/ but the network's. May be nil.
-	Collectors []prometheus.Collector // Of more metrics.
-	TLS        *tls.Config            // Nil for plain HTTP.
-	Leaver     Leaver                 // May be nil.
+	API        http.Handler                // For every path under /api/ but those of ownSections. May be nil.
+	Collectors []prometheus.Collector      // Of more metrics.
+	TLS        *tls.Config                 // Nil for plain HTTP.
+	Leaver     Leaver                      // May be nil.
+	Cell       Cell                        // Nil on a single broker.
+	Backup     func() (*store.Copy, error) // May be nil.
 	Version    string
 	Logger     *slog.Logger
 }
@@ -132,10 +138,12 @@ func routes(opts Options) http.Handler {
 	if opts.Leaver != nil {
 		routeLeaving(mux, opts.Gate, opts.Leaver)
 	}
+	routeCell(mux, opts)
+	routeBackup(mux, opts)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		// Not through the mux, which cleans paths and takes the virtual host "%2F" for a separator.
 		section, _, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/api/"), "/")
-		if opts.API != nil && section != "" && section != "network" {
+		if opts.API != nil && !slices.Contains(ownSections, section) {
 			if !refusesChange(w, r, opts.Leaver) {
 				opts.API.ServeHTTP(w, r)
 			}

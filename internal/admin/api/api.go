@@ -18,6 +18,7 @@ import (
 	"github.com/weftmq/weft/internal/auth"
 	"github.com/weftmq/weft/internal/broker"
 	"github.com/weftmq/weft/internal/catalog"
+	"github.com/weftmq/weft/internal/cell"
 	"github.com/weftmq/weft/internal/federation"
 	"github.com/weftmq/weft/internal/message"
 )
@@ -29,6 +30,7 @@ type Options struct {
 	Catalog    *catalog.Catalog
 	Federation Federation
 	Node       Node
+	Cell       Cell // Nil on a single broker.
 	Logger     *slog.Logger
 
 	Name, Version    string // The broker's.
@@ -54,6 +56,11 @@ type Node interface {
 	Ready() bool
 	Listeners() []Listener
 	Resources() Resources
+}
+
+// Cell is the nodes that act as this broker.
+type Cell interface {
+	Status() cell.Status
 }
 
 // Listener is one protocol on one port.
