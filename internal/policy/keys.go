@@ -41,8 +41,8 @@ type key struct {
 }
 
 const (
-	notMirrored   = "Weft does not mirror queues, and neither does RabbitMQ 4"
-	notReplicated = "a queue lives on the broker where it is declared"
+	notMirrored   = "a single broker keeps one copy, and a cell (weft serve --cell) replicates every durable queue with no policy"
+	notReplicated = "a queue lives on the broker where it is declared, and so on every node if that is a cell"
 	alwaysPaged   = "every queue keeps only its head in memory"
 	noStreams     = "Weft has no streams"
 
