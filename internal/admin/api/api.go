@@ -18,7 +18,6 @@ import (
 	"github.com/weftmq/weft/internal/auth"
 	"github.com/weftmq/weft/internal/broker"
 	"github.com/weftmq/weft/internal/catalog"
-	"github.com/weftmq/weft/internal/cell"
 	"github.com/weftmq/weft/internal/federation"
 	"github.com/weftmq/weft/internal/message"
 )
@@ -58,11 +57,6 @@ type Node interface {
 	Resources() Resources
 }
 
-// Cell is the nodes that act as this broker.
-type Cell interface {
-	Status() cell.Status
-}
-
 // Listener is one protocol on one port.
 type Listener struct {
 	Protocol     string // As RabbitMQ names it: amqp, amqp/ssl, http, https.
@@ -80,7 +74,7 @@ type Resources map[string]int64
 // API is an http.Handler for the paths below /api/.
 type API struct {
 	Options
-	node    string // The broker's name in the form of an Erlang node's, which tools take apart.
+	node    string // The broker's name, or in a cell this node's, as nodeName gives it.
 	started time.Time
 	meter   meter
 	stop    chan struct{}
@@ -91,7 +85,10 @@ var _ http.Handler = (*API)(nil)
 
 // New returns an API that takes samples for its rates until it is closed.
 func New(o Options) *API {
-	a := &API{Options: o, node: "weft@" + o.Name, started: time.Now(), stop: make(chan struct{})}
+	a := &API{Options: o, node: nodeName(o.Name), started: time.Now(), stop: make(chan struct{})}
+	if o.Cell != nil {
+		a.node = nodeName(o.Cell.Status().Node)
+	}
 	pause := a.meter.take(a.readAll)
 	a.running.Go(func() { a.keepSampling(pause) })
 	return a

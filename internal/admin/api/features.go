@@ -12,7 +12,7 @@ var featureFlags = map[string]string{
 	"detailed_queues_endpoint":  "The route queues/detailed",
 	"drop_unroutable_metric":    "Messages that no queue takes are counted",
 	"implicit_default_bindings": "Each queue is bound to the default exchange by its name",
-	"quorum_queue":              "Queues of the type quorum, each with one replica",
+	"quorum_queue":              "Queues of the type quorum, with a replica on each node of a cell",
 	"user_limits":               "Limits on a user's connections and channels",
 	"virtual_host_metadata":     "A virtual host's description, tags and default queue type",
 }
@@ -42,7 +42,7 @@ type deprecation struct {
 }
 
 var deprecations = []deprecation{
-	{"classic_queue_mirroring", "A policy's ha-mode has no effect", false, func(a *API, r *request) bool {
+	{"classic_queue_mirroring", "A policy's ha-mode has no effect; a cell replicates every durable queue", false, func(a *API, r *request) bool {
 		return slices.ContainsFunc(a.Catalog.Policies(), func(p catalog.Policy) bool { return r.lists(p.VHost) && p.Definition["ha-mode"] != nil })
 	}},
 	{"global_qos", "One prefetch limit for all of a channel's consumers", true, func(a *API, r *request) bool {

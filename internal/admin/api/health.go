@@ -20,10 +20,7 @@ func (r *request) unhealthy(reason string, details ...field) error {
 }
 
 func (a *API) checkServing(r *request) error {
-	switch {
-	case !r.selects("node", a.node):
-		return errNotFound
-	case !a.Node.Ready():
+	if !a.Node.Ready() {
 		return r.unhealthy("the broker is starting or stopping")
 	}
 	return r.healthy()
@@ -67,9 +64,6 @@ func (a *API) checkVHosts(r *request) error {
 	}
 	return r.healthy()
 }
-
-// checkQuorum passes because no queue has replicas that need this broker's vote.
-func (*API) checkQuorum(r *request) error { return r.healthy(field{"reason", "single node cluster"}) }
 
 func (a *API) checkPort(r *request) error {
 	port, err := strconv.Atoi(r.named("port"))

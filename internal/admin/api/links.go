@@ -26,7 +26,7 @@ func (a *API) listLinksIf(r *request, wanted func(federation.LinkStatus) bool) e
 }
 
 func (a *API) restartLink(r *request) error {
-	if !r.selects("node", a.node) || !r.enters(r.named("vhost")) {
+	if !a.namesThisNode(r) || !r.enters(r.named("vhost")) {
 		return errNotFound
 	}
 	return r.restarted(a.Federation.RestartLink(r.named("vhost"), r.named("id")))

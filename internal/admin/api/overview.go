@@ -36,7 +36,7 @@ func (*API) listExtensions(r *request) error { return r.reply([]object{}) }
 
 func (*API) loginSettings(r *request) error { return r.reply(object{{"oauth_enabled", false}}) }
 
-// rebalance has nothing to move: no queue has a leader.
+// rebalance has nothing to move: no queue has a leader of its own.
 func (*API) rebalance(r *request) error { return r.done(nil) }
 
 func (a *API) overview(r *request) error {
@@ -109,13 +109,4 @@ func runnableGoroutines() int64 {
 	runnable := []metrics.Sample{{Name: "/sched/goroutines/runnable:goroutines"}}
 	metrics.Read(runnable)
 	return int64(runnable[0].Value.Uint64())
-}
-
-func (a *API) listNodes(r *request) error { return list(r, []object{a.nodeRow()}, nil, asIs) }
-
-func (a *API) getNode(r *request) error {
-	if !r.selects("node", a.node) {
-		return errNotFound
-	}
-	return r.reply(a.nodeRow())
 }

@@ -52,8 +52,9 @@ func (a *API) queueRow(row object, r *request, q listedQueue) object {
 	if report.Owner != nil {
 		row = row.with("owner_pid_details", connectionDetails(report.Owner))
 	}
-	if report.Type == quorumType { // This broker holds the only replica.
-		row = row.with("leader", a.node).with("members", []any{a.node}).with("online", []any{a.node})
+	if report.Type == quorumType {
+		members, online := a.replicas(r)
+		row = row.with("leader", a.node).with("members", members).with("online", online)
 	}
 	if report.DeliveryLimit >= 0 {
 		row = row.with("delivery_limit", report.DeliveryLimit)

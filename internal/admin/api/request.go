@@ -11,6 +11,7 @@ import (
 	"github.com/weftmq/weft/internal/auth"
 	"github.com/weftmq/weft/internal/broker"
 	"github.com/weftmq/weft/internal/catalog"
+	"github.com/weftmq/weft/internal/cell"
 )
 
 // request is one call of a route by a user who may call it.
@@ -19,6 +20,7 @@ type request struct {
 	w     http.ResponseWriter
 	user  *auth.User // Nil on a route that needs no login.
 	query url.Values
+	cell  cell.Status // Once it has been asked for.
 }
 
 // named returns a part of the path, or "" if the route has no such part.

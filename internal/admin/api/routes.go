@@ -20,7 +20,7 @@ var routes = []route{
 
 	{"GET aliveness-test/{vhost}", member, (*API).checkAliveness},
 	{"GET healthchecks/node", management, (*API).checkServing},
-	{"GET healthchecks/node/{node}", management, (*API).checkServing},
+	{"GET healthchecks/node/{node}", management, (*API).checkNode},
 	{"GET health/checks/alarms", management, (*API).checkAlarms},
 	{"GET health/checks/local-alarms", management, (*API).checkAlarms},
 	{"GET health/checks/certificate-expiration/{within}/{unit}", management, (*API).checkCertificates},

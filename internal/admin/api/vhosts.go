@@ -80,8 +80,8 @@ func (a *API) deleteVHost(r *request) error {
 func (a *API) startVHost(r *request) error {
 	if a.namesMissingVHost(r) {
 		return errNotFound
-	} else if !r.selects("node", a.node) {
-		return badRequest("the only node is %s", a.node)
+	} else if !a.namesThisNode(r) {
+		return badRequest("virtual hosts run only on %s", a.node)
 	}
 	return r.done(nil)
 }
