@@ -14,10 +14,10 @@ var absentVerbs = []struct{ verbs, advice string }{
 	{"reset force_reset", "stop the broker, and remove its data directory"},
 	{
 		"join_cluster update_cluster_nodes rename_cluster_node change_cluster_node_type force_boot force_standalone_khepri_boot await_online_nodes",
-		"brokers join a network by the links in their configuration, in any order; `weft network` shows them",
+		"brokers join a network by the links in their configuration, in any order; `weft network` shows them. For replicas, see `weft ctl help cell`",
 	},
-	{"forget_cluster_node", "use `weft ctl forget BROKER` for a broker that is gone, or `weft ctl drain` for one that runs"},
-	{"sync_queue cancel_sync_queue remove_classic_queue_mirroring_from_policies", "queues have no mirrors, and ha-* keys have no effect"},
+	{"forget_cluster_node", "use `weft ctl forget BROKER` for a broker that is gone, `weft ctl drain` for one that runs, or `weft ctl cell remove NAME` for a node of a cell"},
+	{"sync_queue cancel_sync_queue remove_classic_queue_mirroring_from_policies", "ha-* keys have no effect; a cell replicates every durable queue, and its nodes catch up by themselves"},
 	{"eval eval_file exec force_gc environment", "there is no Erlang runtime; `weft config check FILE` shows the settings"},
 	{"encode decode encrypt_conf_value decrypt_conf_value list_ciphers list_hashes", "values are not encrypted; keep a secret in a file or in the environment"},
 	{

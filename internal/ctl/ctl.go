@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -23,12 +24,15 @@ const (
 	defaultTimeout = time.Minute
 	longTimeout    = 5 * time.Minute
 	noTimeout      = time.Duration(math.MaxInt64)
+
+	brokerGroup = "The broker, its cell and its network:"
 )
 
 // verb is one subcommand.
 type verb struct {
 	// usage is the name and the arguments: REQUIRED, [OPTIONAL] and [MANY...].
 	usage   string
+	parent  string // The words before usage, with a space after each.
 	summary string
 	run     func(*call) error
 	flags   func(*pflag.FlagSet)
@@ -88,13 +92,14 @@ func NewCommand() *cobra.Command {
 		{"Policies and parameters:", slices.Concat(policyVerbs, parameterVerbs)},
 		{"Queues, exchanges and connections:", slices.Concat(queueVerbs, connectionVerbs)},
 		{"Definitions:", definitionVerbs}, {"Federation and shovels:", linkVerbs},
-		{"The broker and its network:", slices.Concat(statusVerbs, featureVerbs, networkVerbs)},
+		{brokerGroup, slices.Concat(statusVerbs, featureVerbs, networkVerbs)},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, v := range group.verbs {
 			root.AddCommand(v.command(o, group.title))
 		}
 	}
+	root.AddCommand(cellCommand(o, brokerGroup))
 	return root
 }
 
@@ -172,9 +177,9 @@ func (v verb) checkCount(given int) error {
 	words := strings.Fields(v.usage)[1:]
 	switch required := len(words) - strings.Count(v.usage, "["); {
 	case given < required:
-		return fail(exitUsage, "not enough arguments; usage: weft ctl %s", v.usage)
+		return fail(exitUsage, "not enough arguments; usage: weft ctl %s", v.parent+v.usage)
 	case given > len(words) && !strings.HasSuffix(v.usage, "...]"):
-		return fail(exitUsage, "too many arguments; quote any that holds a space. Usage: weft ctl %s", v.usage)
+		return fail(exitUsage, "too many arguments; quote any that holds a space. Usage: weft ctl %s", v.parent+v.usage)
 	}
 	return nil
 }
@@ -189,8 +194,15 @@ func (c *call) checkNode() error {
 	if err != nil {
 		return fmt.Errorf("%w (%s)", err, advice)
 	}
-	if node != c.node && node != "weft@"+c.node {
+	wanted := "weft@" + strings.TrimPrefix(c.node, "weft@")
+	if node == wanted {
+		return nil
+	}
+	// Any node of a cell stands for the whole, whether or not it is well.
+	if err := c.get(nil, "healthchecks", "node", wanted); notFound(err) {
 		return fail(exitUnavailable, "the broker at %s is %s, not %s: %s", c.client, node, c.node, advice)
+	} else if err != nil && !refused(err, http.StatusServiceUnavailable) {
+		return err
 	}
 	return nil
 }

@@ -16,7 +16,7 @@ const startupPoll = 100 * time.Millisecond
 
 var statusVerbs = []verb{
 	{usage: "status", summary: "Show the broker's version, resources, alarms, totals and listeners", run: status},
-	{usage: "cluster_status", summary: "Show the site's name and the network's brokers", run: clusterStatus},
+	{usage: "cluster_status", summary: "Show the site's name, the cell's nodes and the network's brokers", run: clusterStatus},
 	{usage: "ping", summary: "Check that the broker answers; needs no login", run: func(c *call) error {
 		c.say("Will ping %s.", c.client)
 		if err := c.get(new(string), "version"); err != nil {
@@ -152,13 +152,25 @@ func clusterStatus(c *call) error {
 	if err != nil {
 		return err
 	}
+	own, err := c.rows(fields("name running"), "nodes") // This broker, or the nodes of its cell.
+	if err != nil {
+		return err
+	}
 	all, running, absent := []string{}, []string{}, []string{}
-	for _, broker := range network.Brokers {
-		name := "weft@" + broker.Name
-		if all = append(all, name); broker.Reachable {
+	add := func(name string, reachable bool) {
+		if all = append(all, name); reachable {
 			running = append(running, name)
 		} else {
 			absent = append(absent, name)
+		}
+	}
+	for _, broker := range network.Brokers {
+		if broker.Name != network.Self || !broker.Reachable || broker.Hops > 0 {
+			add("weft@"+broker.Name, broker.Reachable)
+			continue
+		}
+		for _, n := range own {
+			add(plain(n["name"]), n["running"] == true)
 		}
 	}
 	if c.formatter == "json" {
