@@ -228,3 +228,12 @@ var table = []access{
 	{pattern: "DELETE shovels/vhost/{vhost}/{name}/restart", allowed: admin | monitor, excused: outsideAdmin | outsideMonitor},
 	{pattern: "DELETE shovels/vhost/{vhost}/{name}", allowed: admins, onRabbitMQ: monitors, before: "PUT parameters/shovel/sealed/thing " + shovelBody},
 }
+
+// ownTable holds the routes that RabbitMQ lacks. A single broker answers 404 to whoever may ask about a cell.
+var ownTable = []access{
+	{pattern: "GET cell", allowed: monitors, status: 404},
+	{pattern: "PUT cell/nodes/{name}", allowed: admins, status: 404, body: `{"address":"127.0.0.1:1"}`},
+	{pattern: "DELETE cell/nodes/{name}", allowed: admins, status: 404},
+	{pattern: "POST cell/transfer-leader", allowed: admins, status: 404},
+	{pattern: "GET backup", allowed: admins},
+}

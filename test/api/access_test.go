@@ -32,8 +32,11 @@ func TestEveryRouteIsInTheAccessTable(t *testing.T) {
 func TestAccess(t *testing.T) { testAccess(weft(t)) }
 
 func testAccess(s site) {
-	st := setStage(s)
-	for _, row := range table {
+	st, rows := setStage(s), table
+	if !s.rabbitMQ {
+		rows = slices.Concat(ownTable, table)
+	}
+	for _, row := range rows {
 		s.t.Run(row.pattern, func(t *testing.T) { st.play(t, row) })
 	}
 }
