@@ -36,6 +36,8 @@ require (
 
 require github.com/Azure/go-amqp v1.7.0
 
+require go.etcd.io/raft/v3 v3.7.0 // indirect
+
 require (
 	github.com/rogpeppe/go-internal v1.16.0
 	golang.org/x/tools v0.53.0 // indirect

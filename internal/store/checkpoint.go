@@ -124,8 +124,11 @@ func (s *snapshot) write(db *database, tx *bolt.Tx) error {
 		return err
 	}
 	at := s.applied
-	return db.put(tx.Bucket(bucketMeta), keyPosition,
-		appendVarints(nil, int64(at.segment), int64(at.offset), int64(at.index), int64(s.highestList)))
+	value := appendVarints(nil, int64(at.segment), int64(at.offset), int64(at.index), int64(s.highestList))
+	if at.term != 0 {
+		value = appendVarints(value, int64(at.term))
+	}
+	return db.put(tx.Bucket(bucketMeta), keyPosition, value)
 }
 
 func writeChanges(db *database, b *bolt.Bucket, changes []change) error {
@@ -233,7 +236,9 @@ func (x *index) load(tx *bolt.Tx) error {
 	defer releaseMapped(tx)
 	err := x.loadBucket(tx, bucketMeta, func(_ []byte, d *decoder) {
 		x.applied = position{segment: segmentID(d.varint()), offset: uint32(d.varint()), index: uint64(d.varint())}
-		x.highestList = ListID(d.varint())
+		if x.highestList = ListID(d.varint()); d.more() {
+			x.applied.term = uint64(d.varint())
+		}
 	})
 	if err != nil {
 		return err

@@ -1,6 +1,9 @@
 package store
 
-import "sync"
+import (
+	"cmp"
+	"sync"
+)
 
 // maxMergedLazyBytes bounds the lazy batches that share one record.
 const maxMergedLazyBytes = 64 << 10
@@ -12,6 +15,31 @@ type request struct {
 	lazy   bool   // The batch is the store's own copy, and nobody waits for it.
 	err    error  // Why the writer refused it or failed to store it.
 	offset uint32 // Of the batch's bytes in their segment.
+}
+
+// refuse sets the request's error, and breaks its chain, if it must not be stored.
+func (r *request) refuse(noBodies error) {
+	switch b := r.batch; {
+	case b.chain != nil && b.chain.err != nil:
+		r.err = b.chain.err
+	case b.hasBody && noBodies != nil:
+		r.err = noBodies
+	default:
+		r.err = b.validate()
+	}
+	if c := r.batch.chain; c != nil && c.err == nil {
+		c.err = r.err
+	}
+}
+
+// complete ends a request with its own error, or else with failure, which may be nil.
+func (r request) complete(failure error) {
+	if r.lazy {
+		r.batch.Reset()
+		lazyBatches.Put(r.batch)
+	} else if r.done != nil {
+		r.done(cmp.Or(r.err, failure))
+	}
 }
 
 var lazyBatches = sync.Pool{New: func() any { return new(Batch) }}
@@ -35,8 +63,9 @@ type inbox struct {
 // must not wait for another commit or call Close. b belongs to the store until
 // done starts.
 //
-// If done gets an error, the batch had no effect. An empty batch is a barrier:
-// it completes after everything before it, lazy batches included.
+// If done gets an error, the batch had no effect, except that after ErrClosed
+// from an aborted [Reign] nobody knows. An empty batch is a barrier: it completes
+// after everything before it, lazy batches included.
 func (s *Store) Commit(b *Batch, done func(error)) {
 	in := &s.inbox
 	in.mu.Lock()
@@ -76,7 +105,7 @@ func (s *Store) refuseCommits() {
 // once, so it outlives the process. It becomes durable, and then visible, with
 // the next Commit or within about 100 ms. After a failed write it is written
 // again, so it is on no chain. It is dropped only if it is invalid, or the store
-// has closed or halted.
+// has closed or halted. In a Reign it is not written until it is proposed.
 func (s *Store) CommitLazy(b *Batch) {
 	if err := b.validate(); err != nil {
 		s.options.Logger.Error("store dropped a lazy batch", "reason", err)
@@ -90,12 +119,12 @@ func (s *Store) CommitLazy(b *Batch) {
 	}
 	if n := len(in.requests); n > 0 && in.requests[n-1].lazy {
 		if last := in.requests[n-1].batch; last.Size()+b.Size() <= maxMergedLazyBytes {
-			last.data = append(last.data, b.data...)
+			last.data, last.seqs = append(last.data, b.data...), append(last.seqs, b.seqs...)
 			return
 		}
 	}
 	own := lazyBatches.Get().(*Batch)
-	own.data = append(own.data, b.data...)
+	own.data, own.seqs = append(own.data, b.data...), append(own.seqs, b.seqs...)
 	in.requests = append(in.requests, request{batch: own, lazy: true})
 	in.filled.raise()
 }
@@ -140,28 +169,13 @@ func (s *Store) runApplier() {
 			s.maintain.raise()
 		}
 		for _, r := range g.requests {
-			if r.err == nil {
-				r.err = failure
-			}
-			if r.lazy {
-				r.batch.Reset()
-				lazyBatches.Put(r.batch)
-			} else if r.done != nil {
-				r.done(r.err)
-			}
+			r.complete(failure)
 		}
 	}
 }
 
 func (s *Store) applyGroup(g *group) error {
-	x := s.index
-	return x.locked(func() (err error) {
-		if err := s.health.check(troubleHalted); err != nil {
-			return err
-		}
-		// Half a batch must not reach the checkpoint, so halt before unlocking.
-		defer func() { s.health.set(troubleHalted, err) }()
-		defer x.db.catchDamage(&err, true)
+	return s.change(func(x *index) error {
 		for _, r := range g.requests {
 			if r.err == nil && !r.batch.Empty() {
 				if err := x.apply(r.batch.data, g.end.segment, r.offset, r.batch.seqs); err != nil {
@@ -169,11 +183,7 @@ func (s *Store) applyGroup(g *group) error {
 				}
 			}
 		}
-		if g.end.segment != x.applied.segment {
-			// A checkpoint frees the previous segment for reclaiming.
-			x.newDebt += s.options.SegmentBytes
-		}
-		if x.applied = g.end; g.end.segment != 0 {
+		if s.advance(g.end); g.end.segment != 0 {
 			x.segment(g.end.segment).sizeBytes = g.segmentBytes
 		}
 		return nil

@@ -17,7 +17,7 @@ import (
 
 // The checkpoint's buckets. Numbers in keys are big-endian.
 var (
-	bucketMeta     = []byte("meta")     // keyPosition → segment, offset, index, highest list
+	bucketMeta     = []byte("meta")     // keyPosition → segment, offset, index, highest list, term unless 0
 	bucketTables   = []byte("tables")   // table, key → value
 	bucketLists    = []byte("lists")    // list → next, count, weight
 	bucketPages    = []byte("pages")    // list, page → entries

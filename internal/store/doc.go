@@ -22,5 +22,9 @@
 //   - A file whose write or sync failed is never written again. The next
 //     segment's header says at which record the journal resumes.
 //
+// On a node of a cell the journal is the Raft log. A [Replica] takes the place of
+// the writer and the applier, and is told what to append and how far to apply.
+// The leader's broker commits through a [Reign], which proposes its batches.
+//
 // The format and the behaviour under faults are in docs/storage.md.
 package store

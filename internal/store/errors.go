@@ -18,6 +18,9 @@ var (
 	ErrLocked = errors.New("data directory is in use by another process")
 	// ErrFormat reports a data directory in a format that this build cannot read.
 	ErrFormat = errors.New("unsupported data format")
+	// ErrReplica reports that a single broker was given the directory of a cell's node.
+	ErrReplica = errors.New("the data directory belongs to a node of a cell; start it with --cell and --node, " +
+		"or make a single broker's directory of it with weft backup --data and weft restore")
 	// ErrInvalid reports a batch that breaks a limit or appends without a body.
 	ErrInvalid = errors.New("invalid batch")
 

@@ -132,7 +132,7 @@ func FuzzBatch(f *testing.F) {
 		f.Add(data)
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		s := &Store{index: newIndex(new(database))}
+		s := &Store{engine: &engine{index: newIndex(new(database))}}
 		x := s.index
 		if err := x.apply(data, 1, 0, nil); err != nil {
 			wantError(t, err, errMalformed)

@@ -38,6 +38,10 @@ type health struct {
 	told     trouble
 }
 
+func newHealth(logger *slog.Logger) health {
+	return health{logger: logger, changed: newSignal(), told: troubleKinds}
+}
+
 // set records a trouble, or its end if err is nil. A halt has no end.
 func (h *health) set(kind trouble, err error) {
 	h.mu.Lock()
@@ -107,7 +111,7 @@ func (h *health) tell(newcomer func(error)) {
 // change: with the reason when free space is under MinFreeBytes or writes fail,
 // and with nil when all is well. Calls do not overlap. f may use the store,
 // except for OnSpace and Close.
-func (s *Store) OnSpace(f func(short error)) { s.health.tell(f) }
+func (s *Store) OnSpace(f func(short error)) { s.alarm.tell(f) }
 
 // signal wakes one goroutine. Raising it again before that has no effect.
 type signal chan struct{}

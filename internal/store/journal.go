@@ -18,7 +18,7 @@ const (
 
 var zeroBlock [blockBytes]byte
 
-// journal appends records to the newest segment. It belongs to the writer.
+// journal appends records to the newest segment. It belongs to one goroutine.
 type journal struct {
 	dir      directory
 	counters *counters
@@ -38,14 +38,15 @@ func (j *journal) fits(batchBytes int) bool {
 }
 
 // append adds a record that fits, and returns the offset of batch in it.
-func (j *journal) append(batch []byte) (uint32, error) {
+func (j *journal) append(term uint64, batch []byte) (uint32, error) {
 	if len(j.buffer) >= writeBufferBytes {
 		if err := j.write(); err != nil {
 			return 0, err
 		}
 	}
 	j.end.index++
-	header := recordHeader{index: j.end.index, length: uint32(len(batch)), synced: j.synced.offset, checksum: checksum(batch)}
+	j.end.term = term
+	header := recordHeader{term: term, index: j.end.index, length: uint32(len(batch)), synced: j.synced.offset, checksum: checksum(batch)}
 	j.buffer = header.appendTo(j.buffer, j.salt)
 	j.end.offset += recordHeaderBytes
 	offset := j.end.offset

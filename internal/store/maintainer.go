@@ -20,7 +20,7 @@ const (
 // maintainer checkpoints, reclaims segments and watches free space. It alone
 // writes the checkpoint and deletes segments.
 type maintainer struct {
-	*Store
+	*engine
 	durable      position // Where the checkpoint is.
 	durableEpoch epoch
 	lastBusy     time.Time
@@ -36,6 +36,9 @@ func (m *maintainer) run(stop <-chan struct{}) {
 			m.round(true)
 		case <-m.maintain:
 			m.round(false)
+		case errand := <-m.errands:
+			errand(m)
+			m.maintained.raise()
 		case <-stop:
 			return
 		}
@@ -99,20 +102,26 @@ func (m *maintainer) checkpoint() error {
 	return err
 }
 
-// settled reports whether a restart would need a segment only for its bodies.
+// settled reports whether a segment is needed only for its bodies, and not by a
+// restart or by a replica's log.
 func (m *maintainer) settled(s *segment) bool {
-	return (s.isCopy || s.sizeBytes == 0 || s.id < m.durable.segment) && s.copied <= m.durableEpoch
+	needed := m.durable.segment
+	if logStart := segmentID(m.logStart.Load()); logStart != 0 {
+		needed = min(needed, logStart)
+	}
+	return (s.isCopy || s.sizeBytes == 0 || s.id < needed) && s.copied <= m.durableEpoch
 }
 
 // retireDead recycles or deletes segments with nothing live, and reports whether
 // more are waiting. The checkpoint may still point into them: the replay then
-// removes those entries again, from records that are already synced.
+// removes those entries again, from records that are already synced. A replica
+// cannot count on that, since it replays nothing until the cell says so.
 func (m *maintainer) retireDead() (more bool) {
-	x := m.index
+	x, replays := m.index, m.logStart.Load() == 0
 	var dead []*segment
 	x.mu.Lock()
 	for _, s := range x.segments {
-		if s.refs == 0 && s.readers == 0 && m.settled(s) && len(dead) < maxRetiredPerRound {
+		if s.refs == 0 && s.readers == 0 && m.settled(s) && (replays || s.changed == 0) && len(dead) < maxRetiredPerRound {
 			dead = append(dead, s)
 		}
 	}

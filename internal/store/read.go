@@ -49,7 +49,7 @@ func (s *Store) List(id ListID) (ListInfo, bool) {
 // Index returns up to maxCount entries of a list from first on, without bodies.
 // A list that does not exist has none.
 func (s *Store) Index(list ListID, first uint64, maxCount int) (entries []Entry, err error) {
-	err = s.index.locked(func() error {
+	err = s.locked(func() error {
 		return s.index.eachEntry(list, first, math.MaxUint64, func(seq uint64, e *entry) bool {
 			entries = append(entries, Entry{Seq: seq, Tag: e.tag, Weight: e.weight})
 			return len(entries) < maxCount
@@ -70,7 +70,7 @@ func (s *Store) Read(list ListID, first, last uint64, maxCount, maxBytes int) ([
 		places  []place
 		pinned  []*segment
 	)
-	err := x.locked(func() error {
+	err := s.locked(func() error {
 		if l := x.list(list); l != nil && first <= last {
 			expected := min(uint64(l.count), uint64(max(maxCount, 1)), last-first, 1023) + 1
 			entries, places = make([]Entry, 0, expected), make([]place, 0, expected)
@@ -109,7 +109,7 @@ func (s *Store) Read(list ListID, first, last uint64, maxCount, maxBytes int) ([
 		return nil
 	})
 	if read == 0 {
-		return nil, fmt.Errorf("entry %d of list %d: %w", entries[0].Seq, list, err)
+		return nil, s.reign.readFailed(fmt.Errorf("entry %d of list %d: %w", entries[0].Seq, list, err))
 	}
 	return entries[:read], nil
 }

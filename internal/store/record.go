@@ -100,4 +100,5 @@ type position struct {
 	segment segmentID // 0 before the first segment.
 	offset  uint32
 	index   uint64 // Of the record before this place.
+	term    uint64 // Likewise.
 }

@@ -14,26 +14,45 @@ import (
 
 const replayChunkBytes = 1 << 20
 
-// recover brings the index from the checkpoint to the end of the journal.
-func (s *Store) recover() error {
+// replay is a walk along the journal, from the checkpoint's segment to the end.
+type replay struct {
+	at *position // Moved on past each record.
+	// rewind starts at the first record of the checkpoint's segment, not at the checkpoint.
+	rewind bool
+	// synced is an index up to which the records are known to have been durable.
+	synced uint64
+	// visit gets each record and where it lies. batch is valid during the call.
+	visit func(header recordHeader, batch []byte, at position) error
+}
+
+// recoverAll brings the index from the checkpoint to the end of the journal.
+func (e *engine) recoverAll() error {
+	x := e.index
+	return e.recover(replay{at: &x.applied, visit: func(_ recordHeader, batch []byte, at position) error {
+		return x.apply(batch, at.segment, at.offset+recordHeaderBytes, nil)
+	}})
+}
+
+// recover accounts for the journal's files, walks its tail and cuts off a torn end.
+func (e *engine) recover(walk replay) error {
 	// A killed process may have left renames and deletions that are not durable.
-	if err := errors.Join(s.dir.fs.SyncDir(s.dir.root), s.dir.fs.SyncDir(s.dir.journal())); err != nil {
+	if err := errors.Join(e.dir.fs.SyncDir(e.dir.root), e.dir.fs.SyncDir(e.dir.journal())); err != nil {
 		return err
 	}
-	x := s.index
+	x := e.index
 	return x.locked(func() error {
-		tail, err := s.takeInventory()
+		tail, err := e.takeInventory()
 		if err != nil {
 			return err
 		}
-		if err := s.replay(tail); err != nil {
+		if err := e.replay(tail, walk); err != nil {
 			return err
 		}
 		for id, seg := range x.segments {
-			s.lastSegment.Store(max(s.lastSegment.Load(), uint32(id)))
+			e.lastSegment.Store(max(e.lastSegment.Load(), uint32(id)))
 			if seg.refs > 0 && seg.sizeBytes == 0 {
-				s.options.Logger.Error("store is missing a segment; reading its messages will fail",
-					"file", s.dir.segmentPath(id, seg.isCopy), "messages", seg.refs)
+				e.options.Logger.Error("store is missing a segment; reading its messages will fail",
+					"file", e.dir.segmentPath(id, seg.isCopy), "messages", seg.refs)
 			}
 		}
 		return nil
@@ -41,80 +60,96 @@ func (s *Store) recover() error {
 }
 
 // takeInventory accounts for the journal's files and returns those to replay.
-func (s *Store) takeInventory() (tail []segmentID, err error) {
-	files, err := s.dir.fs.List(s.dir.journal())
+func (e *engine) takeInventory() (tail []segmentID, err error) {
+	files, err := e.dir.fs.List(e.dir.journal())
 	if err != nil {
 		return nil, err
 	}
-	start := s.index.applied.segment
+	start := e.index.applied.segment
 	for _, file := range files {
 		number, suffix, ok := parseNumbered(file.Name)
 		switch {
 		case !ok:
 		case suffix == journalSuffix || suffix == copySuffix:
-			seg := s.index.segment(segmentID(number))
+			seg := e.index.segment(segmentID(number))
 			seg.isCopy, seg.sizeBytes = suffix == copySuffix, file.Size
 			if !seg.isCopy && seg.id >= start {
 				tail = append(tail, seg.id)
 			}
-		case suffix == spareSuffix && file.Size == s.options.SegmentBytes:
-			s.spares.push(s.dir.numbered(number, suffix))
-			s.spares.lastNumber.Store(number)
+		case suffix == spareSuffix && file.Size == e.options.SegmentBytes:
+			e.spares.push(e.dir.numbered(number, suffix))
+			e.spares.lastNumber.Store(number)
 		case suffix == spareSuffix:
-			if err := s.dir.remove(s.dir.numbered(number, suffix)); err != nil {
+			if err := e.dir.remove(e.dir.numbered(number, suffix)); err != nil {
 				return nil, err
 			}
 		}
 	}
 	if start != 0 && !slices.Contains(tail, start) {
-		return nil, &DamageError{File: s.dir.segmentPath(start, false), Offset: -1, Err: fs.ErrNotExist}
+		return nil, &DamageError{File: e.dir.segmentPath(start, false), Offset: -1, Err: fs.ErrNotExist}
 	}
 	return tail, nil
 }
 
-func (s *Store) replay(tail []segmentID) (err error) {
+func (e *engine) replay(tail []segmentID, walk replay) (err error) {
 	readers := make([]*segmentReader, len(tail))
 	for i, id := range tail {
-		if readers[i], err = openSegmentReader(s.dir, id, s.index.segment(id).sizeBytes); err != nil {
+		if readers[i], err = openSegmentReader(e.dir, id, e.index.segment(id).sizeBytes); err != nil {
 			return err
 		}
 		defer func() { err = errors.Join(err, readers[i].file.Close()) }()
 	}
+	if walk.rewind && len(readers) > 0 {
+		*walk.at = position{index: readers[0].header.firstIndex - 1}
+	}
+	var buffer []byte
+	ends := endIndexes(readers)
 	for i, r := range readers {
-		if i+1 < len(readers) {
-			err = s.replaySegment(r, readers[i+1].header.firstIndex)
-			readers[i+1].buffer = r.buffer[:0]
-		} else {
-			err = s.replaySegment(r, math.MaxUint64)
+		if i > 0 && r.header.firstIndex > ends[i] {
+			continue // A later leader replaced all of it.
 		}
-		if err != nil {
+		r.buffer = buffer[:0]
+		if err := e.replaySegment(r, ends[i], walk); err != nil {
 			return err
 		}
+		buffer, r.buffer = r.buffer, nil
+	}
+	if walk.at.index < walk.synced {
+		return &DamageError{File: e.dir.journal(), Offset: -1, Err: fmt.Errorf("it ends at record %d, but had reached %d", walk.at.index, walk.synced)}
 	}
 	return nil
 }
 
-// replaySegment applies the records before endIndex, which must all be there
-// unless this is the last segment and endIndex is the largest number.
-func (s *Store) replaySegment(r *segmentReader, endIndex uint64) error {
-	x := s.index
-	if x.applied.segment != r.header.id {
-		if r.header.firstIndex != x.applied.index+1 {
-			return r.damage(0, fmt.Errorf("starts at record %d, but the journal before it ends at %d", r.header.firstIndex, x.applied.index))
-		}
-		x.applied.segment, x.applied.offset = r.header.id, segmentHeaderBytes
+// endIndexes returns for each segment the index from which a later one voids its records.
+func endIndexes(readers []*segmentReader) []uint64 {
+	ends, end := make([]uint64, len(readers)), uint64(math.MaxUint64)
+	for i, r := range slices.Backward(readers) {
+		ends[i], end = end, min(end, r.header.firstIndex)
 	}
-	synced := x.applied.offset
-	for at := &x.applied; at.index+1 < endIndex; {
+	return ends
+}
+
+// replaySegment visits the records before endIndex, which must all be there
+// unless this is the last segment and endIndex is the largest number.
+func (e *engine) replaySegment(r *segmentReader, endIndex uint64, walk replay) error {
+	at := walk.at
+	if at.segment != r.header.id {
+		if r.header.firstIndex != at.index+1 {
+			return r.damage(0, fmt.Errorf("starts at record %d, but the journal before it ends at %d", r.header.firstIndex, at.index))
+		}
+		at.segment, at.offset = r.header.id, segmentHeaderBytes
+	}
+	synced := at.offset
+	for at.index+1 < endIndex {
 		header, batch, err := r.record(at.offset, at.index+1)
-		if damage := (*DamageError)(nil); errors.As(err, &damage) && endIndex == math.MaxUint64 {
-			x.segment(at.segment).sizeBytes = int64(at.offset)
+		if damage := (*DamageError)(nil); errors.As(err, &damage) && endIndex == math.MaxUint64 && at.index >= walk.synced {
+			e.index.segment(at.segment).sizeBytes = int64(at.offset)
 			return r.endTail(synced, at.offset, damage)
 		}
 		if err != nil {
 			return err
 		}
-		if err := x.apply(batch, at.segment, at.offset+recordHeaderBytes, nil); err != nil {
+		if err := walk.visit(header, batch, *at); err != nil {
 			if damage := (*DamageError)(nil); !errors.As(err, &damage) {
 				err = r.damage(at.offset, err)
 			}
@@ -122,7 +157,7 @@ func (s *Store) replaySegment(r *segmentReader, endIndex uint64) error {
 		}
 		synced = max(synced, header.synced)
 		at.offset += recordHeaderBytes + header.length
-		at.index++
+		at.index, at.term = header.index, header.term
 	}
 	return nil
 }

@@ -5,12 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"path/filepath"
 	"sync"
-	"sync/atomic"
 	"time"
-
-	"github.com/gofrs/flock"
 
 	"github.com/weftmq/weft/internal/store/vfs"
 )
@@ -70,29 +66,22 @@ func (o Options) withDefaults() (Options, error) {
 	return o, nil
 }
 
-// Store is an open data directory.
+// Store is an open data directory, or a leader's access to its [Replica].
 type Store struct {
-	options  Options
-	dir      directory
-	lock     *flock.Flock
-	identity [16]byte
-
-	index    *index
-	inbox    inbox
-	spares   spares
-	health   health
-	counters counters
-
-	lastList    ListID // The highest that NewLists gave out. Under the lock of index.
-	lastSegment atomic.Uint32
+	*engine
+	inbox inbox
+	alarm *health // What OnSpace reports.
+	reign *Reign  // nil on a single broker.
 
 	synced      chan group    // From the writer to the applier.
 	applierDone chan struct{} // Closed after the last callback.
 	writerErr   error         // Set before applierDone is closed.
-	maintain    signal        // Asks the maintainer for a round.
-	maintained  signal        // Tells the writer to look at the debt again.
 
 	close func() error
+}
+
+func newStore(e *engine, alarm *health) *Store {
+	return &Store{engine: e, inbox: inbox{filled: newSignal()}, alarm: alarm, applierDone: make(chan struct{})}
 }
 
 // Open opens a data directory, or creates it, and replays what the checkpoint
@@ -106,73 +95,27 @@ func Open(options Options) (*Store, error) {
 }
 
 func open(options Options) (*Store, error) {
-	options, err := options.withDefaults()
+	home, err := claim(options)
 	if err != nil {
 		return nil, err
 	}
-	dir := directory{fs: options.FS, root: filepath.Clean(options.Dir)}
-	s := &Store{
-		options:     options,
-		dir:         dir,
-		inbox:       inbox{filled: newSignal()},
-		spares:      spares{dir: dir, segmentBytes: options.SegmentBytes},
-		health:      health{logger: options.Logger, changed: newSignal(), told: troubleKinds},
-		synced:      make(chan group, maxUnappliedGroups),
-		applierDone: make(chan struct{}),
-		maintain:    newSignal(),
-		maintained:  newSignal(),
+	if home.Holds() == HoldsReplica {
+		return nil, errors.Join(fmt.Errorf("%s: %w", home.dir.root, ErrReplica), home.Close())
 	}
-	if s.lock, err = dir.lock(); err != nil {
-		return nil, err
-	}
-	var db *database
-	if s.identity, db, err = dir.open(options.noCheckpointSync); err != nil {
-		return nil, errors.Join(err, s.lock.Close())
-	}
-	s.index = newIndex(db)
-	err = db.view(s.index.load)
-	checkpointed := s.index.applied
-	if err == nil {
-		err = s.recover()
-	}
+	e, err := home.openEngine((*engine).recoverAll)
 	if err != nil {
-		return nil, errors.Join(err, db.bolt.Close(), s.lock.Close())
+		return nil, errors.Join(err, home.Close())
 	}
-	s.start(checkpointed)
-	return s, nil
-}
-
-func (s *Store) start(checkpointed position) {
-	end := s.index.applied
-	w := &writer{Store: s, journal: journal{dir: s.dir, counters: &s.counters, end: end, synced: end}}
-	if last := s.index.segments[end.segment]; last != nil {
-		w.journal.sizeBytes = last.sizeBytes
-	}
-	m := &maintainer{Store: s, durable: checkpointed}
-	m.checkSpace()
-
-	var background sync.WaitGroup
-	stop := make(chan struct{})
-	background.Go(func() { m.run(stop) })
-	background.Go(func() { s.health.run(stop) })
-	go w.run()
+	s := newStore(e, &e.health)
+	s.synced = make(chan group, maxUnappliedGroups)
+	go (&writer{Store: s, journal: e.journalAt(e.index.applied)}).run()
 	go s.runApplier()
-
 	s.close = sync.OnceValue(func() error {
 		s.inbox.beginClosing()
 		<-s.applierDone
-		close(stop)
-		background.Wait()
-		err := m.checkpoint()
-		if vfs.IsFull(err) {
-			err = nil // The journal has it all, and the next Open replays it.
-		}
-		m.copies.close()
-		s.index.mu.Lock()
-		s.index.closed = true
-		s.index.unlock()
-		return errors.Join(s.writerErr, err, s.index.db.bolt.Close(), s.lock.Close())
+		return errors.Join(s.writerErr, e.stop(), home.Close())
 	})
+	return s, nil
 }
 
 // Close finishes the queued commits, runs their callbacks, checkpoints and
@@ -180,48 +123,12 @@ func (s *Store) start(checkpointed position) {
 // returns the same result.
 func (s *Store) Close() error { return s.close() }
 
-// Identity returns the random number that the directory got when it was created.
-func (s *Store) Identity() [16]byte { return s.identity }
-
-// NewLists returns the first of n consecutive ids that no list has ever had.
-func (s *Store) NewLists(n int) ListID {
-	s.index.mu.Lock()
-	defer s.index.unlock()
-	first := max(s.lastList, s.index.highestList) + 1
-	s.lastList = first + ListID(max(n, 1)) - 1
-	return first
-}
-
-// Stats is a store's work since Open, and its present size.
-type Stats struct {
-	Commits      uint64 // Records synced. Lazy batches may share one.
-	Syncs        uint64 // Of groups of records.
-	WrittenBytes uint64 // To the journal.
-	CopiedBytes  uint64 // Of live bodies, out of sparse segments.
-	Checkpoints  uint64
-	DiskBytes    int64 // Segments, spare files and the checkpoint.
-	Segments     int
-}
-
-type counters struct {
-	commits, syncs, writtenBytes, copiedBytes, checkpoints atomic.Uint64
-}
-
-// Stats returns the store's counters.
-func (s *Store) Stats() Stats {
-	stats := Stats{
-		Commits:      s.counters.commits.Load(),
-		Syncs:        s.counters.syncs.Load(),
-		WrittenBytes: s.counters.writtenBytes.Load(),
-		CopiedBytes:  s.counters.copiedBytes.Load(),
-		Checkpoints:  s.counters.checkpoints.Load(),
-		DiskBytes:    s.index.db.usedBytes.Load() + int64(s.spares.count())*s.options.SegmentBytes,
-	}
-	s.index.mu.Lock()
-	defer s.index.unlock()
-	stats.Segments = len(s.index.segments)
-	for _, seg := range s.index.segments {
-		stats.DiskBytes += seg.sizeBytes
-	}
-	return stats
+// locked is index.locked for readers, to whom a reign that has ended shows nothing more.
+func (s *Store) locked(f func() error) error {
+	return s.reign.readFailed(s.index.locked(func() error {
+		if s.reign.isAborted() {
+			return ErrClosed
+		}
+		return f()
+	}))
 }

@@ -117,7 +117,7 @@ func (s *Store) Scan(t Table, prefix []byte, f func(key, value []byte) error) er
 	within := string(append([]byte{byte(t)}, prefix...))
 	for from := within; from != ""; {
 		var rows []scanned
-		err := s.index.locked(func() (err error) {
+		err := s.locked(func() (err error) {
 			rows, from, err = s.index.scanStep(within, from)
 			return err
 		})

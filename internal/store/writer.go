@@ -3,8 +3,6 @@ package store
 import (
 	"slices"
 	"time"
-
-	"github.com/weftmq/weft/internal/store/vfs"
 )
 
 const (
@@ -72,21 +70,14 @@ func (w *writer) round(requests []request, mustSync bool) {
 	}
 	noBodies := w.health.check(troubleCheckpoint, troubleFull)
 	for _, r := range requests {
-		b := r.batch
-		switch {
-		case halted != nil:
-			r.err = halted
-		case b.chain != nil && b.chain.err != nil:
-			r.err = b.chain.err
-		case b.hasBody && noBodies != nil:
-			r.err = noBodies
-		default:
-			if r.err = b.validate(); r.err == nil {
-				w.add(r)
-				continue
-			}
+		if r.err = halted; halted == nil {
+			r.refuse(noBodies)
 		}
-		w.settle(r)
+		if r.err == nil {
+			w.add(r)
+		} else {
+			w.settle(r)
+		}
 	}
 	if w.awaited || mustSync {
 		w.sync()
@@ -111,7 +102,7 @@ func (w *writer) add(r request) {
 	}
 	if w.failure == nil && r.err == nil && !b.Empty() {
 		var err error
-		if r.offset, err = w.journal.append(b.data); err != nil {
+		if r.offset, err = w.journal.append(0, b.data); err != nil {
 			w.fail(err)
 		}
 	}
@@ -201,35 +192,12 @@ func (w *writer) roll(batchBytes int, useReserve bool) error {
 }
 
 func (w *writer) startSegment(batchBytes int, useReserve bool) error {
-	size := max(w.options.SegmentBytes, int64(segmentHeaderBytes+recordHeaderBytes+batchBytes))
-	spare, err := w.spares.take(size)
-	if vfs.IsFull(err) {
-		w.health.set(troubleFull, err)
-		w.maintain.raise()
-		if useReserve && size == w.options.SegmentBytes {
-			if reserve, ok := w.spares.pop(0); ok {
-				spare, err = reserve, nil
-			}
-		}
-	}
-	if err != nil {
-		return err
-	}
-	if err := w.journal.start(segmentID(w.lastSegment.Add(1)), spare, size); err != nil {
+	if err := w.nextSegment(&w.journal, batchBytes, useReserve); err != nil {
 		return err
 	}
 	w.health.set(troubleJournal, nil)
 	w.handOver() // Tells the index of the new segment.
 	return nil
-}
-
-// awaitCheckpoint holds the writer back while the checkpoint is far behind. A
-// failing checkpoint does not, because consumers must be able to drain.
-func (w *writer) awaitCheckpoint() {
-	for w.index.debt.Load() > maxDebtSegments*w.options.SegmentBytes && w.health.check(troubleHalted, troubleCheckpoint) == nil {
-		w.maintain.raise()
-		<-w.maintained
-	}
 }
 
 func (w *writer) awaitApplier() {
