@@ -13,6 +13,7 @@ import (
 	"cmp"
 	"fmt"
 	"log/slog"
+	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -53,6 +54,9 @@ type Broker struct {
 	env    queue.Env
 	memory queue.Memory
 	alarms alarms
+	// run sets apart the places of entries that are not stored, whose numbers start
+	// again at each Open. A cell's node opens many brokers in one process.
+	run uint64
 
 	// screening orders the commits that carry duplicate keys.
 	screening        sync.Mutex
@@ -87,7 +91,7 @@ func Open(opts Options) (*Broker, error) {
 		return nil, fmt.Errorf("prepare the spill directory: %w", err)
 	}
 
-	b := &Broker{opts: opts, store: opts.Store, log: opts.Logger, vhosts: map[string]*VHost{}, declarations: newDeclarations()}
+	b := &Broker{opts: opts, store: opts.Store, log: opts.Logger, run: rand.Uint64(), vhosts: map[string]*VHost{}, declarations: newDeclarations()}
 	b.census = census{byVHost: map[*VHost]map[*Connection]struct{}{}, connections: tally{}, channels: tally{}}
 	b.memory.Limit, b.memory.Changed = opts.MemoryBytes, b.memoryChanged
 	b.env.Store, b.env.Spill, b.env.Memory, b.env.Logger = opts.Store, spillDir, &b.memory, opts.Logger

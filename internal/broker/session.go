@@ -1,7 +1,6 @@
 package broker
 
 import (
-	"math/rand/v2"
 	"sync"
 
 	"github.com/weftmq/weft/internal/broker/queue"
@@ -25,15 +24,12 @@ type Delivery struct {
 // stays the same each time that the same part of a queue delivers the entry.
 type Place struct{ Series, Seq uint64 }
 
-// thisRun sets apart the entries that are not stored, whose numbers start again with the process.
-var thisRun = rand.Uint64()
-
 func (q *Queue) placeOf(e *queue.Entry) Place {
 	band, seq := e.Place()
 	if e.Stored() {
 		return Place{q.born + uint64(band), seq}
 	}
-	return Place{q.born ^ thisRun + uint64(band), e.Order()}
+	return Place{q.born ^ q.vhost.broker.run + uint64(band), e.Order()}
 }
 
 // Handler is a protocol's side of a session. Its methods run on any goroutine,

@@ -218,6 +218,9 @@ func (q *Queue) beyondRepair(err error) bool {
 }
 
 func (q *Queue) retryRead(err error) {
+	if errors.Is(err, store.ErrClosed) { // The broker is about to be closed too.
+		return
+	}
 	q.env.Complaints.Do(func() { q.env.Logger.Error("cannot read the backlog; trying again", "queue", q.cfg.Name, "error", err) })
 	q.wakeAt(Now() + retryMillis)
 }
