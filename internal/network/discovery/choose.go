@@ -33,6 +33,8 @@ type candidate struct {
 
 	dialled, up bool
 	upAt        time.Time // When it was last up, or else first dialled.
+	upSince     time.Time // Zero unless it is up.
+	lost        bool      // Its link has gone down, and no probe has been answered since.
 }
 
 func (f *Finder) all(yield func(*candidate) bool) {
@@ -58,15 +60,34 @@ func (f *Finder) review(neighbours []link.Neighbour, now time.Time) {
 			_, up = peers[link.Neighbour{Address: c.address}] // A bridge has no terms.
 			up = up && c.answered && c.peer == 0
 		}
-		switch c.up = up && c.dialled; {
+		if c.up && c.dialled && !up {
+			f.lose(c, now)
+		}
+		if c.up = up && c.dialled; !c.up {
+			c.upSince = time.Time{}
+		} else if c.upSince.IsZero() {
+			c.upSince = now
+		}
+		switch {
 		case c.up:
-			c.answered, c.peer, c.upAt, c.probeAt = true, peer, now, now.Add(Patience)
+			c.answered, c.peer, c.upAt, c.probeAt, c.lost = true, peer, now, now.Add(Patience), false
 		case !c.listed && now.After(c.expires):
 			if f.remove(c); !c.upAt.IsZero() || c.answered {
 				f.news.Do(func() { f.opts.Logger.Info("forgetting an address that has fallen silent", "address", c.address) })
 			}
 		case !c.listed && c.dialled && now.Sub(c.upAt) > Patience:
 			f.doubt(c)
+		}
+	}
+}
+
+// lose lets another address of the same broker take over at once, as the nodes of
+// a cell do for each other. Those may have gone too, so they are probed again.
+func (f *Finder) lose(c *candidate, now time.Time) {
+	c.lost = true
+	for other := range f.all {
+		if other != c && other.peer == c.peer && c.peer != 0 {
+			other.probeAt = now
 		}
 	}
 }
@@ -92,7 +113,8 @@ func (f *Finder) choose(neighbours []link.Neighbour, now time.Time) (links []net
 	}
 	lively := func(c *candidate) bool { return c.dialled && now.Sub(c.upAt) <= Patience }
 	slices.SortStableFunc(contenders, func(a, b *candidate) int {
-		return cmp.Or(trueFirst(a.up, b.up), trueFirst(lively(a), lively(b)), trueFirst(a.listed, b.listed), cmp.Compare(a.address, b.address))
+		return cmp.Or(trueFirst(a.up, b.up), a.upSince.Compare(b.upSince), trueFirst(!a.lost, !b.lost), trueFirst(lively(a), lively(b)),
+			trueFirst(a.listed, b.listed), cmp.Compare(a.address, b.address))
 	})
 	self, found := f.opts.Endpoint.ID(), 0
 	for _, c := range contenders {

@@ -118,6 +118,7 @@ func (f *Finder) probed(c *candidate, peer routing.BrokerID, err error) {
 	c.tried = true
 	if err == nil && (!c.waiting || f.hasRoomFor(c.search, peer)) {
 		c.answered, c.peer, c.pause, c.failure, c.probeAt = true, peer, 0, "", time.Now().Add(recheckAfter)
+		c.lost = false
 		f.waiting.leave(c)
 		return
 	}
