@@ -101,12 +101,12 @@ func (l *hold) HandOver(entries []transfer.Entry, durable bool, done func(error)
 				e.Stored = e.Place != 0 // Zero if a purge or a deletion came first.
 			}
 		}
-		h.loop.post(func() {
+		h.onLoop(func(err error) {
 			if err != nil {
 				l.chain = new(store.Chain)
 			}
 			done(err)
-		})
+		})(err)
 	})
 }
 
@@ -141,8 +141,4 @@ func (l *hold) Drop(done func(error)) {
 		batch.Ops().Delete(lanesTable, laneKey(l.lane.ID))
 	}
 	batch.Commit(&l.order, l.host.onLoop(done))
-}
-
-func (h *host) onLoop(done func(error)) func(error) {
-	return func(err error) { h.loop.post(func() { done(err) }) }
 }

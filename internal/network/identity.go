@@ -29,6 +29,7 @@ func PrepareReset(s *store.Store) error {
 	var ops store.Batch
 	ops.DeletePrefix(numbersTable, nil)
 	ops.Delete(identityTable, []byte(secretKey))
+	ops.Delete(identityTable, []byte(nameKey))
 	ops.Put(identityTable, []byte(copiedKey), nil)
 	done := make(chan error, 1)
 	s.Commit(&ops, func(err error) { done <- err })

@@ -113,8 +113,13 @@ func (l *loop) refuse() {
 	l.room.Broadcast()
 }
 
-func (l *loop) stop() {
+// halt has the loop end after the tasks that it has. It never blocks.
+func (l *loop) halt() {
 	l.refuse()
 	l.signal()
+}
+
+func (l *loop) stop() {
+	l.halt()
 	<-l.stopped
 }

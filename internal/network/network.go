@@ -16,10 +16,12 @@ package network
 
 import (
 	"cmp"
+	"context"
 	"crypto/tls"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
+	"net"
 	"sync/atomic"
 	"time"
 
@@ -57,6 +59,11 @@ type Options struct {
 	// Inherited, if not nil, hears of each queue that is taken over from a broker
 	// that drains. It must not block.
 	Inherited func(vhost, queue string)
+
+	// Term is not 0 if the broker is a cell's leader, and is higher for each later one.
+	Term uint64
+	// Fence, if not nil, wraps each connection that is dialled, so that a deposed leader says no more.
+	Fence func(net.Conn) net.Conn
 }
 
 // Link is a link that this broker dials.
@@ -153,10 +160,15 @@ func Start(opts Options) (*Network, error) {
 	go h.loop.run(transfer.TickInterval, h.member.Tick, h.flush)
 
 	n := &Network{host: h}
-	n.endpoint = link.NewEndpoint(link.Options{
+	linking := link.Options{
 		ID: h.self, Name: opts.Name, Users: opts.Users, Logger: h.logger, Open: h.openPort,
 		DialFailed: h.dialFailed, Foreign: n.dialForeign, Secret: secret, Copied: func() { h.loop.post(h.suspectAll) },
-	})
+		Term: opts.Term, Fence: opts.Fence,
+	}
+	if opts.Term != 0 {
+		linking.Leads = func(ctx context.Context) bool { return h.leads(ctx, opts.Term) }
+	}
+	n.endpoint = link.NewEndpoint(linking)
 	return n, nil
 }
 

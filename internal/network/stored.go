@@ -62,7 +62,7 @@ func (h *host) commitLazily(fill func(*store.Batch)) {
 
 // Sync ignores a failure, since the store writes lazy commits again until they hold.
 func (h *host) Sync(done func()) {
-	h.store.Commit(new(store.Batch), func(error) { h.loop.post(done) })
+	h.store.Commit(new(store.Batch), h.onLoop(func(error) { done() }))
 }
 
 func (h *host) StoreRouting(writes []routing.Write) {

@@ -35,20 +35,38 @@ func (s bufferedSocket) Read(b []byte) (int, error) { return s.reader.Read(b) }
 
 func userOf(uri params.URI) string { return cmp.Or(uri.User, defaultLogin) }
 
-// dial reads the URI's files anew, so that a renewed certificate is used.
-func dial(ctx context.Context, r Request, version string) (*amqp.Connection, net.Conn, error) {
+// openSocket reads the URI's files anew, so that a renewed certificate is used.
+func (p *Pool) openSocket(ctx context.Context, uri params.URI) (socket net.Conn, err error) {
+	var config *tls.Config
+	if uri.TLS.On {
+		if config, err = tlsConfig(uri.TLS); err != nil {
+			return nil, err
+		}
+	}
+	if socket, err = new(net.Dialer).DialContext(ctx, "tcp", uri.Address()); err != nil {
+		return nil, err
+	}
+	if p.opts.Fence != nil {
+		socket = p.opts.Fence(socket)
+	}
+	if config == nil {
+		return socket, nil
+	}
+	host, _, _ := net.SplitHostPort(uri.Address())
+	config.ServerName = cmp.Or(config.ServerName, host)
+	secured := tls.Client(socket, config)
+	if err := secured.HandshakeContext(ctx); err != nil {
+		_ = socket.Close()
+		return nil, err
+	}
+	return secured, nil
+}
+
+func (p *Pool) dial(ctx context.Context, r Request) (*amqp.Connection, net.Conn, error) {
 	uri := r.URI
 	ctx, cancel := context.WithTimeout(ctx, uri.ConnectionTimeout)
 	defer cancel()
-	connect := new(net.Dialer).DialContext
-	if uri.TLS.On {
-		config, err := tlsConfig(uri.TLS)
-		if err != nil {
-			return nil, nil, err
-		}
-		connect = (&tls.Dialer{Config: config}).DialContext
-	}
-	socket, err := connect(ctx, "tcp", uri.Address())
+	socket, err := p.openSocket(ctx, uri)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -59,7 +77,7 @@ func dial(ctx context.Context, r Request, version string) (*amqp.Connection, net
 	}
 	conn, err := amqp.Open(stream, amqp.Config{
 		SASL: mechanisms(uri), Vhost: uri.VHost, Heartbeat: uri.Heartbeat, ChannelMax: uint16(uri.ChannelMax), FrameSize: uri.FrameMax, Locale: "en_US",
-		Properties: amqp.Table{"connection_name": r.Name, "product": "Weft", "version": version, "platform": runtime.Version()},
+		Properties: amqp.Table{"connection_name": r.Name, "product": "Weft", "version": p.opts.Version, "platform": runtime.Version()},
 	})
 	if !keep() {
 		err = ctx.Err()

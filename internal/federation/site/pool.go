@@ -34,6 +34,7 @@ type Options struct {
 	ClusterName     func() string
 	Version         string
 	MaxMessageBytes int
+	Fence           func(net.Conn) net.Conn // Wraps each socket, unless it is nil.
 }
 
 // Pool opens sites. It is safe for concurrent use.
@@ -173,7 +174,7 @@ func (p *Pool) leave(l *line, seated bool) {
 // keep dials a line, and closes it when it ends.
 func (p *Pool) keep(l *line, r Request) {
 	defer p.forget(l)
-	conn, socket, err := dial(l.ctx, r, p.opts.Version)
+	conn, socket, err := p.dial(l.ctx, r)
 	if err != nil {
 		p.mu.Lock()
 		if l.ctx.Err() == nil {

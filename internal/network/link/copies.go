@@ -72,9 +72,17 @@ func (e *Endpoint) seal(witness identity, process string) []byte {
 	return sign(e.opts.Secret, fmt.Appendf(nil, "%d %d %q %q", witness.Broker, witness.Started, witness.Process, process))
 }
 
+// vouch seals another process, unless this one may have been deposed by it.
+func (e *Endpoint) vouch(process string) []byte {
+	if process == e.process || !e.stillLeads() {
+		return nil
+	}
+	return e.seal(e.identity(), process)
+}
+
 // judge withdraws this broker if a testimony shows that it is the later of two.
 func (e *Endpoint) judge(t testimony) error {
-	if w := t.Witness; w.Broker == e.opts.ID && w.before(e.identity()) && hmac.Equal(t.Seal, e.seal(w, e.process)) {
+	if w := t.Witness; w.Broker == e.opts.ID && w.before(e.identity()) && hmac.Equal(t.Seal, e.seal(w, e.process)) && e.stillLeads() {
 		return e.withdraw()
 	}
 	return nil
@@ -108,25 +116,36 @@ func (e *Endpoint) withdraw() error {
 // keepOutCopies compares a new link's peer with the neighbours of the same
 // identity. It returns an error if that peer is the copy.
 func (e *Endpoint) keepOutCopies(ctx context.Context, c *Conn) error {
+	if err := e.admitSuccessor(ctx, c); err != nil {
+		return err
+	}
 	ctx, cancel := context.WithTimeout(ctx, echoTimeout)
 	defer cancel()
 	for _, n := range e.Neighbours() {
 		other := n.conn
-		if other == nil || other.Peer != c.Peer || other.peer.Process == c.peer.Process {
+		if other == nil || other.Peer != c.Peer || other.peer.Process == c.peer.Process || c.peer.succeeds(other.peer) {
 			continue
 		}
-		switch seal, alive := other.echo(ctx, c.peer.Process); {
-		case !alive:
-		case other.peer.before(c.peer):
-			w := other.peer
-			body, _ := json.Marshal(testimony{identity{Broker: w.Broker, Process: w.Process, Started: w.Started}, []byte(seal)}) // It cannot fail.
-			c.sendControl(controlTestimony, string(body))
-			return errPeerIsCopy
-		default:
-			other.Close(errPeerIsCopy) // It hears the testimony when it comes again.
+		if seal, alive := other.echo(ctx, c.peer.Process); alive {
+			if err := turnAwayLater(c, other, seal); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
+}
+
+// turnAwayLater decides between a new link and one whose peer has just sealed the
+// newcomer's process. It returns an error if the newcomer is the copy.
+func turnAwayLater(c, other *Conn, seal string) error {
+	w := other.peer
+	if !w.before(c.peer) {
+		other.Close(errPeerIsCopy) // It hears the testimony when it comes again.
+		return nil
+	}
+	body, _ := json.Marshal(testimony{identity{Broker: w.Broker, Process: w.Process, Started: w.Started}, []byte(seal)}) // It cannot fail.
+	c.sendControl(controlTestimony, string(body))
+	return errPeerIsCopy
 }
 
 // echo reports whether the peer answers something that is sent only now, and
@@ -150,7 +169,9 @@ func (c *Conn) answerEcho(body string) error {
 		return ErrBufferFull
 	}
 	word, process, _ := strings.Cut(body, " ")
-	c.sendControl(controlEchoReply, word+" "+string(c.endpoint.seal(c.endpoint.identity(), process)))
+	if seal := c.endpoint.vouch(process); seal != nil {
+		c.sendControl(controlEchoReply, word+" "+string(seal))
+	}
 	return nil
 }
 

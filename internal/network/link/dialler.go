@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -37,6 +38,7 @@ type dialler struct {
 	ctx      context.Context
 	stop     context.CancelCauseFunc
 	ended    chan struct{}
+	silent   string // The address of the last link, if that ended in silence.
 
 	log      *slog.Logger
 	logLimit *rate.Limiter
@@ -127,22 +129,28 @@ func (d *dialler) run() {
 }
 
 // connect links to the first of the target's addresses that accepts, and returns
-// what serves that link until it closes.
+// what serves that link until it closes. An address that has just fallen silent
+// comes last, since it would use up a timeout.
 func (d *dialler) connect() (serve func() error, failure error) {
-	serve, failure = d.connectTo(d.target)
-	for _, address := range d.target.Standby {
-		if failure == nil || d.ctx.Err() != nil {
-			break
-		}
-		standby := d.target
-		standby.Key, standby.Address = d.target.key(), address
-		var err error
-		if serve, err = d.connectTo(standby); err == nil {
-			return serve, nil
-		}
-		failure = fmt.Errorf("%w; standby %s: %w", failure, address, err)
+	addresses := append([]string{d.target.Address}, d.target.Standby...)
+	if i := slices.Index(addresses, d.silent); i >= 0 {
+		addresses = append(slices.Delete(addresses, i, i+1), d.silent)
 	}
-	return serve, failure
+	failures := map[string]error{}
+	for _, address := range addresses {
+		target := d.target
+		target.Key, target.Address = d.target.key(), address
+		if serve, failures[address] = d.connectTo(target); failures[address] == nil {
+			return serve, nil
+		} else if d.ctx.Err() != nil {
+			return nil, failures[address]
+		}
+	}
+	failure = failures[d.target.Address]
+	for _, address := range d.target.Standby {
+		failure = fmt.Errorf("%w; standby %s: %w", failure, address, failures[address])
+	}
+	return nil, failure
 }
 
 func (d *dialler) connectTo(target Target) (serve func() error, err error) {
@@ -163,7 +171,11 @@ func (d *dialler) connectTo(target Target) (serve func() error, err error) {
 	return func() error {
 		d.logUp(c)
 		n := &Neighbour{Peer: c.Peer, Address: d.target.Address, Terms: c.terms, conn: c}
-		return e.while(n, func() error { return c.run(d.ctx, handler) })
+		reason := e.while(n, func() error { return c.run(d.ctx, handler) })
+		if d.silent = ""; errors.Is(reason, ErrSilent) || errors.Is(reason, errDeposed) {
+			d.silent = target.Address
+		}
+		return reason
 	}, nil
 }
 

@@ -47,6 +47,10 @@ type Options struct {
 	Secret []byte
 	// Copied, if not nil, is told once that this broker has proved to be a copy. It must not block.
 	Copied func()
+	// Term and Leads are set if this broker is a cell's leader. Leads may wait, and
+	// reports whether no later leader had begun when it was called.
+	Term  uint64
+	Leads func(context.Context) bool
 
 	// Open is told of each link that has finished its handshake, dialled or
 	// accepted, before any frame is read. It may send at once. If it returns an
@@ -64,6 +68,8 @@ type Options struct {
 	MaxBufferedBytes int
 	// Dial opens a connection. Nil means TCP, with the name resolved each time.
 	Dial func(ctx context.Context, address string) (net.Conn, error)
+	// Fence, if not nil, wraps each connection that Dial opens.
+	Fence func(net.Conn) net.Conn
 }
 
 // Handler receives what happens on one link. Its methods run one at a time on

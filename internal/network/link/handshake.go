@@ -46,6 +46,7 @@ type (
 		Process string           `json:"process"`
 		Started int64            `json:"started,omitempty"` // In nanoseconds since 1970.
 		Address string           `json:"address,omitempty"` // See Endpoint.Advertise.
+		Term    uint64           `json:"term,omitempty"`    // Of a cell's leader.
 	}
 	hello struct {
 		identity
@@ -71,7 +72,9 @@ func (i identity) check() error {
 }
 
 func (e *Endpoint) identity() identity {
-	return identity{Broker: e.opts.ID, Name: e.opts.Name, Process: e.process, Started: e.started.UnixNano(), Address: *e.advertised.Load()}
+	return identity{
+		Broker: e.opts.ID, Name: e.opts.Name, Process: e.process, Started: e.started.UnixNano(), Address: *e.advertised.Load(), Term: e.opts.Term,
+	}
 }
 
 func ownOpening() []byte { return binary.BigEndian.AppendUint32([]byte(openingPrefix), Version) }
@@ -124,7 +127,7 @@ func (e *Endpoint) greet(socket net.Conn, target Target, probe bool) (*Conn, err
 	a, err := ask(socket, h)
 	if a.Broker == e.opts.ID { // It comes with a refusal, and lets this end draw the same conclusion.
 		if err = e.meet(a.identity); errors.Is(err, errPeerIsCopy) {
-			_ = writeHandshake(socket, proofStep{Proof: e.seal(e.identity(), a.Process)})
+			_ = writeHandshake(socket, proofStep{Proof: e.vouch(a.Process)})
 			if e.identity().before(a.identity) {
 				err = refusal(errWasCopy.Error()) // As it will say itself from now on.
 			}
@@ -212,7 +215,7 @@ func (e *Endpoint) accept(socket net.Conn, opening transport.Opening) (*Conn, er
 	if err := e.meet(h.identity); errors.Is(err, ErrIsCopy) {
 		return nil, refuse(socket, err) // Without its identity: the original may since have restarted, and be the later.
 	} else if err != nil {
-		_ = writeHandshake(socket, answer{e.identity(), err.Error(), e.seal(e.identity(), h.Process)}) // The refusal stands, heard or not.
+		_ = writeHandshake(socket, answer{e.identity(), err.Error(), e.vouch(h.Process)}) // The refusal stands, heard or not.
 		if last := new(proofStep); errors.Is(err, errPeerIsCopy) && readHandshake(socket, last) == nil {
 			err = cmp.Or(e.judge(testimony{h.identity, last.Proof}), err)
 		}

@@ -77,6 +77,9 @@ func (e *Endpoint) Probe(ctx context.Context, target Target) (routing.BrokerID, 
 	if err != nil {
 		return 0, err
 	}
+	for _, earlier := range e.predecessors(c.peer) { // Or a frozen leader's link would stay until SilenceTimeout.
+		e.challenge(earlier, c.peer, func(string) {})
+	}
 	return c.Peer, nil
 }
 
