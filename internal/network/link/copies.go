@@ -10,6 +10,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"github.com/weftmq/weft/internal/pake"
 )
 
 // Two running brokers with one identity come from a copied data directory. The
@@ -69,7 +71,7 @@ type testimony struct {
 }
 
 func (e *Endpoint) seal(witness identity, process string) []byte {
-	return sign(e.opts.Secret, fmt.Appendf(nil, "%d %d %q %q", witness.Broker, witness.Started, witness.Process, process))
+	return pake.Sign(e.opts.Secret, fmt.Appendf(nil, "%d %d %q %q", witness.Broker, witness.Started, witness.Process, process))
 }
 
 // vouch seals another process, unless this one may have been deposed by it.

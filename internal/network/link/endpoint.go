@@ -32,6 +32,7 @@ import (
 
 	"github.com/weftmq/weft/internal/auth"
 	"github.com/weftmq/weft/internal/network/routing"
+	"github.com/weftmq/weft/internal/pake"
 	"github.com/weftmq/weft/internal/transport"
 )
 
@@ -101,7 +102,7 @@ type Endpoint struct {
 	changed    chan struct{}
 
 	// Apart, so that a guesser who dials cannot keep this broker from dialling its machine.
-	acceptedGuesses, dialledGuesses guesses
+	acceptedGuesses, dialledGuesses pake.Guesses
 
 	mu         sync.Mutex
 	diallers   map[string]*dialler // By key. One that was stopped stays until it has ended.

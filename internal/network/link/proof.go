@@ -1,18 +1,15 @@
 package link
 
 import (
-	"cmp"
-	"crypto/ed25519"
 	"crypto/hmac"
 	"crypto/rand"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
-	"sync"
+	"net/netip"
 
-	"github.com/bwesterb/go-ristretto"
+	"github.com/weftmq/weft/internal/pake"
 )
 
 // A proved login runs inside TLS 1.3, as does the link after it. No certificate
@@ -50,6 +47,8 @@ var (
 	errNoClusterLogin = fmt.Errorf("%w: the broker that is dialled has no cluster user and cluster password", ErrWrongLogin)
 	errPublicLogin    = fmt.Errorf("%w: the default cluster password works only over loopback; "+
 		"give every broker the same password of your own, for instance in WEFT_CLUSTER_PASSWORD", ErrWrongLogin)
+	errTooManyGuesses = fmt.Errorf("%w, or another program on one of their machines has a wrong password: "+
+		"so many proofs between the two have failed that this one was not tried", ErrWrongLogin)
 )
 
 func wrongLogin(cluster bool) error {
@@ -57,36 +56,6 @@ func wrongLogin(cluster bool) error {
 		return errWrongClusterLogin
 	}
 	return errWrongUser
-}
-
-// throwawayTLS has a certificate only because TLS needs one.
-var throwawayTLS = sync.OnceValues(func() (*tls.Config, error) {
-	public, private, err := ed25519.GenerateKey(nil)
-	if err != nil {
-		return nil, err
-	}
-	blank := new(x509.Certificate)
-	certificate, err := x509.CreateCertificate(rand.Reader, blank, blank, public, private)
-	return &tls.Config{
-		Certificates: []tls.Certificate{{Certificate: [][]byte{certificate}, PrivateKey: private}},
-		MinVersion:   tls.VersionTLS13, SessionTicketsDisabled: true, DynamicRecordSizingDisabled: true,
-	}, err
-})
-
-func unverifiedTLS() *tls.Config {
-	return &tls.Config{InsecureSkipVerify: true, MinVersion: tls.VersionTLS13, DynamicRecordSizingDisabled: true}
-}
-
-func exchangeOn(secured *tls.Conn, user, password string) (*exchange, error) {
-	if err := secured.Handshake(); err != nil {
-		return nil, err
-	}
-	state := secured.ConnectionState()
-	session, err := state.ExportKeyingMaterial(proofLabel, nil, 32)
-	if err != nil {
-		return nil, err
-	}
-	return newExchange([]byte(password), joinSized([]byte(proofLabel), []byte(user)), session, new(ristretto.Scalar).Rand()), nil
 }
 
 // prove is the dialler's part. It returns the connection on which to go on.
@@ -101,12 +70,12 @@ func (e *Endpoint) prove(socket net.Conn, target Target) (net.Conn, error) {
 	if _, err := ask(socket, hello{Mechanism: mechanism}); err != nil {
 		return nil, err
 	}
-	secured := tls.Client(socket, unverifiedTLS())
-	x, err := exchangeOn(secured, target.User, target.Password)
+	secured := tls.Client(socket, pake.UnverifiedTLS())
+	x, err := pake.Begin(secured, proofLabel, target.Password, []byte(target.User))
 	if err != nil {
 		return nil, err
 	}
-	step.Share = x.share
+	step.Share = x.Share
 	if err := writeHandshake(secured, step); err != nil {
 		return nil, err
 	}
@@ -114,13 +83,13 @@ func (e *Endpoint) prove(socket net.Conn, target Target) (net.Conn, error) {
 	if err := readHandshake(secured, &reply); err != nil {
 		return nil, err
 	}
-	own, expected, err := x.proofs(reply.Share, true)
+	own, expected, err := x.Proofs(reply.Share, true)
 	if err != nil {
 		return nil, err
 	}
-	refund, err := e.dialledGuesses.spend(socket.RemoteAddr()) // A false broker can test a guess against the proof.
-	if err != nil {
-		return nil, err
+	refund, allowed := e.dialledGuesses.Spend(socket.RemoteAddr()) // A false broker can test a guess against the proof.
+	if !allowed {
+		return nil, errTooManyGuesses
 	}
 	var last proofStep
 	if err = writeHandshake(secured, proofStep{Proof: own}); err == nil {
@@ -142,7 +111,7 @@ func (e *Endpoint) prove(socket net.Conn, target Target) (net.Conn, error) {
 // and the login that the dialler has proved.
 func (e *Endpoint) verify(socket net.Conn, cluster bool) (secured *tls.Conn, login Credentials, err error) {
 	secrets := e.secrets.Load()
-	config, err := throwawayTLS()
+	config, err := pake.ThrowawayTLS()
 	if cluster && secrets.Cluster == (Credentials{}) {
 		err = errNoClusterLogin
 	} else if cluster && secrets.ClusterIsPublic && !overLoopback(socket) {
@@ -165,13 +134,13 @@ func (e *Endpoint) verify(socket net.Conn, cluster bool) (secured *tls.Conn, log
 	if login.Password == "" { // An unknown user fails as a wrong password does.
 		login.Password = rand.Text()
 	}
-	x, err := exchangeOn(secured, login.User, login.Password)
+	x, err := pake.Begin(secured, proofLabel, login.Password, []byte(login.User))
 	if err != nil {
 		return nil, login, err
 	}
-	expected, own, err := x.proofs(step.Share, false)
+	expected, own, err := x.Proofs(step.Share, false)
 	if err == nil {
-		err = writeHandshake(secured, proofStep{Share: x.share})
+		err = writeHandshake(secured, proofStep{Share: x.Share})
 	}
 	if err == nil {
 		err = readHandshake(secured, &last)
@@ -179,13 +148,19 @@ func (e *Endpoint) verify(socket net.Conn, cluster bool) (secured *tls.Conn, log
 	if err != nil {
 		return nil, login, err
 	}
-	refund, err := e.acceptedGuesses.spend(socket.RemoteAddr())
-	if err != nil || !hmac.Equal(last.Proof, expected) {
-		_ = writeHandshake(secured, proofStep{Slowed: err != nil}) // So that a real broker can say why, too.
-		return nil, login, cmp.Or(err, wrongLogin(cluster))
+	refund, allowed := e.acceptedGuesses.Spend(socket.RemoteAddr())
+	if !allowed || !hmac.Equal(last.Proof, expected) {
+		_ = writeHandshake(secured, proofStep{Slowed: !allowed}) // So that a real broker can say why, too.
+		if !allowed {
+			return nil, login, errTooManyGuesses
+		}
+		return nil, login, wrongLogin(cluster)
 	}
 	refund()
 	return secured, login, writeHandshake(secured, proofStep{Proof: own})
 }
 
-func overLoopback(socket net.Conn) bool { return ipOf(socket.RemoteAddr()).IsLoopback() }
+func overLoopback(socket net.Conn) bool {
+	address, _ := netip.ParseAddrPort(socket.RemoteAddr().String())
+	return address.Addr().Unmap().IsLoopback()
+}

@@ -3,7 +3,6 @@ package link
 import (
 	"bytes"
 	"crypto/tls"
-	"encoding/hex"
 	"errors"
 	"io"
 	"net"
@@ -11,8 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/bwesterb/go-ristretto"
-
+	"github.com/weftmq/weft/internal/pake"
 	"github.com/weftmq/weft/internal/transport"
 )
 
@@ -95,11 +93,11 @@ func standBetween(t *testing.T, genuine *broker, heard chan<- []byte) func(net.C
 		_ = readHandshake(io.TeeReader(near, &seen), &h)
 		a, _ := ask(far, h)
 		_ = writeHandshake(near, a)
-		config, err := throwawayTLS()
+		config, err := pake.ThrowawayTLS()
 		if err != nil {
 			t.Error(err)
 		}
-		inner, onward := tls.Server(near, config), tls.Client(far, unverifiedTLS())
+		inner, onward := tls.Server(near, config), tls.Client(far, pake.UnverifiedTLS())
 		go func() { _, _ = io.Copy(inner, onward) }()
 		_, _ = io.Copy(onward, io.TeeReader(inner, &seen))
 		heard <- seen.Bytes()
@@ -117,28 +115,6 @@ func TestProofCannotBePassedOnAndShowsNothing(t *testing.T) {
 	for _, secret := range []string{password, clusterLogin.User, a.opts.Name, a.process} {
 		if bytes.Contains(seen, []byte(secret)) {
 			t.Errorf("the false broker has read %q in %q", secret, seen)
-		}
-	}
-}
-
-func TestExchangeRefusesTricks(t *testing.T) {
-	start := func(channel string) *exchange {
-		return newExchange([]byte(password), []byte("user"), []byte(channel), new(ristretto.Scalar).Rand())
-	}
-	x := start("channel")
-	for name, share := range map[string][]byte{"none": nil, "the identity": make([]byte, 32), "no element": bytes.Repeat([]byte{0xff}, 32), "too long": append(x.share, 0)} {
-		if _, _, err := x.proofs(share, true); !errors.Is(err, errBadShare) {
-			t.Errorf("%s as a share: %v", name, err)
-		}
-	}
-	if own, expected, _ := x.proofs(x.share, false); bytes.Equal(own, expected) {
-		t.Error("a proof can be sent back")
-	}
-	for channel, agree := range map[string]bool{"channel": true, "another": false} {
-		y := start(channel)
-		shown, _, _ := x.proofs(y.share, true)
-		if expected, _, _ := y.proofs(x.share, false); bytes.Equal(shown, expected) != agree {
-			t.Errorf("over %q: want agreement %v", channel, agree)
 		}
 	}
 }
@@ -195,29 +171,6 @@ func TestCopyIsToldFromARestart(t *testing.T) {
 	}
 }
 
-// The values are those of the appendix of draft-irtf-cfrg-cpace, for ristretto255 and SHA-512.
-func TestExchangeGivesTheDraftsTestVectors(t *testing.T) {
-	decode := func(text string) []byte {
-		decoded, err := hex.DecodeString(text)
-		must(t, err)
-		return decoded
-	}
-	start := func(scalar string) *exchange {
-		return newExchange([]byte("Password"), []byte("oc\x0bB_responder\x0bA_initiator"), decode("7e4b4791d6a8ef019b936c79fb7f2c57"),
-			new(ristretto.Scalar).SetBytes((*[32]byte)(decode(scalar))))
-	}
-	a := start("da3d23700a9e5699258aef94dc060dfda5ebb61f02a5ea77fad53f4ff0976d08")
-	b := start("d2316b454718c35362d83d69df6320f38578ed5984651435e2949762d900b80d")
-	wantText(t, hex.EncodeToString(a.share), "d40fb265a7abeaee7939d91a585fe59f7053f982c296ec413c624c669308f87a")
-	wantText(t, hex.EncodeToString(b.share), "08bcf6e9777a9c313a3db6daa510f2d398403319c2341bd506a92e672eb7e307")
-	for own, peer := range map[*exchange]*exchange{a: b, b: a} {
-		key, err := own.key(peer.share, joinSized(a.share, []byte("ADa"), b.share, []byte("ADb")))
-		must(t, err)
-		wantText(t, hex.EncodeToString(key), "4c5469a16b2364c4b944ebc1a79e51d1674ad47db26e8718154f59faebfaa52d"+
-			"8346f30aa58377117eb20d527f2cbc5c76381f7fd372e89df8239f87f2e02ed1")
-	}
-}
-
 func TestWrongGuessesAreSlowedAtBothEnds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := newBroker(t, 2).inCluster()
@@ -226,7 +179,7 @@ func TestWrongGuessesAreSlowedAtBothEnds(t *testing.T) {
 			return err
 		}
 		member, guesser := newBroker(t, 1, overPipe(b.servePipe)), newBroker(t, 3, overPipe(b.servePipe))
-		for range guessBurst {
+		for range pake.GuessBurst {
 			must(t, try(member, password)) // It costs nothing.
 			if err := try(guesser, "guess"); !errors.Is(err, errWrongClusterLogin) {
 				t.Fatal(err)
@@ -239,24 +192,9 @@ func TestWrongGuessesAreSlowedAtBothEnds(t *testing.T) {
 		if err := try(guesser, password); !errors.Is(err, errTooManyGuesses) {
 			t.Errorf("the dialler showed one more to that machine: %v", err)
 		}
-		time.Sleep(guessInterval)
+		time.Sleep(pake.GuessInterval)
 		must(t, try(member, password))
 		must(t, try(guesser, password))
-	})
-}
-
-func TestGuessersAreCountedApartAndWithinBounds(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		var g guesses
-		allowed := 0
-		for i := range 2 * maxGuessers {
-			if _, err := g.spend(&net.TCPAddr{IP: net.IPv4(127, 0, byte(i>>8), byte(i))}); err == nil {
-				allowed++
-			}
-		}
-		if allowed != maxGuessers+guessBurst || len(g.paidAt) > maxGuessers+1 {
-			t.Errorf("%d were allowed, and %d are remembered", allowed, len(g.paidAt))
-		}
 	})
 }
 
