@@ -43,6 +43,7 @@ linters:
             - "**/internal/auth/**"
             - "**/internal/binenc/**"
             - "**/internal/message/**"
+            - "**/internal/pake/**"
             - "**/internal/pcre/**"
             - "**/internal/policy/**"
             - "**/internal/selector/**"
@@ -181,6 +182,7 @@ linters:
             - github.com/weftmq/weft/internal/broker
             - github.com/weftmq/weft/internal/message
             - github.com/weftmq/weft/internal/network
+            - github.com/weftmq/weft/internal/pake
             - github.com/weftmq/weft/internal/selector
             - github.com/weftmq/weft/internal/store
             - github.com/weftmq/weft/internal/transport
