@@ -30,8 +30,8 @@ type Options struct {
 	Node            string // What the HTTP API calls this broker.
 	Version         string
 	MaxMessageBytes int // Zero means the AMQP server's default.
-	// Fence, if not nil, wraps each connection that is dialled, so that a cell's deposed leader says no more.
-	Fence func(net.Conn) net.Conn
+	// Dial opens the connections to other sites. Nil means TCP.
+	Dial func(ctx context.Context, address string) (net.Conn, error)
 }
 
 // Federation runs a broker's links and shovels. It is safe for concurrent use.
@@ -86,7 +86,7 @@ func Start(opts Options) *Federation {
 		latest: map[ledger.ID]*worker{}, claimed: map[claim]int{}, cleanups: map[claim][]chan struct{}{},
 		pool: site.NewPool(site.Options{
 			Broker: opts.Broker, Users: opts.Catalog.Registry(), ClusterName: opts.Catalog.ClusterName, Version: opts.Version,
-			MaxMessageBytes: cmp.Or(opts.MaxMessageBytes, amqp091.DefaultMaxMessageBytes), Fence: opts.Fence,
+			MaxMessageBytes: cmp.Or(opts.MaxMessageBytes, amqp091.DefaultMaxMessageBytes), Dial: opts.Dial,
 		}),
 	}
 	f.ctx, f.stop = context.WithCancelCause(context.Background())

@@ -62,8 +62,8 @@ type Options struct {
 
 	// Term is not 0 if the broker is a cell's leader, and is higher for each later one.
 	Term uint64
-	// Fence, if not nil, wraps each connection that is dialled, so that a deposed leader says no more.
-	Fence func(net.Conn) net.Conn
+	// Dial opens the connections of links, probes and bridges. Nil means TCP.
+	Dial func(ctx context.Context, address string) (net.Conn, error)
 }
 
 // Link is a link that this broker dials.
@@ -163,7 +163,7 @@ func Start(opts Options) (*Network, error) {
 	linking := link.Options{
 		ID: h.self, Name: opts.Name, Users: opts.Users, Logger: h.logger, Open: h.openPort,
 		DialFailed: h.dialFailed, Foreign: n.dialForeign, Secret: secret, Copied: func() { h.loop.post(h.suspectAll) },
-		Term: opts.Term, Fence: opts.Fence,
+		Term: opts.Term, Dial: opts.Dial,
 	}
 	if opts.Term != 0 {
 		linking.Leads = func(ctx context.Context) bool { return h.leads(ctx, opts.Term) }

@@ -43,14 +43,8 @@ func (p *Pool) openSocket(ctx context.Context, uri params.URI) (socket net.Conn,
 			return nil, err
 		}
 	}
-	if socket, err = new(net.Dialer).DialContext(ctx, "tcp", uri.Address()); err != nil {
-		return nil, err
-	}
-	if p.opts.Fence != nil {
-		socket = p.opts.Fence(socket)
-	}
-	if config == nil {
-		return socket, nil
+	if socket, err = p.opts.Dial(ctx, uri.Address()); err != nil || config == nil {
+		return socket, err
 	}
 	host, _, _ := net.SplitHostPort(uri.Address())
 	config.ServerName = cmp.Or(config.ServerName, host)

@@ -34,7 +34,7 @@ type Options struct {
 	ClusterName     func() string
 	Version         string
 	MaxMessageBytes int
-	Fence           func(net.Conn) net.Conn // Wraps each socket, unless it is nil.
+	Dial            func(ctx context.Context, address string) (net.Conn, error) // Nil means TCP.
 }
 
 // Pool opens sites. It is safe for concurrent use.
@@ -69,6 +69,11 @@ type line struct {
 
 // NewPool returns a pool with no connections.
 func NewPool(opts Options) *Pool {
+	if opts.Dial == nil {
+		opts.Dial = func(ctx context.Context, address string) (net.Conn, error) {
+			return new(net.Dialer).DialContext(ctx, "tcp", address)
+		}
+	}
 	p := &Pool{opts: opts, shared: map[params.URI][]*line{}}
 	p.ctx, p.stop = context.WithCancelCause(context.Background())
 	return p

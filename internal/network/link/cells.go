@@ -3,7 +3,10 @@ package link
 import (
 	"context"
 	"errors"
+	"net"
 	"time"
+
+	"github.com/weftmq/weft/internal/transport"
 )
 
 // A cell's next leader has the identity and the secret of the last, which may be
@@ -15,6 +18,22 @@ import (
 const successorWait = 250 * time.Millisecond
 
 var errDeposed = errors.New("another node of the peer's cell has become its leader")
+
+// Refusing returns a protocol that tells every dialler why it gets no link, for a node that has no broker.
+func Refusing(reason string) transport.Protocol {
+	return transport.Protocol{Prefix: openingPrefix, Serve: func(ctx context.Context, socket net.Conn, _ transport.Opening) {
+		defer abort(socket)
+		_, _ = handshake(ctx, socket, func() (*Conn, error) { // The refusal stands, heard or not.
+			if _, err := socket.Write(ownOpening()); err != nil {
+				return nil, err
+			}
+			if err := readHandshake(socket, new(hello)); err != nil {
+				return nil, err
+			}
+			return nil, refuse(socket, errors.New(reason))
+		})
+	}}
+}
 
 // succeeds reports whether i claims to lead j's cell after j.
 func (i identity) succeeds(j identity) bool {

@@ -69,8 +69,6 @@ type Options struct {
 	MaxBufferedBytes int
 	// Dial opens a connection. Nil means TCP, with the name resolved each time.
 	Dial func(ctx context.Context, address string) (net.Conn, error)
-	// Fence, if not nil, wraps each connection that Dial opens.
-	Fence func(net.Conn) net.Conn
 }
 
 // Handler receives what happens on one link. Its methods run one at a time on

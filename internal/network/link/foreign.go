@@ -46,9 +46,6 @@ func (e *Endpoint) dial(ctx context.Context, target Target) (net.Conn, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot connect: %w", plain(err))
 	}
-	if e.opts.Fence != nil {
-		socket = e.opts.Fence(socket)
-	}
 	return target.secure(socket), nil
 }
 
