@@ -1,22 +1,27 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
+	"io"
 
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/weftmq/weft/internal/node"
+	"github.com/weftmq/weft/internal/store"
 )
 
 func newDataCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "data",
 		Short:   "Work on a stopped broker's data directory",
-		Example: "  weft data reset-identity --data /var/lib/weft",
+		Example: "  weft data verify /var/lib/weft\n  weft data reset-identity --data /var/lib/weft",
 		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(newResetIdentityCommand())
+	cmd.AddCommand(newVerifyCommand(), newResetIdentityCommand())
 	return cmd
 }
 
@@ -34,19 +39,15 @@ one flags them all as redelivered.`,
 		Args:    cobra.MaximumNArgs(1),
 		PreRunE: refuseEmpty,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(args) == 1 {
-				if flags.data != "" || args[0] == "" {
-					return fmt.Errorf("name one data directory; see %s --help", cmd.CommandPath())
-				}
-				flags.data = args[0]
-			}
-			report, err := flags.load()
+			dir, err := dataDirectory(cmd, args, &flags)
 			if err != nil {
 				return err
 			}
-			dir := report.Config.DataDir
 			was, is, err := node.ResetIdentity(dir)
-			if err != nil {
+			if errors.Is(err, store.ErrReplica) {
+				return fmt.Errorf("%s belongs to a node of a cell, and all its nodes share one identity. "+
+					"For a broker of its own, use weft backup and weft restore, and reset the restored directory", printable(dir))
+			} else if err != nil {
 				return err
 			}
 			_, err = fmt.Fprintf(cmd.OutOrStdout(), `%s was broker %s, and is now %s.
@@ -56,7 +57,75 @@ Give it a name of its own before you start it.
 			return err
 		},
 	}
-	flags.addFileFlags(cmd)
-	cmd.Flags().StringVar(&flags.file, "config", "", "take the data directory from `FILE`")
+	addDirectoryFlags(cmd, &flags)
 	return cmd
+}
+
+func addDirectoryFlags(cmd *cobra.Command, flags *settingsFlags) {
+	flags.addFileFlags(cmd)
+	cmd.Flag("data").Usage = "the data directory is `DIR` (default: the configuration's, or ./weft-data)"
+	cmd.Flags().StringVar(&flags.file, "config", "", "take the data directory from `FILE`")
+}
+
+// dataDirectory returns the directory that the argument or the flags name.
+func dataDirectory(cmd *cobra.Command, args []string, flags *settingsFlags) (string, error) {
+	if len(args) == 1 {
+		if flags.data != "" || args[0] == "" {
+			return "", fmt.Errorf("name one data directory; see %s --help", cmd.CommandPath())
+		}
+		flags.data = args[0]
+	}
+	report, err := flags.load()
+	if err != nil {
+		return "", err
+	}
+	return report.Config.DataDir, nil
+}
+
+func newVerifyCommand() *cobra.Command {
+	var flags settingsFlags
+	cmd := &cobra.Command{
+		Use:   "verify [DIR]",
+		Short: "Check a data directory for damage",
+		Long: `Check the checkpoint, the journal and every stored message of a stopped broker or
+node, and change nothing. Each damage is listed with its file and offset, and
+makes the exit status 1.`,
+		Example: `  weft data verify /var/lib/weft
+  weft data verify --config weft.toml`,
+		Args:    cobra.MaximumNArgs(1),
+		PreRunE: refuseEmpty,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			dir, err := dataDirectory(cmd, args, &flags)
+			if err != nil {
+				return err
+			}
+			return verify(cmd.OutOrStdout(), dir)
+		},
+	}
+	addDirectoryFlags(cmd, &flags)
+	return cmd
+}
+
+func verify(out io.Writer, dir string) error {
+	found, err := store.Verify(dir, func(damage *store.DamageError) {
+		_, _ = fmt.Fprintln(out, printable(damage.Error())) // The exit status tells of it all the same.
+	})
+	switch {
+	case errors.Is(err, store.ErrLocked):
+		return fmt.Errorf("%w; stop the broker first", err)
+	case err != nil:
+		return err
+	case found.Damages == 0:
+		_, err = fmt.Fprintf(out, "%s is sound: %s stored messages, with %s of bodies.\n",
+			printable(dir), humanize.Comma(found.Entries), humanize.IBytes(uint64(found.BodyBytes)))
+		return err
+	}
+	verdict := fmt.Sprintf("%s is damaged in %s", printable(dir), english.Plural(found.Damages, "place", ""))
+	if found.Partial {
+		verdict += ", and what lies behind the damage could not be checked"
+	}
+	if found.IsReplica {
+		verdict += "; if the other nodes are sound, empty the directory and start the node"
+	}
+	return errors.New(verdict)
 }

@@ -41,6 +41,8 @@ func newRootCommand() *cobra.Command {
 		newServeCommand(),
 		newConfigCommand(),
 		newDataCommand(),
+		newBackupCommand(),
+		newRestoreCommand(),
 		newDemoCommand(),
 		newSendCommand(),
 		newReceiveCommand(),
