@@ -77,6 +77,7 @@ line. Exit with 1 if "weft serve" would refuse the file.`,
 	flags.addFileFlags(cmd)
 	flags.addDefinitionsFlag(cmd)
 	flags.addPortFlags(cmd)
+	flags.addCellFlags(cmd)
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object")
 	return cmd
 }
@@ -92,7 +93,7 @@ not apply are listed in comments at its top.
 
 Users' passwords become salted hashes, and private keys stay in their files. The
 passwords of links and key stores are printed as they are, unless --secrets
-names a directory for them.`,
+names a directory for them. A cell's secret is never printed.`,
 		Example: `  weft config convert activemq.xml --secrets ./secrets > weft.toml`,
 		Args:    oneFile,
 		PreRunE: refuseEmpty,
@@ -120,6 +121,7 @@ names a directory for them.`,
 	}
 	flags.addFileFlags(cmd)
 	flags.addDefinitionsFlag(cmd)
+	flags.addCellFlags(cmd)
 	cmd.Flags().StringVar(&secrets, "secrets", "", "write each password of a link or key store to a new file in `DIR`")
 	return cmd
 }

@@ -29,10 +29,15 @@ func newServeCommand() *cobra.Command {
 5672, OpenWire on 61616, STOMP on 61613 and HTTP on 15672. Clients log in as
 guest with the password guest, or with no name at all.
 
+With --cell and --node it is one of several nodes that replicate one broker.
+Give each the same list, and the same secret in WEFT_CELL_SECRET. A node's
+address in the list is a port of its own, which --port-offset does not move.
+
 SIGTERM or Ctrl-C stops it cleanly. SIGHUP reads the configuration again.`,
 		Example: `  weft serve
   weft serve --data ./second --port-offset 1
   weft serve --config /etc/weft/weft.toml
+  weft serve --cell a=10.0.0.1:7400,b=10.0.0.2:7400,c=10.0.0.3:7400 --node a
   weft serve --definitions definitions.json
   weft serve --config /etc/rabbitmq/rabbitmq.conf
   weft serve --config conf/activemq.xml -D peer=hub2.example.net --http off`,
@@ -43,6 +48,7 @@ SIGTERM or Ctrl-C stops it cleanly. SIGHUP reads the configuration again.`,
 	flags.addFileFlags(cmd)
 	flags.addDefinitionsFlag(cmd)
 	flags.addPortFlags(cmd)
+	flags.addCellFlags(cmd)
 	cmd.Flags().StringVar(&flags.file, "config", "", "read the settings from `FILE`, a weft.toml, an activemq.xml, a broker.xml or a rabbitmq.conf")
 	cmd.Flags().StringVar(&flags.pprof, "pprof", "", "serve Go's profiles at `ADDR`, which must be on loopback")
 	return cmd

@@ -17,6 +17,9 @@ type settingsFlags struct {
 	file, data, http     string
 	defines, definitions []string
 	portOffset           int
+
+	cell             []string
+	node, cellListen string
 }
 
 // addFileFlags adds the flags that decide what a file means.
@@ -34,9 +37,38 @@ func (f *settingsFlags) addPortFlags(cmd *cobra.Command) {
 	cmd.Flags().IntVar(&f.portOffset, "port-offset", 0, "add `N` to every listener's port")
 }
 
+func (f *settingsFlags) addCellFlags(cmd *cobra.Command) {
+	cmd.Flags().StringArrayVar(&f.cell, "cell", nil, "be a node of the cell whose nodes are `NAME=HOST:PORT,...`; its secret is in "+config.CellSecretVariable)
+	cmd.Flags().StringVar(&f.node, "node", "", "be the cell's node called `NAME`")
+	cmd.Flags().StringVar(&f.cellListen, "cell-listen", "", "listen for the cell's other nodes at `ADDR` (default: this node's address in the list)")
+}
+
+// base returns the defaults with the cell's flags, which come before the file
+// because they decide what becomes of its settings for high availability.
+func (f *settingsFlags) base() (base config.Config, err error) {
+	base = config.Default()
+	base.Cell = config.Cell{Node: strings.TrimSpace(f.node), Listen: strings.TrimSpace(f.cellListen)}
+	if f.cell != nil {
+		if base.Cell.Nodes, err = config.ParseCellNodes(strings.Join(f.cell, ",")); err != nil {
+			return base, fmt.Errorf("--cell: %w", err)
+		}
+	}
+	if f.node != "" {
+		if err := config.CheckNodeName(base.Cell.Node); err != nil {
+			return base, fmt.Errorf("--node: %w", err)
+		}
+	}
+	if f.cellListen != "" {
+		if err := config.CheckCellListen(base.Cell.Listen); err != nil {
+			return base, fmt.Errorf("--cell-listen: %w", err)
+		}
+	}
+	return base, nil
+}
+
 // refuseEmpty keeps an unset shell variable from starting a broker on the defaults.
 func refuseEmpty(cmd *cobra.Command, _ []string) error {
-	for _, name := range []string{"data", "config", "http", "secrets"} {
+	for _, name := range []string{"data", "config", "http", "secrets", "node", "cell-listen"} {
 		if flag := cmd.Flag(name); flag != nil && flag.Changed && flag.Value.String() == "" {
 			return errors.New("--" + name + " is empty")
 		}
@@ -55,9 +87,13 @@ func (f *settingsFlags) read() (report *config.Report, err error) {
 		}
 		options.Variables[name] = value
 	}
+	base, err := f.base()
+	if err != nil {
+		return nil, err
+	}
 	if f.file != "" {
-		report = source.Read(f.file, config.Default(), options)
-	} else if report = (&config.Report{Config: config.Default()}); len(f.defines) > 0 {
+		report = source.Read(f.file, base, options)
+	} else if report = (&config.Report{Config: base}); len(f.defines) > 0 {
 		return nil, errors.New("-D needs --config with an activemq.xml or a broker.xml")
 	} else if f.data != "" {
 		report.Config.DataDir = f.data
@@ -87,6 +123,7 @@ func (f *settingsFlags) read() (report *config.Report, err error) {
 			return nil, fmt.Errorf("--http: %w", err)
 		}
 	}
+	report.SettleCell()
 	return report, nil
 }
 

@@ -26,8 +26,17 @@ type summary struct {
 	Discovery *string           `json:"discovery"`
 	Users     int               `json:"users"`
 	Queues    int               `json:"queues"`
+	Cell      *cellSummary      `json:"cell,omitempty"`
 	Findings  []string          `json:"findings"`
 	Refuse    []string          `json:"refuse"`
+}
+
+// cellSummary is a cell without its secret.
+type cellSummary struct {
+	Node         string            `json:"node"`
+	Nodes        map[string]string `json:"nodes"`
+	Listen       string            `json:"listen"`
+	Certificates bool              `json:"certificates"`
 }
 
 // shortProtocols holds the names that a summary shares with other brokers' files.
@@ -38,6 +47,9 @@ func summarise(file string, report *config.Report) summary {
 	s := summary{File: file, Variables: report.Variables, Broker: c.Name, Listeners: []string{}, Peers: []string{}, Findings: []string{}, Refuse: []string{}}
 	if s.Variables == nil {
 		s.Variables = map[string]string{}
+	}
+	if c.Cell.Enabled() {
+		s.Cell = &cellSummary{Node: c.Cell.Node, Nodes: c.Cell.Addresses(), Listen: c.Cell.BindAddress(), Certificates: c.Cell.TLS != nil}
 	}
 	for _, l := range c.AllListeners() {
 		_, port, _ := config.SplitAddress(l.Address)
@@ -121,6 +133,10 @@ func describeBroker(out *strings.Builder, c config.Config, s summary, moreRows .
 	}
 	row("broker", cmp.Or(c.Name, "named after the host"))
 	row("data", c.DataDir)
+	for _, member := range c.Cell.Nodes {
+		own := member.Name == c.Cell.Node
+		row("cell node", member.Name+" at "+member.Address, when(own, "this one"), when(own && c.Cell.Listen != "", "listening on "+c.Cell.Listen), when(own && c.Cell.TLS != nil, "with certificates"))
+	}
 	for _, l := range c.AllListeners() {
 		row("listener", fmt.Sprintf("%s on %s", l.Protocol, l.Address), when(l.Only != "", "only "+strings.ReplaceAll(l.Only, ",", " ")), when(l.TLS != nil, "TLS"),
 			when(l.TLS != nil && l.TLS.CAPEM != "", "client certificates"), when(l.Announce != "", "announced on "+l.Announce), when(l.Optional, "if the port is free"), when(!l.Protocol.Served(), "not opened"))

@@ -61,6 +61,8 @@ type Report struct {
 	Format Format
 	// Blank is set for a weft.toml that holds nothing but comments and white space.
 	Blank bool
+
+	cellSettled bool // The file has a [cell].
 }
 
 // Sort puts the findings in the order of their lines, and drops repeats.

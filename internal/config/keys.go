@@ -39,6 +39,7 @@ func readRoot(t *table, c *Config) {
 		c.VHosts = nil
 	}
 	readListeners(t, c)
+	t.table("cell", func(cell *table) { readCell(cell, &c.Cell) })
 	t.table("network", func(network *table) {
 		c.Advertise = network.text("advertise", CheckPeerAddress)
 		c.InDoubtTimeout = network.timeout("in_doubt_timeout", LeastDuration, MostDuration)

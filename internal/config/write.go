@@ -29,7 +29,7 @@ type Written struct {
 // Write returns a weft.toml that yields c when it is laid over Default, except
 // that users' passwords become salted hashes. The passwords of links and key
 // stores go to keep, or into the text if keep is nil. Keys are never written,
-// only the paths of their files.
+// only the paths of their files, and neither is a cell's secret.
 func Write(c Config, keep Keeper) (Written, error) {
 	w, defaults := &writer{keep: keep}, Default()
 	w.text("name", c.Name)
@@ -43,6 +43,7 @@ func Write(c Config, keep Keeper) (Written, error) {
 	if c.Listen != defaults.Listen {
 		w.listeners(c)
 	}
+	w.cell(c.Cell)
 	for _, link := range c.Links {
 		w.link(link)
 	}

@@ -192,6 +192,7 @@ func (t *translator) readBroker(broker *element) {
 func (t *translator) readStorage(broker *element) {
 	data := cmp.Or(broker.attribute("dataDirectory").text(), broker.attribute("dataDirectoryFile").text(), t.variables.system["activemq.data"])
 	t.Config.DataDir = filepath.Join(localPath(data), strings.NewReplacer("/", "_", `\`, "_").Replace(t.Config.Name), "weft")
+	shared := t.readStandby(broker)
 	var stores []*element
 	for _, adapter := range broker.all("persistenceAdapter") {
 		stores = append(stores, adapter.all("kahaDB", "mKahaDB", "levelDB", "amqPersistenceAdapter", "kahaPersistenceAdapter")...)
@@ -201,9 +202,17 @@ func (t *translator) readStorage(broker *element) {
 			t.Config.DataDir = filepath.Clean(localPath(dir)) + "-weft"
 		}
 	}
+	if shared {
+		t.Config.DataDir = t.Config.Cell.Unshared(t.Config.DataDir)
+	}
 	t.Config.DataDir = cmp.Or(t.opts.DataDir, t.Config.DataDir)
+	// A master and its slave need no setting beyond one directory, so no file shows that it is one of a pair.
+	ifShared := "if a standby shares it, " + config.HowToReplicate
+	if t.Config.Cell.Enabled() {
+		ifShared = "no other node may share it, so give --data if it is on shared storage"
+	}
 	for _, store := range stores {
-		store.report(config.Translated, "Weft keeps its own store in %s, and does not read ActiveMQ's: drain that first", t.Config.DataDir)
+		store.report(config.Translated, "Weft keeps its own store in %s, and does not read ActiveMQ's: drain that first; %s", t.Config.DataDir, ifShared)
 	}
 }
 

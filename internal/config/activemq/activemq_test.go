@@ -185,7 +185,7 @@ func TestEachSettingGetsItsVerdictAndLine(t *testing.T) {
 		{"a missing variable", `dataDirectory="${where}"`, "", config.Refused, ":2: broker dataDirectory: ${where} has no value"},
 		{"an expression", `dataDirectory="#{1}"`, "", config.Refused, "expressions are not supported"},
 		{"a database", "", "<persistenceAdapter>\n<jdbcPersistenceAdapter/></persistenceAdapter>", config.Refused, ":4: jdbcPersistenceAdapter"},
-		{"a shared store", "", "<persistenceAdapter><kahaDB><locker/></kahaDB></persistenceAdapter>", config.Refused, "locker: Weft has no standby"},
+		{"a shared store", "", "<persistenceAdapter><kahaDB><locker/></kahaDB></persistenceAdapter>", config.Refused, "locker: a single broker keeps one copy"},
 		{"the store's tuning", "", `<persistenceAdapter><kahaDB indexCacheSize="1"/></persistenceAdapter>`, config.Meaningless, "indexCacheSize"},
 		{"a fraction in a size", "", `<systemUsage><systemUsage><memoryUsage><memoryUsage limit="1.5 gb"/></memoryUsage></systemUsage></systemUsage>`, config.Refused, "is not a size"},
 		{"a plug-in of one's own", "", `<plugins><bean class="a.Gate"/></plugins>`, config.Refused, `bean class="a.Gate"`},

@@ -7,11 +7,9 @@ const (
 	tuning     = "it tunes a part of ActiveMQ that Weft does not have"
 	noJMX      = "Weft has no JMX; it has /metrics on its HTTP port"
 	noAdvisory = "Weft does not send this advisory"
-	noStandby  = "Weft has no standby on a shared store, so both brokers would run, each with its own messages"
 )
 
 var storeRulings = []ruling{
-	{"locker lockKeepAlivePeriod", config.Refused, noStandby},
 	{"archiveDataLogs=false", config.Refused, "Weft keeps no archive of its journal"},
 	{"*", config.Meaningless, "it tunes ActiveMQ's store; Weft's own syncs before it confirms, and checks what it reads"},
 }
@@ -38,7 +36,6 @@ var rulings = map[string][]ruling{
 		{"useAuthenticatedPrincipalForJMSXUserID", config.Meaningless, "it only qualifies populateJMSXUserID"},
 		{"messageAuthorizationPolicy", config.Refused, "Weft runs no Java class to decide who may have a message"},
 		{"persistenceFactory jobSchedulerStore", config.Refused, "Weft keeps everything in its own store, on the local disk"},
-		{"passiveSlave=false waitForSlave=false masterConnectorURI masterConnector", config.Refused, noStandby},
 		{"transportConnectorURIs networkConnectorURIs", config.Refused, "write each URI as a transportConnector or a networkConnector"},
 		{"useJmx=false managementContext populateUserNameInMBeans brokerObjectName mbeanInvocationTimeout enableStatistics adminView", config.Meaningless, noJMX},
 		{"start startAsync restartAllowed useShutdownHook shutdownHooks systemExitOnShutdown* useLoggingForShutdownErrors destroyApplicationContext* " +
@@ -58,7 +55,7 @@ var rulings = map[string][]ruling{
 	},
 	"persistenceAdapter": {
 		{"memoryPersistenceAdapter", config.Unsupported, "Weft stores persistent messages on disk whatever this says"},
-		{"*", config.Refused, "Weft keeps messages on the local disk, not in a database or on replicas; write <kahaDB/> to accept that"},
+		{"*", config.Refused, "Weft keeps messages in its own store, on the local disk; write <kahaDB/> to accept that"},
 	},
 	"kahaDB": storeRulings, "mKahaDB": storeRulings, "levelDB": storeRulings, "amqPersistenceAdapter": storeRulings, "kahaPersistenceAdapter": storeRulings,
 	"systemUsage": {

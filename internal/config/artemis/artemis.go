@@ -110,7 +110,10 @@ func (t *translator) readStorage(core *node) {
 	if !filepath.IsAbs(dir) {
 		dir = filepath.Join(t.instance, dir)
 	}
-	c.DataDir = cmp.Or(t.opts.DataDir, filepath.Clean(dir)+"-weft")
+	if dir = filepath.Clean(dir) + "-weft"; t.readStandby(core) {
+		dir = c.Cell.Unshared(dir)
+	}
+	c.DataDir = cmp.Or(t.opts.DataDir, dir)
 	journal.report(config.Translated, "Weft keeps its own store in %s, and does not read Artemis's: drain that first", c.DataDir)
 
 	if n := core.one("global-max-size"); n.size(-1) > 0 {

@@ -54,14 +54,10 @@ var rulings = map[string][]ruling{
 		{"populate-validated-user=false reject-empty-validated-user=false", config.Refused, "Weft does not stamp messages with their sender's name; remove this once no consumer trusts that"},
 		{"literal-match-markers system-property-prefix", config.Refused, "it changes what other settings mean, and Weft does not follow it; remove it"},
 	},
-	"ha-policy": {
-		{"live-only primary-only", "", ""},
-		{"replication shared-store", config.Refused, "Weft does not replicate or fail over, and will not run as if it did; " +
-			"remove ha-policy, run no backup, and keep the data directory on storage that is replicated itself"},
-	},
+	"ha-policy": {{"live-only primary-only", "", ""}},
 	"live-only": scaleDown, "primary-only": scaleDown,
 	"broker-plugins":     {{"broker-plugin", "", ""}},
-	"broker-connections": {{"amqp-connection", config.Refused, "Weft does not mirror or forward over AMQP connections, and will not run as if it did; remove this, or use a cluster-connection"}},
+	"broker-connections": {{"amqp-connection", config.Refused, "Weft does not forward over AMQP connections, and will not run as if it did; remove this, or use a cluster-connection"}},
 	"broker-plugin": {
 		{"class-name=org.apache.activemq.artemis.core.server.plugin.impl.LoggingActiveMQServerPlugin", config.Refused, noJava},
 		{"property", config.Meaningless, "Weft runs no plugins, and has a log of its own"},

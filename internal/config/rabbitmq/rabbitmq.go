@@ -70,7 +70,8 @@ func Read(path string, text []byte, base config.Config, options Options) *config
 		s.value = strings.TrimSuffix(strings.TrimPrefix(s.value, "rabbit_"), "_queue") // The name of its Erlang module does too.
 		r.Config.Catalog.DefaultQueueType = r.choice(s, "", config.QueueTypes...)
 	}
-	r.refuseCluster()
+	r.readCluster()
+	r.readCopies()
 	r.sweep()
 	r.Sort()
 	return &r.Report

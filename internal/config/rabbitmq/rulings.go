@@ -67,28 +67,11 @@ var rulings = []ruling{
 	rule(`management|management_agent|collect_statistics(_interval)?`, config.Meaningless, "Weft always counts, and reads its counters when asked"),
 	rule(`log`, config.Meaningless, "Weft writes one log, to standard error"),
 	rule(`cluster_(formation|partition_handling|keepalive_interval)|net_ticktime|distribution|mirroring_\w+|queue_(master|leader)_locator|quorum_queue|raft|mnesia_\w+|metadata_store`,
-		config.Meaningless, "it concerns a RabbitMQ cluster; in Weft each queue, quorum queues too, is stored on one broker"),
+		config.Meaningless, "it tunes a RabbitMQ cluster; in Weft a cell (--cell) replicates every durable queue, and a single broker none"),
 	rule(`tcp_listen_options|num_acceptors|socket_writer|reverse_dns_lookups|erlang|hipe_compile|delegate_count|default_worker_pool_size|background_gc_\w+|sysmon_handler|`+
 		`vm_memory_(high_watermark_paging_ratio|calculation_strategy)|memory_monitor_interval|queue_index_\w+|msg_store_\w+|message_store_\w+|classic_queue|`+
 		`lazy_queue_\w+|vhost_restart_strategy|definitions\.hashing`, config.Meaningless, "it tunes RabbitMQ's own workings"),
 	rule(`deprecated_features|product|motd_file|(cluster|node)_tags|(exchange|queue)_types|(message|channel)_interceptors?|federation|shovel|aws|event_exchange|tracing|http_dispatch`, config.Unsupported, "Weft has no such setting"),
-}
-
-// refuseCluster refuses a file for several nodes, which would run as brokers that know nothing of each other.
-func (r *reader) refuseCluster() {
-	const reason = "Weft does not form a RabbitMQ cluster, so no queue would be replicated; to run one broker in its place, remove this key"
-	backend := r.byKey["cluster_formation.peer_discovery_backend"]
-	if backend != nil && !backend.used && !strings.Contains(backend.value, "classic") {
-		r.refuse(r.take(backend.key), reason)
-		return
-	}
-	for i, node := range r.takeUnder("cluster_formation.classic_config.nodes") {
-		if i == 0 {
-			r.note(node, config.Meaningless, "Weft runs as one broker")
-		} else {
-			r.refuse(node, reason)
-		}
-	}
 }
 
 // sweep names each setting that nothing has read.
