@@ -71,8 +71,8 @@ func (d directory) has(name string) bool {
 }
 
 // Found makes a single broker's data, or else a new store, the first replica of a
-// cell. All that it has counts as committed, up to a last record with note.
-func (h *Home) Found(term uint64, note []byte) error {
+// cell. All that it has counts as committed, up to a last record with a note.
+func (h *Home) Found(term uint64, note func(identity [16]byte) []byte) error {
 	e, err := h.openEngine((*engine).recoverAll)
 	if err != nil {
 		return fmt.Errorf("open store: %w", markFull(err))
@@ -81,7 +81,7 @@ func (h *Home) Found(term uint64, note []byte) error {
 	r := &Replica{engine: e, journal: e.journalAt(e.index.applied)}
 	r.log.floor = e.index.applied
 	index := r.log.floor.index + 1
-	if err = r.append(Record{Term: term, Index: index, Data: note, IsNote: true}); err == nil {
+	if err = r.append(Record{Term: term, Index: index, Data: note(e.identity), IsNote: true}); err == nil {
 		err = r.journal.sync()
 	}
 	if err == nil {

@@ -1,0 +1,40 @@
+package cell
+
+import "sync"
+
+// mailbox passes values between a life's goroutines, none of which may wait for
+// another. Raft's own limits bound what gathers in one.
+type mailbox[T any] struct {
+	filled chan struct{}
+
+	mu     sync.Mutex
+	values []T
+}
+
+func newMailbox[T any]() *mailbox[T] { return &mailbox[T]{filled: make(chan struct{}, 1)} }
+
+func (m *mailbox[T]) put(values ...T) {
+	if len(values) == 0 {
+		return
+	}
+	m.mu.Lock()
+	m.values = append(m.values, values...)
+	m.mu.Unlock()
+	raise(m.filled)
+}
+
+func (m *mailbox[T]) take() []T {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	values := m.values
+	m.values = nil
+	return values
+}
+
+// raise wakes whoever waits on a channel with room for one.
+func raise(signal chan<- struct{}) {
+	select {
+	case signal <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,45 @@
+package cell
+
+import (
+	"go.etcd.io/raft/v3"
+	"go.etcd.io/raft/v3/tracker"
+)
+
+// budget is the most log that is kept for a node that is behind. Past it, the node gets a snapshot.
+type budget struct {
+	bytes   int64
+	records int // Each takes 32 bytes of memory.
+}
+
+var (
+	awayBudget = budget{bytes: 256 << 20, records: 250_000}
+	// catchUpBudget must hold what is committed while a snapshot is on its way.
+	catchUpBudget = budget{bytes: 8 << 30, records: 1_000_000}
+	shortBudget   = budget{bytes: 16 << 20, records: 250_000}
+)
+
+// trim drops what every node has. A follower keeps what its leader does, since it may be the next.
+func (l *life) trim(v view) {
+	within := func(b budget) uint64 { return l.replica.FloorWithin(b.bytes, b.records) }
+	floor := l.applied
+	if l.role == raft.StateLeader {
+		reachable := map[uint64]bool{}
+		for _, r := range v.heard {
+			reachable[r.ID] = true
+		}
+		l.raft.WithProgress(func(id uint64, _ raft.ProgressType, p tracker.Progress) {
+			b := l.cell.options.away
+			if reachable[id] {
+				b = catchUpBudget
+			}
+			floor = min(floor, max(p.Match, within(b)))
+		})
+	} else {
+		_, said := v.serving()
+		floor = max(said.Floor, within(catchUpBudget))
+	}
+	if l.replica.Short() != nil {
+		floor = max(floor, within(shortBudget))
+	}
+	l.replica.Trim(min(floor, l.applied))
+}
