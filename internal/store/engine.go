@@ -52,7 +52,12 @@ func (h *Home) openEngine(readJournal func(*engine) error) (*engine, error) {
 		return nil, err
 	}
 	e.identity, e.index = identity, newIndex(db)
-	err = db.view(e.index.load)
+	if e.dir.has(markName) { // A replica can be replaced, so it is worth finding damage early.
+		err = e.verifyCheckpoint()
+	}
+	if err == nil {
+		err = db.view(e.index.load)
+	}
 	m := &maintainer{engine: e, durable: e.index.applied}
 	if err == nil {
 		err = readJournal(e)

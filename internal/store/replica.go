@@ -59,11 +59,7 @@ func (r *Replica) open(h *Home, synced uint64) (err error) {
 		checkpoint := e.index.applied
 		r.log.floor = checkpoint
 		e.logStart.Store(uint32(checkpoint.segment))
-		err := e.recover(replay{at: &end, rewind: true, synced: max(synced, checkpoint.index), visit: r.load})
-		if err != nil {
-			return err
-		}
-		return e.verifyCheckpoint()
+		return e.recover(replay{at: &end, rewind: true, synced: max(synced, checkpoint.index), visit: r.load})
 	})
 	if err != nil {
 		return h.dir.asDamage(err)
