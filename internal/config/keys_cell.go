@@ -67,13 +67,17 @@ func readCellNodes(t *table) (nodes []CellNode) {
 	return nodes
 }
 
+var cellKeys = append(secretKeys("secret"), "node", "listen")
+
 func readNodeTable(t *table) (nodes []CellNode) {
 	if len(t.values) == 0 {
 		t.problem("", "lists no node")
 	}
 	for _, name := range t.keys() {
 		value, _ := t.get(name)
-		if _, dotted := value.(map[string]any); dotted {
+		if slices.Contains(cellKeys, name) { // The secret must not be quoted as a bad address.
+			t.problem(name, "is a key of [cell], so it belongs above [cell.nodes]")
+		} else if _, dotted := value.(map[string]any); dotted {
 			t.problem(name, `must be "HOST:PORT"; a name with a dot goes in quotes`)
 		} else if address := t.text(name, nil); address != "" {
 			var err error
@@ -128,7 +132,7 @@ func (r *Report) SettleCell() {
 		note("--cell-listen", Refused, "needs --cell, or a [cell] in a weft.toml")
 	}
 	listeners := append(r.Config.AllListeners(), Listener{Name: "http", Address: r.Config.Listen.HTTP})
-	if err := (Listener{Address: c.BindAddress()}).Clash(listeners); err != nil {
+	if err := (Listener{Address: c.BindAddress()}).Clash(listeners); c.Enabled() && err != nil {
 		note("the cell's address "+c.BindAddress(), Refused, err.Error()+"; the nodes need a port of their own")
 	}
 }

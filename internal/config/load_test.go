@@ -301,6 +301,7 @@ func TestTheDocumentedExamplesAreValid(t *testing.T) {
 	}
 	t.Setenv("WEFT_LINK_PASSWORD", "p")
 	dir := t.TempDir()
+	write(t, dir, "cell.secret", cellSecret)
 	if err := os.Rename(testcert.New(t).Cert, filepath.Join(dir, "ca.pem")); err != nil {
 		t.Fatal(err)
 	}
@@ -322,6 +323,7 @@ func FuzzParse(f *testing.F) {
 	f.Add("link = [{to = ['a:1', [1]], tls = {}}]\n[[user]]\n[[user.permissions]]\n[user.permissions.a]")
 	f.Add("name = 'a'\n[limits]\nmemory = '1GiB'\nheartbeat = '1s'\n[listen]\namqp = ':1'")
 	f.Add(forJMS)
+	f.Add(threeNodes)
 	located := regexp.MustCompile(`^weft\.toml:[1-9]\d*: `)
 	namesFile := regexp.MustCompile(`_file|cert|key|store|ca|\\`)
 	f.Fuzz(func(t *testing.T, text string) {

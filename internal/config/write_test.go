@@ -67,6 +67,9 @@ func checkWritten(t *testing.T, c Config) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	if c.Cell.Enabled() {
+		t.Setenv(CellSecretVariable, c.Cell.Secret)
+	}
 	again, err := parse("weft.toml", []byte(written.Text), Default())
 	if err != nil {
 		t.Fatalf("%v\n%s", err, written.Text)

@@ -7,6 +7,7 @@ const (
 	tuning     = "it tunes a part of ActiveMQ that Weft does not have"
 	noJMX      = "Weft has no JMX; it has /metrics on its HTTP port"
 	noAdvisory = "Weft does not send this advisory"
+	noServices = "Weft runs no Java services; run them in a program of their own"
 )
 
 var storeRulings = []ruling{
@@ -51,8 +52,9 @@ var rulings = map[string][]ruling{
 		{"useMirroredQueues=false useTempMirroredQueues=false", config.Unsupported, "Weft does not mirror queues; use a compositeQueue with forwardOnly=\"false\""},
 		{"allowTempAutoCreationOnSend=false anonymousProducerAdvisorySupport=false enableMessageExpirationOnActiveDurableSubs rollbackOnlyOnAsyncException=true " +
 			"maxSchedulerRepeatAllowed maxUncommittedCount maxInflatedDataSize", config.Unsupported, "Weft keeps its own behaviour and limits here"},
-		{"jmsBridgeConnectors proxyConnectors services", config.Unsupported, "Weft runs no Java services; run them in a program of their own"},
+		{"jmsBridgeConnectors proxyConnectors services", config.Unsupported, noServices},
 	},
+	"services": {{"*", config.Unsupported, noServices}},
 	"persistenceAdapter": {
 		{"memoryPersistenceAdapter", config.Unsupported, "Weft stores persistent messages on disk whatever this says"},
 		{"*", config.Refused, "Weft keeps messages in its own store, on the local disk; write <kahaDB/> to accept that"},

@@ -43,13 +43,9 @@ func (t *translator) readStandby(broker *element) (found bool) {
 		for _, child := range e.children {
 			search(child)
 		}
-		if len(e.attributes) > 0 {
-			replace(e.attribute("lockKeepAlivePeriod"))
-		}
-		for _, a := range e.attributes {
-			if a.name == "locker" { // It names a bean.
-				replace(e.attribute(a.name))
-			}
+		replace(e.attribute("lockKeepAlivePeriod"))
+		if slices.ContainsFunc(e.attributes, func(a *attribute) bool { return a.name == "locker" }) { // It names a bean.
+			replace(e.attribute("locker"))
 		}
 	}
 	search(broker)
