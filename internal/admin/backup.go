@@ -75,6 +75,7 @@ func (b *backups) serve(w http.ResponseWriter, r *http.Request) {
 	}
 	b.logger.Warn("a backup failed", "user", user, "to", r.RemoteAddr, "bytes", out.written, "error", err)
 	if out.begun {
+		_ = out.control.Flush()     // The copy's last bytes say what went wrong.
 		panic(http.ErrAbortHandler) // The status has gone out, so only a broken stream tells any client.
 	}
 	out.extend()

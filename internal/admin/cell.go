@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -11,6 +12,7 @@ import (
 	"github.com/weftmq/weft/internal/admin/gate"
 	"github.com/weftmq/weft/internal/auth"
 	"github.com/weftmq/weft/internal/cell"
+	"github.com/weftmq/weft/internal/config"
 )
 
 const (
@@ -70,6 +72,11 @@ func (c cellRoutes) add(w http.ResponseWriter, r *http.Request) {
 		Address string `json:"address"`
 	}
 	if !readCellBody(w, r, &body, `{"address": "HOST:PORT"}`) {
+		return
+	}
+	// No node could be started for a seat that the configuration refuses.
+	if err := cmp.Or(config.CheckNodeName(r.PathValue("name")), config.CheckNodeAddress(body.Address)); err != nil {
+		gate.Refuse(w, http.StatusBadRequest, "bad_request", err.Error())
 		return
 	}
 	c.change(w, r, "a user added a node to the cell", http.StatusCreated, func(ctx context.Context, name string) error {

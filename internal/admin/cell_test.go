@@ -50,6 +50,8 @@ func TestCellRoutes(t *testing.T) {
 		asked, want         string
 	}{
 		{name: "adds", request: "PUT /nodes/d", body: `{"address":"h:1"}`, asked: "add d h:1", want: "201 "},
+		{name: "refuses a name that no node can have", request: "PUT /nodes/d,e", body: `{"address":"h:1"}`, want: "400 "},
+		{name: "refuses an address that cannot be dialled", request: "PUT /nodes/d", body: `{"address":"0.0.0.0:1"}`, want: "400 "},
 		{name: "removes", request: "DELETE /nodes/d", asked: "remove d", want: "204 "},
 		{name: "hands over to any", request: "POST /transfer-leader", asked: "transfer ", want: `202 {"from":"a","to":"b","term":7}`},
 		{name: "hands over to one", request: "POST /transfer-leader", body: `{"node":"b"}`, asked: "transfer b", want: "202 "},

@@ -15,7 +15,11 @@ import (
 	"github.com/weftmq/weft/internal/cell"
 )
 
-const leaderPoll = 50 * time.Millisecond
+const (
+	leaderPoll = 50 * time.Millisecond
+	// handOverPatience is longer than a leader tries to hand over, before it goes on in the same term.
+	handOverPatience = 15 * time.Second
+)
 
 var cellVerbs = []verb{
 	{usage: "status", summary: "Show the leader, and each node's role and progress", run: cellStatus},
@@ -31,7 +35,7 @@ func cellCommand(o *options, group string) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "cell", Short: "Show and change the nodes that act as one broker: " + choices, GroupID: group,
 		Example: `  weft ctl cell status
-  weft ctl cell add d=10.0.0.4:7672
+  weft ctl cell add d=10.0.0.4:7400
   weft ctl cell transfer-leader b`,
 		Args: cobra.ArbitraryArgs,
 		RunE: func(_ *cobra.Command, args []string) error {
@@ -174,7 +178,7 @@ func (c *call) handOver(before cell.Status, wanted string) (cell.Status, error) 
 	}
 	c.say("Node %s is handing over ...", begun.From)
 	last := fmt.Errorf("node %s still leads", begun.From)
-	for ; c.ctx.Err() == nil; c.pause(leaderPoll) {
+	for began := time.Now(); c.ctx.Err() == nil; c.pause(leaderPoll) {
 		now, err := c.cell()
 		switch {
 		case c.ctx.Err() != nil:
@@ -182,9 +186,9 @@ func (c *call) handOver(before cell.Status, wanted string) (cell.Status, error) 
 			last = err
 		case err != nil:
 			return now, err
-		case now.Term == begun.Term:
+		case now.Term == begun.Term && time.Since(began) < handOverPatience:
 		case now.Leader == begun.From || wanted != "" && now.Leader != wanted:
-			return now, fmt.Errorf("the hand-over failed, and node %s was elected; the nodes' logs say why", now.Leader)
+			return now, fmt.Errorf("the hand-over failed, and node %s leads; the nodes' logs say why", now.Leader)
 		default:
 			c.say("Node %s leads, in term %d.", now.Leader, now.Term)
 			return now, nil

@@ -32,7 +32,7 @@ func TestASingleBrokerGrowsIntoACell(t *testing.T) {
 	old := o.adoptBroker("one\ntwo\nthree\n", // Last by name, so that only its data makes it the founder.
 		"add_user ann hunter2", "set_permissions ann .* .* .*", `set_policy short ^orders$ {"max-length":100}`)
 	o.Start(a, b)
-	o.ctl(a, "cell status", "waiting.* c.*exit 69")
+	o.ctl(a, "cell status", "needs all its nodes.*does not reach c.*exit 69")
 	o.Start(old)
 	o.AwaitVoters()
 
@@ -54,7 +54,7 @@ func TestTwoBrokersWithDataAreNotMerged(t *testing.T) {
 	o.Add(harness.Options{})
 	o.Start(o.Nodes...)
 	for _, n := range o.Nodes {
-		o.ctl(n, "cell status", "a and b.*data.*exit 69")
+		o.ctl(n, "cell status", "nodes a, b each have a single broker's data.*exit 69")
 	}
 	o.stop(o.Nodes...)
 	for _, n := range []*harness.Node{a, b} {
@@ -67,9 +67,9 @@ func TestTwoBrokersWithDataAreNotMerged(t *testing.T) {
 func TestANodeWithOtherDataIsNotOverwritten(t *testing.T) {
 	o := operate(t, 3)
 	other := o.adoptBroker("mine\n")
-	o.ctl(o.Nodes[0], "cell add d="+other.Address, "exit 0|already")
+	o.ctl(o.Nodes[0], "cell add d="+other.Address, "exit 0")
 	o.Start(other)
-	o.logs(other, "other data")
+	o.logs(other, "single broker's data.*start d with an empty data directory")
 	o.Await("the trouble to show", func(s harness.CellStatus) bool { return s.Of("d").Trouble != "" })
 	other.Kill()
 	w := o.alone(other)
@@ -84,7 +84,7 @@ func TestGrowToFiveAndShrinkToThree(t *testing.T) {
 	for range 2 {
 		n := o.Add(harness.Options{})
 		seat := n.Name + "=" + n.Address
-		o.ctl(b, "cell add "+seat, "weft serve --cell a=.*,"+regexp.QuoteMeta(seat)+" --node "+n.Name+"\n.*exit 0|already")
+		o.ctl(b, "cell add "+seat, "weft serve --cell a=.*,"+regexp.QuoteMeta(seat)+" --node "+n.Name+"\n.*exit 0")
 		o.ctl(b, "cell status", "\n"+n.Name+"\t[^\t]*\tjoining\tfalse")
 		o.Start(n)
 	}
@@ -97,15 +97,15 @@ func TestGrowToFiveAndShrinkToThree(t *testing.T) {
 
 	o.lead(a)
 	o.ctl(d, "cell remove a", "Removing node a.*exit 0|no node")
-	o.ctl(a, "cell status", "removed.*exit 69")
-	o.logs(a, "removed")
+	o.ctl(a, "cell status", "not a member.*exit 69")
+	o.logs(a, "not a member")
 	o.stop(b)
 	o.ctl(d, "cell remove b", "exit 0|no node")
 	o.ctl(d, "cell status", "3 of 3 voters")
 	load.flows()
 
 	o.Start(b) // It has not heard of its removal.
-	o.ctl(b, "cell status", "removed.*exit 69")
+	o.ctl(b, "cell status", "not a member.*exit 69")
 	o.lead(e)
 	load.verify(d)
 }

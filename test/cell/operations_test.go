@@ -119,7 +119,7 @@ func TestAWipedNodeCatchesUp(t *testing.T) {
 
 func TestTheLogIsTrimmedAndAnAbsentNodeCatchesUp(t *testing.T) {
 	const (
-		bodyBytes, bodies = 1 << 20, 160
+		bodyBytes, bodies = 1 << 20, 280 // Above what is kept for a node that is away.
 		settledBytes      = 128 << 20
 	)
 	o := operate(t, 3)
