@@ -252,6 +252,8 @@ linters:
             - github.com/weftmq/weft/internal/admin
             - github.com/weftmq/weft/internal/auth
             - github.com/weftmq/weft/internal/broker
+            - github.com/weftmq/weft/internal/cell$
+            - github.com/weftmq/weft/internal/config$
             - github.com/weftmq/weft/internal/network
             - github.com/weftmq/weft/internal/store
           deny:
@@ -265,6 +267,7 @@ linters:
             - github.com/weftmq/weft/internal/auth
             - github.com/weftmq/weft/internal/broker
             - github.com/weftmq/weft/internal/catalog
+            - github.com/weftmq/weft/internal/cell$
             - github.com/weftmq/weft/internal/definitions
             - github.com/weftmq/weft/internal/federation
             - github.com/weftmq/weft/internal/message
@@ -278,6 +281,7 @@ linters:
           allow:
             - github.com/weftmq/weft/internal/admin$
             - github.com/weftmq/weft/internal/auth
+            - github.com/weftmq/weft/internal/cell$
             - github.com/weftmq/weft/internal/definitions
             - github.com/weftmq/weft/internal/federation/params
           deny:
