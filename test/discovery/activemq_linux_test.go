@@ -42,8 +42,8 @@ func TestActiveMQFilesWithMulticastFormANetwork(t *testing.T) {
 	l := newLAN(t)
 	serve := func(n int, name string) *broker {
 		m := newMachine(t, n, l)
-		must(t, ip(m.pid, "route add default dev eth0"))
-		b := newBroker(t, name, append(enter(m.pid), "sh", "-c", `exec "$@" --http "$0"`, m.host+":15672")...)
+		must(t, m.IP("route add default dev eth0"))
+		b := newBroker(t, name, append(m.Enter(), "sh", "-c", `exec "$@" --http "$0"`, m.host+":15672")...)
 		b.AMQP, b.HTTP = m.host+":61616", m.host+":15672"
 		must(t, os.WriteFile(filepath.Join(filepath.Dir(b.DataDir), "weft.toml"), fmt.Appendf(nil, file, name), 0o600)) // Its content tells its kind.
 		must(t, b.Start())

@@ -38,7 +38,7 @@ type broker struct {
 
 func newBroker(t *testing.T, name string, wrap ...string) *broker {
 	t.Helper()
-	w, err := harness.NewWeft(binary(t), t.TempDir(), harness.Options{Wrap: wrap})
+	w, err := harness.NewWeft(harness.Binary(t), t.TempDir(), harness.Options{Wrap: wrap})
 	must(t, err)
 	t.Cleanup(func() {
 		if w.Kill(); t.Failed() {

@@ -10,5 +10,3 @@ import (
 )
 
 func TestMain(m *testing.M) { os.Exit(harness.Main(m)) }
-
-func binary(t *testing.T) string { return harness.Binary(t) }

@@ -159,11 +159,11 @@ func TestDatagramsLeaveAndAreHeardOnTheInterfaceOfTheLocalAddress(t *testing.T) 
 		return m.serve(t, name, inGroup(9876, local, "100ms", "1s"))
 	}
 	both := newMachine(t, 1, first, second)
-	must(t, ip(both.pid, "route add 224.0.0.0/4 dev eth0")) // The wrong one.
+	must(t, both.IP("route add 224.0.0.0/4 dev eth0")) // The wrong one.
 	a := on("a", both, second.host(1))
 	b := on("b", newMachine(t, 2, first, second), second.host(2))
 	// This one makes the machine of a join the group on its other interface too.
-	beside := newBroker(t, "beside", enter(both.pid)...)
+	beside := newBroker(t, "beside", both.Enter()...)
 	beside.AMQP, beside.HTTP = first.host(1)+":5673", first.host(1)+":15673"
 	beside.start(inGroup(9876, first.host(1), "100ms", "1s"))
 	c := on("c", newMachine(t, 3, first), first.host(3))
@@ -183,7 +183,7 @@ func TestNoRouteForTheGroupIsSaidOnceAndMendsItself(t *testing.T) {
 	a.awaitLog("cannot announce")
 	a.awaitLog("no route to the group on the default interface (this machine has lo, ")
 	a.awaitLog("use a static list or DNS discovery")
-	must(t, ip(m.pid, "route add 224.0.0.0/4 dev eth0"))
+	must(t, m.IP("route add 224.0.0.0/4 dev eth0"))
 	awaitMesh(t, a, b)
 	if a.logged("cannot announce") != 1 || a.logged("cannot hear") != 1 {
 		t.Error("want each failure said once")

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"testing"
+
+	"github.com/weftmq/weft/test/harness"
 )
 
 func TestTwentyBrokersAgreeOnTheTopologyAndAgainAfterAPartition(t *testing.T) {
@@ -22,7 +24,7 @@ func TestTwentyBrokersAgreeOnTheTopologyAndAgainAfterAPartition(t *testing.T) {
 		for n := count/2 + 1; n <= count; n++ {
 			commands = append(commands, "link set "+cluster.port(n)+" master "+to.bridge())
 		}
-		must(t, ip(0, commands...))
+		must(t, harness.OwnNamespace.IP(commands...))
 	}
 	sendFromAll := func(when string) (bodies []string) {
 		for _, b := range brokers {

@@ -59,7 +59,7 @@ func TestDefaultPasswordRefusesToStartUnlessTheEnvironmentGivesOne(t *testing.T)
 	const public = "[cluster_login]\npassword = \"CHANGE ME!!\"\n"
 	file := filepath.Join(t.TempDir(), "weft.toml")
 	must(t, os.WriteFile(file, []byte("[listen]\namqp = \"0.0.0.0:5672\"\n"+public), 0o600))
-	check := exec.Command(binary(t), "config", "check", file)
+	check := exec.Command(harness.Binary(t), "config", "check", file)
 	if out, err := check.CombinedOutput(); err == nil || !strings.Contains(string(out), "weft.toml:4") || !strings.Contains(string(out), "WEFT_CLUSTER_PASSWORD") {
 		t.Errorf("config check: %v: %s", err, out)
 	}
@@ -96,7 +96,7 @@ func TestCopiedDataDirectoryIsKeptOutUntilItsIdentityIsReset(t *testing.T) {
 			}
 
 			reset := func() ([]byte, error) {
-				return exec.Command(binary(t), "data", "reset-identity", "--data", copied.DataDir).CombinedOutput()
+				return exec.Command(harness.Binary(t), "data", "reset-identity", "--data", copied.DataDir).CombinedOutput()
 			}
 			if out, err := reset(); err == nil || !strings.Contains(string(out), "must be stopped") {
 				t.Fatalf("while the copy runs: %v: %s", err, out)
@@ -124,7 +124,7 @@ func TestResetKeepsWhatWasOnItsWay(t *testing.T) {
 	proxy.DropAnswers.Store(true)
 	waiting := source.sendBy(ch, "q", "waiting", 300)
 	source.Kill()
-	if out, err := exec.Command(binary(t), "data", "reset-identity", source.DataDir).CombinedOutput(); err != nil {
+	if out, err := exec.Command(harness.Binary(t), "data", "reset-identity", source.DataDir).CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)
 	}
 	source.name = "renamed"
@@ -150,7 +150,7 @@ func TestResetKeepsWhatWasOnItsWay(t *testing.T) {
 func TestResetIdentityMakesNoDataDirectory(t *testing.T) {
 	t.Parallel()
 	dir := filepath.Join(t.TempDir(), "misspelt")
-	out, err := exec.Command(binary(t), "data", "reset-identity", "--data", dir).CombinedOutput()
+	out, err := exec.Command(harness.Binary(t), "data", "reset-identity", "--data", dir).CombinedOutput()
 	if _, absent := os.Stat(dir); err == nil || absent == nil || !strings.Contains(string(out), "not a Weft data directory") {
 		t.Errorf("%v, %v: %s", err, absent, out)
 	}

@@ -1,0 +1,99 @@
+package harness
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+)
+
+// What the test binary tells itself when it starts again in a network namespace.
+const (
+	outerVariable  = "WEFT_TEST_OUTER_NETWORK"
+	binaryVariable = "WEFT_TEST_BINARY"
+)
+
+// MainInNamespace is Main for tests that need a network of their own, from which
+// no packet reaches any other. The commands of ip(8) prepare it. Up to 8 tests
+// run at once, as they mostly wait.
+func MainInNamespace(m *testing.M, commands ...string) int {
+	current, err := os.Readlink("/proc/self/ns/net")
+	if outer := os.Getenv(outerVariable); err == nil && outer != "" && outer != current {
+		built = func() (string, error) { return os.Getenv(binaryVariable), nil }
+		if err = OwnNamespace.IP(commands...); err == nil {
+			return Main(m)
+		}
+	} else if err == nil {
+		err = runInNamespace(current)
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "the tests in a network namespace:", err)
+		return 1
+	}
+	return 0
+}
+
+func runInNamespace(outer string) error {
+	dir, err := os.MkdirTemp("", "weft-test-")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.RemoveAll(dir) }()
+	weft, err := Build(dir) // Out here, where modules can be fetched.
+	if err != nil {
+		return err
+	}
+	cmd := exec.Command("/proc/self/exe", append([]string{"-test.parallel=8"}, os.Args[1:]...)...)
+	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
+	cmd.Env = append(os.Environ(), outerVariable+"="+outer, binaryVariable+"="+weft, "PATH="+os.Getenv("PATH")+":/usr/sbin:/sbin")
+	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET, Pdeathsig: syscall.SIGKILL}
+	if os.Geteuid() != 0 {
+		cmd.SysProcAttr.Cloneflags |= syscall.CLONE_NEWUSER
+		cmd.SysProcAttr.UidMappings = []syscall.SysProcIDMap{{HostID: os.Geteuid(), Size: 1}}
+		cmd.SysProcAttr.GidMappings = []syscall.SysProcIDMap{{HostID: os.Getegid(), Size: 1}}
+	}
+	return cmd.Run()
+}
+
+// Namespace is a network namespace, named by the id of a process in it.
+type Namespace int
+
+// OwnNamespace is the one that MainInNamespace made for the tests.
+const OwnNamespace Namespace = 0
+
+// NewNamespace makes a namespace with no interface up, which lasts until the test ends.
+func NewNamespace(t testing.TB) Namespace {
+	t.Helper()
+	holder := exec.Command("sleep", "infinity")
+	holder.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET, Pdeathsig: syscall.SIGKILL}
+	if err := holder.Start(); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		_ = holder.Process.Kill()
+		_ = holder.Wait()
+	})
+	return Namespace(holder.Process.Pid)
+}
+
+// Enter returns the command that runs its arguments in the namespace, as Options.Wrap needs.
+func (n Namespace) Enter() []string {
+	if n == OwnNamespace {
+		return nil
+	}
+	return []string{"nsenter", "--net", "--target", strconv.Itoa(int(n))}
+}
+
+// IP runs commands of ip(8) in the namespace.
+func (n Namespace) IP(commands ...string) error {
+	argv := append(n.Enter(), "ip", "-batch", "-")
+	cmd := exec.Command(argv[0], argv[1:]...)
+	cmd.Stdin = strings.NewReader(strings.Join(commands, "\n") + "\n")
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("ip %q: %w: %s", commands, err, out)
+	}
+	return nil
+}
