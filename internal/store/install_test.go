@@ -18,7 +18,7 @@ import (
 // foundedWith returns the replica of a new cell, which has applied list 1 with these tags.
 func foundedWith(t *testing.T, h *Home, note string, tags ...uint64) *Replica {
 	t.Helper()
-	must(t, h.Found(3, []byte(note)))
+	must(t, h.Found(3, func([16]byte) []byte { return []byte(note) }))
 	r, err := h.Open()
 	must(t, err)
 	appendBatch(t, r, func(b *Batch) { b.CreateList(1) })

@@ -17,8 +17,6 @@ import (
 	bolt "go.etcd.io/bbolt"
 )
 
-func onRealDisk(o *Options) { o.FS = nil }
-
 // stoppedStore returns the real directory of a store that was filled and closed.
 func stoppedStore(t *testing.T, fill func(*rig)) string {
 	t.Helper()
