@@ -1,10 +1,6 @@
 package activemq
 
-import (
-	"slices"
-
-	"github.com/weftmq/weft/internal/config"
-)
+import "slices"
 
 // The elements with which brokers stand in for each other.
 var (
