@@ -12,11 +12,12 @@ import (
 	"time"
 )
 
-// Build compiles the weft command into dir and returns its path. The working
-// directory must be inside the repository.
-func Build(dir string) (string, error) {
+// Build compiles the weft command into dir, with any flags of go build, and
+// returns its path. The working directory must be inside the repository.
+func Build(dir string, flags ...string) (string, error) {
 	binary := filepath.Join(dir, "weft")
-	if out, err := exec.Command("go", "build", "-o", binary, "github.com/weftmq/weft/cmd/weft").CombinedOutput(); err != nil {
+	args := slices.Concat([]string{"build", "-o", binary}, flags, []string{"github.com/weftmq/weft/cmd/weft"})
+	if out, err := exec.Command("go", args...).CombinedOutput(); err != nil {
 		return "", fmt.Errorf("go build: %w\n%s", err, out)
 	}
 	return binary, nil
