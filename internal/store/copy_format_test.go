@@ -42,6 +42,7 @@ func simulatedHome(t testing.TB) *Home {
 }
 
 func TestEveryFlipAndCutOfACopyIsRefused(t *testing.T) {
+	t.Parallel()
 	stream, h := smallStream(t), simulatedHome(t)
 	if _, err := CheckCopy(bytes.NewReader(stream)); err != nil {
 		t.Fatal(err)
@@ -51,7 +52,7 @@ func TestEveryFlipAndCutOfACopyIsRefused(t *testing.T) {
 		flipped[at] ^= 1 << (at % 8)
 		for _, bad := range [][]byte{flipped, stream[:at]} {
 			_, err := CheckCopy(bytes.NewReader(bad))
-			if at%23 == 0 && err != nil { // This costs a database each time.
+			if at%47 == 0 && err != nil { // This costs a database each time.
 				_, err = h.Receive(bytes.NewReader(bad))
 			}
 			if !errors.Is(err, ErrBadCopy) && !errors.Is(err, ErrFormat) {

@@ -51,6 +51,7 @@ func restoredRig(t *testing.T, stream []byte) *rig {
 }
 
 func TestCopyUnderCommitsIsAPrefixOfThem(t *testing.T) {
+	t.Parallel()
 	for seed := uint64(1); seed <= 3; seed++ {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) { copyUnderCommits(t, seed) })

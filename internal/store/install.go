@@ -58,10 +58,13 @@ func (h *Home) Install() error {
 		}
 	}
 	if err == nil {
-		err = h.dir.finishInstall()
+		err = h.dir.rollForward()
 	}
 	if err != nil {
 		return fmt.Errorf("install a copy: %w", markFull(err))
+	}
+	if err := h.dir.dropStaging(); err != nil {
+		h.options.Logger.Warn("store could not delete its staging directory", "reason", err)
 	}
 	return nil
 }
@@ -90,10 +93,17 @@ func (d directory) installBegun() (bool, error) {
 
 // finishInstall rolls an install that has begun forward, and drops the staging directory.
 func (d directory) finishInstall() error {
-	staging := d.staging()
-	if _, err := os.Stat(staging.root); errors.Is(err, fs.ErrNotExist) {
+	if _, err := os.Stat(d.path(stagingName)); errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
+	if err := d.rollForward(); err != nil {
+		return err
+	}
+	return d.dropStaging()
+}
+
+func (d directory) rollForward() error {
+	staging := d.staging()
 	clearing, err := staging.hasMarker(clearingName)
 	if clearing && err == nil {
 		err = d.clearForInstall()
@@ -105,10 +115,7 @@ func (d directory) finishInstall() error {
 	if moving && err == nil {
 		err = d.moveIn()
 	}
-	if err != nil {
-		return err
-	}
-	return d.dropStaging()
+	return err
 }
 
 func (d directory) clearForInstall() error {

@@ -109,6 +109,7 @@ func powerCut(t *testing.T, h *Home, survives func() bool) Options {
 }
 
 func TestPowerCutDuringInstallLeavesTheOldOrTheNew(t *testing.T) {
+	t.Parallel()
 	stream, h := leaderStream(t), simulatedHome(t)
 	must(t, foundedWith(t, h, "old", 1, 2, 3, 4, 5, 6, 7).Close())
 	fate, seen := rand.New(rand.NewPCG(1, 1)), map[string]int{}
@@ -142,6 +143,7 @@ func TestPowerCutDuringInstallLeavesTheOldOrTheNew(t *testing.T) {
 }
 
 func TestInstallThatFailsCanBeRepeated(t *testing.T) {
+	t.Parallel()
 	stream := leaderStream(t)
 	for failAt, failed := 1, true; failed; failAt++ {
 		h := simulatedHome(t)

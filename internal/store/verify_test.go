@@ -198,6 +198,7 @@ func branchedCheckpoint(t *testing.T) string {
 }
 
 func TestFlipInTheCheckpointIsFoundOrChangesNothing(t *testing.T) {
+	t.Parallel()
 	path := branchedCheckpoint(t)
 	want, err := checkedRows(path)
 	must(t, err)
@@ -225,6 +226,7 @@ func TestFlipInTheCheckpointIsFoundOrChangesNothing(t *testing.T) {
 }
 
 func TestEveryCheckpointThatIsWrittenPassesTheCheck(t *testing.T) {
+	t.Parallel()
 	r, random := newRig(t, neverIdle), rand.New(rand.NewPCG(1, 1))
 	key := func() []byte { return bytes.Repeat(fmt.Appendf(nil, "%03d", random.IntN(1000)), 1+random.IntN(200)) }
 	for round := range 150 {
