@@ -213,3 +213,23 @@ func TestRelaysToOneBrokerGiveOneLinkAndAFailedOneGivesWay(t *testing.T) {
 		w.wantAfter(t, Patience+time.Second, "real:1")
 	})
 }
+
+func TestAnotherNodeOfACellTakesOverAtOnceAndKeepsTheLink(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, network.Link{}, map[string]routing.BrokerID{"a:1": 1, "b:1": 1, "c:1": 1})
+		var list []Search
+		for _, address := range []string{"a:1", "b:1", "c:1"} {
+			list = append(list, Search{Link: network.Link{Address: address, Trust: link.Trust{Login: link.ProveCluster}}})
+		}
+		w.with(func() { delete(w.brokers, "b:1"); delete(w.brokers, "c:1") })
+		w.Configure(nil, list)
+		w.wantAfter(t, time.Second, "a:1")
+		w.with(func() { w.brokers["b:1"], w.brokers["c:1"] = 1, 1 })
+		w.wantAfter(t, 3*link.HandshakeTimeout, "a:1")
+		w.with(func() { delete(w.brokers, "a:1") })
+		w.wantAfter(t, 2*tick, "b:1")
+		w.wantAfter(t, Patience+2*link.HandshakeTimeout, "a:1 b:1") // A listed address at which nobody answers is shown as down.
+		w.with(func() { w.brokers["a:1"] = 1 })
+		w.wantAfter(t, time.Second, "b:1")
+	})
+}
