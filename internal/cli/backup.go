@@ -47,7 +47,7 @@ FILE appears only when it is whole and checked; - is standard output.`,
 		Example: `  weft backup monday.tar
   WEFT_URL=https://ops:secret@hub1:15671 weft backup - | zstd > monday.tar.zst
   weft backup --data /var/lib/weft monday.tar`,
-		Args:    oneFile("standard output"),
+		Args:    fileOrDash("standard output"),
 		PreRunE: refuseEmpty,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			from := fromDirectory(data)
@@ -87,7 +87,7 @@ FILE appears only when it is whole and checked; - is standard output.`,
 	return cmd
 }
 
-func oneFile(dash string) cobra.PositionalArgs {
+func fileOrDash(dash string) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		if len(args) != 1 || args[0] == "" {
 			return fmt.Errorf("name one FILE, or - for %s; see %s --help", dash, cmd.CommandPath())

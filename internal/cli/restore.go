@@ -23,7 +23,7 @@ func newRestoreCommand() *cobra.Command {
 or missing. The broker can run alone, or found a cell. - is standard input.`,
 		Example: `  weft restore monday.tar --data /var/lib/weft
   zstd -dc monday.tar.zst | weft restore - --data /var/lib/weft`,
-		Args:    oneFile("standard input"),
+		Args:    fileOrDash("standard input"),
 		PreRunE: refuseEmpty,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if data == "" {
