@@ -9,7 +9,8 @@ import (
 )
 
 const (
-	idleReadBytes = 512
+	// IdleReadBytes is the most that a Fill adds if it has to wait on a reader that is not a socket.
+	IdleReadBytes = 512
 	busyReadBytes = 256 << 10
 	// A partial frame below this size waits for its end in a copy of its own.
 	parkBytes = 16 << 10
@@ -75,7 +76,7 @@ func (in *Inbound) fill(r io.Reader) error {
 	}
 	if in.start == in.end && !in.filled {
 		if in.idle == nil {
-			in.idle = make([]byte, idleReadBytes)
+			in.idle = make([]byte, IdleReadBytes)
 		}
 		in.moveTo(in.idle, nil)
 	} else {

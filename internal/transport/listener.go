@@ -142,7 +142,7 @@ func (l *Listener) serve(socket net.Conn) {
 		}
 		return
 	}
-	if p := l.detect(opening); p != nil {
+	if p := Detect(l.opts.Protocols, opening); p != nil {
 		p.Serve(l.serving, conn, opening)
 	}
 }
@@ -158,13 +158,14 @@ func (l *Listener) readOpening(conn net.Conn, abort func()) (opening Opening, er
 	return opening, conn.SetDeadline(time.Time{})
 }
 
-func (l *Listener) detect(opening Opening) (best *Protocol) {
-	for i, p := range l.opts.Protocols {
+// Detect returns the protocol that serves an opening, or nil.
+func Detect(protocols []Protocol, opening Opening) (best *Protocol) {
+	for i, p := range protocols {
 		if p.Match != nil && p.Match(opening) {
-			return &l.opts.Protocols[i]
+			return &protocols[i]
 		}
 		if p.Match == nil && strings.HasPrefix(string(opening[:]), p.Prefix) && (best == nil || len(p.Prefix) > len(best.Prefix)) {
-			best = &l.opts.Protocols[i]
+			best = &protocols[i]
 		}
 	}
 	return best

@@ -28,6 +28,7 @@ var chunks = sync.Pool{New: func() any { return new([chunkBytes]byte) }}
 //	out.Flush()
 type Outbound struct {
 	conn    net.Conn
+	fenced  *fenced // conn, if it is behind a Fence.
 	room    func()
 	drainer func()
 	pusher  pusher
@@ -57,6 +58,7 @@ type pieces struct {
 // has failed. A failed write closes conn, so that its reader ends too.
 func NewOutbound(conn net.Conn, room func()) *Outbound {
 	o := &Outbound{conn: conn, room: room}
+	o.fenced, _ = conn.(*fenced)
 	o.idle.L = &o.mu
 	o.drainer = o.drain
 	return o
@@ -217,16 +219,28 @@ func (o *Outbound) drain() {
 }
 
 func (o *Outbound) write(buffers net.Buffers) (int64, error) {
+	if o.fenced == nil {
+		return o.writeTo(o.conn, buffers)
+	}
+	if err := o.fenced.beginWrite(); err != nil {
+		return 0, err
+	}
+	n, err := o.writeTo(o.fenced.Conn, buffers)
+	o.fenced.endWrite(err)
+	return n, err
+}
+
+func (o *Outbound) writeTo(socket net.Conn, buffers net.Buffers) (int64, error) {
 	if len(buffers) > 1 {
 		vector := buffers // Declared here so that only this path allocates.
-		return vector.WriteTo(o.conn)
+		return vector.WriteTo(socket)
 	}
 	b, pushed := buffers[0], 0
 	if len(b) <= chunkBytes {
-		if pushed = o.pusher.push(o.conn, b); pushed == len(b) {
+		if pushed = o.pusher.push(socket, b); pushed == len(b) {
 			return int64(pushed), nil
 		}
 	}
-	n, err := o.conn.Write(b[pushed:])
+	n, err := socket.Write(b[pushed:])
 	return int64(pushed + n), err
 }

@@ -27,6 +27,9 @@ type poller struct {
 
 func (p *poller) fill(in *Inbound, r io.Reader) (polled bool, err error) {
 	if p.raw == nil {
+		if c, ok := r.(*fenced); ok {
+			r = c.Conn
+		}
 		socket, ok := r.(*net.TCPConn)
 		if !ok {
 			return false, nil
