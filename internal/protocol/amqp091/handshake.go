@@ -10,6 +10,7 @@ import (
 
 	"github.com/weftmq/weft/internal/message"
 	"github.com/weftmq/weft/internal/protocol/amqp091/wire"
+	"github.com/weftmq/weft/internal/transport"
 )
 
 const (
@@ -76,6 +77,9 @@ func (c *conn) handshake() error {
 	if err != nil {
 		return err
 	}
+	if reason := c.server.refusal; reason != nil {
+		return &fault{code: wire.ConnectionForced, text: reason.Error(), cause: wire.IDConnectionOpen}
+	}
 	agreed := time.Duration(tuneOk.Heartbeat) * time.Second
 	if c.client, err = c.server.opts.Broker.Connect(open.VirtualHost, c.user); err == nil {
 		err = c.describe(startOk, agreed)
@@ -88,6 +92,7 @@ func (c *conn) handshake() error {
 	c.awake.Store(c.client)
 	c.channels = map[uint16]*channel{}
 	c.send(0, &wire.ConnectionOpenOk{})
+	transport.SetFarewell(c.socket, farewell)
 	c.pulse.Start(agreed, agreed)
 	return c.setDeadline(time.Time{})
 }
@@ -131,6 +136,9 @@ func expect[M wire.Method](c *conn, want wire.MethodID) (none M, err error) {
 }
 
 func (c *conn) login(m *wire.ConnectionStartOk) error {
+	if c.server.refusal != nil {
+		return nil
+	}
 	capabilities, _ := m.ClientProperties["capabilities"].(message.Table)
 	c.hearsBlocked, c.hearsCancel = capabilities["connection.blocked"] == true, capabilities["consumer_cancel_notify"] == true
 

@@ -13,6 +13,7 @@ import (
 	"github.com/weftmq/weft/internal/destination"
 	"github.com/weftmq/weft/internal/message"
 	"github.com/weftmq/weft/internal/protocol/amqp10/wire"
+	"github.com/weftmq/weft/internal/transport"
 )
 
 const (
@@ -147,6 +148,9 @@ func (c *conn) credentials() (name, password string, err error) {
 }
 
 func (c *conn) login(name, password string) (err error) {
+	if c.server.refusal != nil {
+		return nil
+	}
 	if c.user, err = c.server.opts.Users.Login(name, password, c.socket.RemoteAddr()); err != nil {
 		c.warn("login refused", "user", name[:min(len(name), 255)], "reason", err)
 		return errLoginRefused
@@ -160,6 +164,8 @@ func (c *conn) open(fields wire.Value) (err error) {
 		return err
 	}
 	switch {
+	case c.server.refusal != nil:
+		return c.server.refusal
 	case open.MaxFrameBytes < wire.MinFrameBytes:
 		return fail(wire.InvalidField, "max-frame-size is %d, and must be at least %d", open.MaxFrameBytes, wire.MinFrameBytes)
 	case open.IdleMillis != 0 && open.IdleMillis < MinIdleMillis:
@@ -187,6 +193,7 @@ func (c *conn) open(fields wire.Value) (err error) {
 	c.sessions, c.transactions = map[uint16]*session{}, map[uint64]*transaction{}
 	c.awake.Store(c.client)
 	c.sendOpen(opts.IdleTimeout)
+	transport.SetFarewell(c.socket, farewell)
 	c.pulse.Start(time.Duration(open.IdleMillis)*time.Millisecond/2, opts.IdleTimeout)
 	return nil
 }

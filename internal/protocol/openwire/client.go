@@ -129,12 +129,13 @@ func (c *client) open(info *wire.ConnectionInfo) (err error) {
 			return err
 		}
 	}
-	const saysIfItFailsOver = 6
-	if info.FaultTolerant || c.conn.Agreed.Version < saysIfItFailsOver {
+	if c.conn.mayFailOver(info) {
 		if c.journal, err = c.server.replays.resume(c.user, c.id); err != nil {
 			return err
 		}
 		c.broker.BeforeCommit(c.journal.save)
+	} else {
+		c.conn.setFarewell()
 	}
 	if err := c.server.advisories.start(); err != nil {
 		return err

@@ -20,6 +20,7 @@ const (
 	selectorException    = "javax.jms.InvalidSelectorException"
 	resourceException    = "javax.jms.ResourceAllocationException"
 	rolledBackException  = "javax.jms.TransactionRolledBackException"
+	ioException          = "java.io.IOException"
 	securityException    = "java.lang.SecurityException"
 	xaException          = "javax.transaction.xa.XAException"
 )

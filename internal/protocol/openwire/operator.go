@@ -40,7 +40,7 @@ func (r *reader) explainForced() {
 }
 
 func (r *reader) lastWords(text string) {
-	r.conn.Send(&wire.ConnectionError{Exception: &wire.Throwable{Class: "java.io.IOException", Message: text}})
+	r.conn.Send(&wire.ConnectionError{Exception: &wire.Throwable{Class: ioException, Message: text}})
 	r.leave(nil)
 	r.conn.linger()
 }

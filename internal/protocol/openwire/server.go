@@ -74,6 +74,7 @@ type BridgeHandler func(ctx context.Context, conn *Conn, peer *wire.BrokerInfo)
 // Server serves any number of connections.
 type Server struct {
 	opts        Options
+	refusal     error // See Refusing.
 	brokerID    wire.BrokerID
 	connections atomic.Int64
 	warnings    *rate.Limiter // Clients must not be able to flood the log.
@@ -139,6 +140,10 @@ func (s *Server) OnBridge(h BridgeHandler) { s.bridge.Store(&h) }
 func (s *Server) Connections() int { return int(s.connections.Load()) }
 
 func (s *Server) serve(ctx context.Context, socket net.Conn, opening []byte, offer wire.Offer, prefixes destination.Prefixes) {
+	if s.refusal != nil {
+		s.turnAway(ctx, socket, opening, offer)
+		return
+	}
 	s.connections.Add(1)
 	defer s.connections.Add(-1)
 	conn, err := Negotiate(ctx, socket, opening, offer)

@@ -264,19 +264,23 @@ func (c *conn) hangUp() {
 
 // report writes an ERROR frame.
 func (c *conn) report(r *refusal) {
-	text := r.Error()
-	buf := wire.AppendCommand(nil, wire.Error)
-	buf = wire.AppendHeader(buf, c.version, "message", text)
-	if r.receipt != nil {
-		buf = wire.AppendHeader(buf, c.version, receiptIDHeader, *r.receipt)
-	}
-	if errors.Is(r, errVersion) {
-		buf = wire.AppendHeader(buf, c.version, "version", versions)
-	}
-	buf = wire.AppendHeader(buf, c.version, contentTypeHeader, "text/plain")
-	buf = wire.AppendBody(wire.AppendNumber(buf, wire.ContentLength, int64(len(text))), text)
+	buf := errorFrame(r, c.version)
 	c.out.Send(buf)
 	c.debt.Add(len(buf))
+}
+
+func errorFrame(r *refusal, version wire.Version) []byte {
+	text := r.Error()
+	buf := wire.AppendCommand(nil, wire.Error)
+	buf = wire.AppendHeader(buf, version, "message", text)
+	if r.receipt != nil {
+		buf = wire.AppendHeader(buf, version, receiptIDHeader, *r.receipt)
+	}
+	if errors.Is(r, errVersion) {
+		buf = wire.AppendHeader(buf, version, "version", versions)
+	}
+	buf = wire.AppendHeader(buf, version, contentTypeHeader, "text/plain")
+	return wire.AppendBody(wire.AppendNumber(buf, wire.ContentLength, int64(len(text))), text)
 }
 
 func (c *conn) warn(what string, args ...any) {

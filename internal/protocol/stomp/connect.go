@@ -13,6 +13,7 @@ import (
 	"github.com/weftmq/weft/internal/destination"
 	"github.com/weftmq/weft/internal/message"
 	"github.com/weftmq/weft/internal/protocol/stomp/wire"
+	"github.com/weftmq/weft/internal/transport"
 )
 
 const (
@@ -28,6 +29,9 @@ var errVersion = errors.New("supported protocol versions are " + versions)
 func (c *conn) connect(f *wire.Frame) error {
 	if f.Command != wire.Connect && f.Command != wire.Stomp {
 		return fmt.Errorf("expected CONNECT, got %s", f.Command)
+	}
+	if c.server.refusal != nil {
+		return c.server.refusal
 	}
 	version := wire.V10
 	if accepted, given := f.Lookup("accept-version"); given {
@@ -68,6 +72,7 @@ func (c *conn) connect(f *wire.Frame) error {
 		buf = wire.AppendHeader(buf, wire.V10, receiptIDHeader, id)
 	}
 	c.out.Send(wire.AppendBody(buf, ""))
+	transport.SetFarewell(c.socket, c.farewell)
 	c.pulse.Start(time.Duration(wants)*time.Millisecond, time.Duration(canSend)*time.Millisecond)
 	return c.setDeadline(time.Time{})
 }

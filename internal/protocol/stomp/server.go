@@ -49,6 +49,7 @@ type Options struct {
 // Server serves any number of connections.
 type Server struct {
 	opts        Options
+	refusal     error // See Refusing.
 	prefixes    destination.Prefixes
 	connections *atomic.Int64
 	warnings    *rate.Limiter // Clients must not be able to flood the log.
