@@ -86,7 +86,7 @@ func TestRoutes(t *testing.T) {
 			request.RemoteAddr = tc.from
 			request.SetBasicAuth(tc.user, tc.password)
 			response := httptest.NewRecorder()
-			routes(options(t, source)).ServeHTTP(response, request)
+			Routes(options(t, source)).ServeHTTP(response, request)
 			if response.Code != tc.want {
 				t.Errorf("status %d, want %d: %s", response.Code, tc.want, response.Body)
 			}

@@ -68,19 +68,36 @@ func samples(s Stats) []sample {
 	}
 }
 
-func metricsHandler(opts Options) http.Handler {
+// Collector returns all the metrics of the broker.
+func (o Options) Collector() Collector {
+	return func(out chan<- prometheus.Metric) {
+		for _, s := range samples(o.Source.Stats()) {
+			out <- prometheus.MustNewConstMetric(prometheus.NewDesc(s.name, s.help, nil, nil), s.kind, s.value)
+		}
+		for _, more := range o.Collectors {
+			more.Collect(out)
+		}
+	}
+}
+
+// Collector is a prometheus.Collector whose metrics may come and go.
+type Collector func(chan<- prometheus.Metric)
+
+// Collect calls c.
+func (c Collector) Collect(out chan<- prometheus.Metric) { c(out) }
+
+// Describe says nothing, so that a registry accepts whatever comes.
+func (Collector) Describe(chan<- *prometheus.Desc) {}
+
+// Metrics serves the process's own metrics and those of more.
+func Metrics(version string, more ...prometheus.Collector) http.Handler {
 	build := prometheus.NewGauge(prometheus.GaugeOpts{
 		Name: "weft_build_info", Help: "Always 1, labelled with Weft's version.",
-		ConstLabels: prometheus.Labels{"version": opts.Version},
+		ConstLabels: prometheus.Labels{"version": version},
 	})
 	build.Set(1)
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(build, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	registry.MustRegister(opts.Collectors...)
-	registry.MustRegister(prometheus.CollectorFunc(func(out chan<- prometheus.Metric) {
-		for _, s := range samples(opts.Source.Stats()) {
-			out <- prometheus.MustNewConstMetric(prometheus.NewDesc(s.name, s.help, nil, nil), s.kind, s.value)
-		}
-	}))
+	registry.MustRegister(more...)
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: maxConcurrentScrapes})
 }

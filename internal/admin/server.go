@@ -79,30 +79,40 @@ type Server struct {
 
 // Listen binds addr and starts serving.
 func Listen(addr string, opts Options) (*Server, error) {
+	return ListenWith(addr, opts.TLS, Routes(opts), opts.Logger)
+}
+
+// ListenWith is Listen for any handler. secure is nil for plain HTTP.
+func ListenWith(addr string, secure *tls.Config, handler http.Handler, logger *slog.Logger) (*Server, error) {
 	listener, err := net.Listen("tcp", addr)
 	if err != nil {
 		return nil, err
 	}
-	if opts.TLS != nil {
-		listener = tls.NewListener(listener, opts.TLS)
+	if secure != nil {
+		listener = tls.NewListener(listener, secure)
 	}
+	return Serve(listener, handler, logger), nil
+}
+
+// Serve answers the connections of a listener, which Close closes.
+func Serve(listener net.Listener, handler http.Handler, logger *slog.Logger) *Server {
 	s := &Server{addr: listener.Addr(), stopped: make(chan struct{}), http: &http.Server{
-		Handler:        routes(opts),
+		Handler:        handler,
 		ReadTimeout:    readTimeout,
 		WriteTimeout:   writeTimeout,
 		IdleTimeout:    idleTimeout,
 		MaxHeaderBytes: maxHeaderBytes,
 		ConnState:      newCrowd(maxConnections).track,
 		ConnContext:    gate.ConnContext,
-		ErrorLog:       slog.NewLogLogger(opts.Logger.Handler(), slog.LevelWarn),
+		ErrorLog:       slog.NewLogLogger(logger.Handler(), slog.LevelWarn),
 	}}
 	go func() {
 		defer close(s.stopped)
 		if err := s.http.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-			opts.Logger.Error("the HTTP listener failed", "error", err)
+			logger.Error("the HTTP listener failed", "error", err)
 		}
 	}()
-	return s, nil
+	return s
 }
 
 // Addr returns the bound address.
@@ -120,7 +130,8 @@ func (s *Server) Close() error {
 	return err
 }
 
-func routes(opts Options) http.Handler {
+// Routes returns all that a broker answers over HTTP.
+func Routes(opts Options) http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
 		if !opts.Source.Ready() {
@@ -129,7 +140,7 @@ func routes(opts Options) http.Handler {
 		}
 		_, _ = io.WriteString(w, "ok\n")
 	})
-	mux.Handle("GET /metrics", metricsHandler(opts))
+	mux.Handle("GET /metrics", Metrics(opts.Version, opts.Collector()))
 	mux.HandleFunc("GET "+networkPath, authenticated(opts.Gate, func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		w.Header().Set("X-Content-Type-Options", "nosniff")

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/x509"
 	"math"
+	"net/http"
 	"strings"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -21,35 +22,42 @@ import (
 
 // adminOptions returns what all HTTP listeners share. The first call starts the
 // API, so a broker with no such listener takes no samples.
-func (n *Node) adminOptions() admin.Options {
-	if n.api == nil {
-		n.api = api.New(api.Options{
-			Gate: gate.New(n.users, n.logger), Broker: n.broker, Catalog: n.catalog, Federation: n.federation, Node: n, Logger: n.logger,
-			Name: n.name, Version: Version(), DefaultQueueType: n.started.Catalog.DefaultQueueType,
-			MaxMessageBytes: cmp.Or(n.started.Limits.MessageBytes, amqp091.DefaultMaxMessageBytes),
+func (p *parts) adminOptions() admin.Options {
+	var cell admin.Cell
+	if m := p.node.member; m != nil {
+		cell = m.cell
+	}
+	if started := p.node.started; p.api == nil {
+		p.api = api.New(api.Options{
+			Gate: gate.New(p.users, p.logger), Broker: p.broker, Catalog: p.catalog, Federation: p.federation, Node: p, Cell: cell, Logger: p.logger,
+			Name: p.name, Version: Version(), DefaultQueueType: started.Catalog.DefaultQueueType,
+			MaxMessageBytes: cmp.Or(started.Limits.MessageBytes, amqp091.DefaultMaxMessageBytes),
 			Compose:         amqp091.Compose, Decompose: amqp091.Decompose,
 		})
-		n.stops = append(n.stops, func() error { n.api.Close(); return nil })
+		p.onStop(quietly(p.api.Close))
 	}
 	return admin.Options{
-		Source: n, Leaver: n, Gate: n.api.Gate, API: n.api, Version: Version(), Logger: n.logger,
-		Collectors: []prometheus.Collector{n.federation.Collector()},
+		Source: p, Leaver: p, Cell: cell, Backup: p.store.TakeCopy, Gate: p.api.Gate, API: p.api, Version: Version(), Logger: p.logger,
+		Collectors: []prometheus.Collector{p.federation.Collector()},
 	}
 }
 
+// routes are the same on all HTTP listeners, which share what they know of failed logins.
+func (p *parts) routes(string) http.Handler { return admin.Routes(p.adminOptions()) }
+
 // Listeners returns each protocol on each port, once all are bound.
-func (n *Node) Listeners() (all []api.Listener) {
-	if !n.Ready() {
+func (p *parts) Listeners() (all []api.Listener) {
+	if !p.Ready() {
 		return nil
 	}
-	if host, port, err := config.SplitAddress(n.http); err == nil {
+	if host, port, err := config.SplitAddress(p.node.http); err == nil {
 		all = append(all, api.Listener{Protocol: "http", Host: host, Port: port})
 	}
-	for _, l := range n.bound {
-		listed := api.Listener{TLS: l.TLS != nil, Full: n.accepting[l.Name] != nil && n.accepting[l.Name].Full()}
+	for _, l := range p.node.bound {
+		listed := api.Listener{TLS: l.TLS != nil, Full: p.node.full(l.Name)}
 		listed.Host, listed.Port, _ = config.SplitAddress(l.Address) // It is bound.
 		if listed.TLS {
-			for _, certificate := range (*n.serverTLS.Load())[l.Name].Certificates {
+			for _, certificate := range (*p.node.serverTLS.Load())[l.Name].Certificates {
 				if leaf, err := x509.ParseCertificate(certificate.Certificate[0]); err == nil {
 					listed.Certificates = append(listed.Certificates, leaf)
 				}
@@ -81,13 +89,13 @@ func rabbitMQName(protocol config.Protocol, secure bool) string {
 }
 
 // Resources returns the limits of memory and disk, and what the system says is used.
-func (n *Node) Resources() api.Resources {
-	limits := n.started.Limits
+func (p *parts) Resources() api.Resources {
+	limits := p.node.started.Limits
 	resources := api.Resources{
 		"mem_limit":       cmp.Or(memoryLimit(limits.MemoryBytes), broker.DefaultMemoryBytes),
 		"disk_free_limit": cmp.Or(limits.FreeDiskBytes, store.DefaultMinFreeBytes),
 	}
-	if free, err := (vfs.OS{}).FreeBytes(n.started.DataDir); err == nil {
+	if free, err := (vfs.OS{}).FreeBytes(p.node.started.DataDir); err == nil {
 		resources["disk_free"] = free
 	}
 	if self, err := procfs.Self(); err == nil {

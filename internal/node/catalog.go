@@ -13,17 +13,17 @@ func configured(cfg config.Config) catalog.Configured {
 }
 
 // openCatalog comes between the store and the broker, which it tells of the virtual hosts.
-func (n *Node) openCatalog(cfg config.Config) (err error) {
-	n.catalog, err = catalog.Open(n.store, catalog.Options{
-		Configured: configured(cfg), Components: components(), BrokerName: n.name, Logger: n.logger,
+func (p *parts) openCatalog(cfg config.Config) (err error) {
+	p.catalog, err = catalog.Open(p.store, catalog.Options{
+		Configured: configured(cfg), Components: components(), BrokerName: p.name, Logger: p.logger,
 	})
 	if err != nil {
 		return err
 	}
-	n.users = n.catalog.Registry()
-	if name := cfg.Catalog.ClusterName; name != "" && name != n.catalog.State().ClusterName() {
+	p.users = p.catalog.Registry()
+	if name := cfg.Catalog.ClusterName; name != "" && name != p.catalog.State().ClusterName() {
 		value, _ := json.Marshal(name) // Text always can be.
-		if _, err := n.catalog.PutGlobalParameter(catalog.GlobalParameter{Name: catalog.ClusterNameParameter, Value: value}); err != nil {
+		if _, err := p.catalog.PutGlobalParameter(catalog.GlobalParameter{Name: catalog.ClusterNameParameter, Value: value}); err != nil {
 			return fmt.Errorf("setting the cluster's name: %w", err)
 		}
 	}

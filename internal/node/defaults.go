@@ -7,6 +7,8 @@ import (
 	"runtime/debug"
 
 	"github.com/weftmq/weft/internal/config"
+	"github.com/weftmq/weft/internal/network"
+	"github.com/weftmq/weft/internal/store"
 )
 
 const (
@@ -35,15 +37,21 @@ func memoryLimit(configuredBytes int64) int64 {
 	return config.MachineMemory() / 100 * defaultMemoryPercent
 }
 
-func brokerName(cfg config.Config, identity [16]byte) (string, error) {
-	if cfg.Name != "" {
-		return cfg.Name, nil
+// brokerName is the same on all nodes of a cell, unless they are given different ones.
+// A broker that has grown into a cell keeps the name that it had.
+func brokerName(cfg config.Config, s *store.Store) (string, error) {
+	identity := s.Identity()
+	switch {
+	case cfg.Name != "":
+		return network.KeepName(s, cfg.Name, false)
+	case cfg.Cell.Enabled():
+		return network.KeepName(s, fmt.Sprintf("cell-%x", identity[:4]), true)
 	}
 	host, err := os.Hostname()
 	if err != nil {
 		return "", fmt.Errorf("no name is configured, and the host has none: %w", err)
 	}
-	return defaultName(host, cfg.Listen, identity), nil
+	return network.KeepName(s, defaultName(host, cfg.Listen, identity), false)
 }
 
 // defaultName tells the brokers of one host apart, and is the same after a restart.

@@ -10,16 +10,16 @@ import (
 )
 
 // attachCatalog puts the catalog in force in the broker, with the files of the configuration.
-func (n *Node) attachCatalog(cfg config.Config, files []*definitions.File) error {
-	if err := n.catalog.Attach(n.broker); err != nil || len(cfg.Catalog.Definitions) == 0 {
+func (p *parts) attachCatalog(cfg config.Config, files []*definitions.File) error {
+	if err := p.catalog.Attach(p.broker); err != nil || len(cfg.Catalog.Definitions) == 0 {
 		return err
 	}
-	warnings, err := definitions.ImportAtStart(n.catalog, n.broker, cfg.Catalog.SkipUnchanged, files)
+	warnings, err := definitions.ImportAtStart(p.catalog, p.broker, cfg.Catalog.SkipUnchanged, files)
 	if err != nil {
 		return notImported(err)
 	}
 	for _, w := range warnings {
-		n.logger.Warn("about the definitions", "finding", w.String())
+		p.logger.Warn("about the definitions", "finding", w.String())
 	}
 	return nil
 }

@@ -3,6 +3,7 @@ package node
 import (
 	"cmp"
 	"context"
+	"log/slog"
 	"net"
 	"net/netip"
 	"slices"
@@ -18,22 +19,21 @@ import (
 )
 
 // startFinder must follow the listeners, so that announcements stop before they do.
-func (n *Node) startFinder() {
-	n.finder = discovery.Start(discovery.Options{
-		Identity: n.store.Identity(), Endpoint: n.network.Endpoint(), SetLinks: n.bridge.SetLinks, Logger: n.logger,
+func (p *parts) startFinder() {
+	p.finder = discovery.Start(discovery.Options{
+		Identity: p.store.Identity(), Endpoint: p.network.Endpoint(), SetLinks: p.bridge.SetLinks, Logger: p.logger,
 		LookUp: func(ctx context.Context, host string) ([]netip.Addr, error) {
 			return net.DefaultResolver.LookupNetIP(ctx, "ip", host)
 		},
 	})
-	n.stops = append(n.stops, func() error { n.finder.Close(); return nil })
+	p.onStop(quietly(p.finder.Close))
 }
 
 // setLinks puts cfg's links, announcements and cluster login in force.
-func (n *Node) setLinks(cfg config.Config, live liveSettings) {
-	n.linkTLS = live.linkTLS
-	n.network.Endpoint().SetSecrets(secrets(cfg))
-	n.network.Endpoint().Advertise(cfg.Advertise)
-	n.finder.Configure(n.announcements(cfg), live.searches)
+func (p *parts) setLinks(cfg config.Config, live liveSettings) {
+	p.network.Endpoint().SetSecrets(secrets(cfg))
+	p.network.Endpoint().Advertise(cfg.Advertise)
+	p.finder.Configure(p.announcements(cfg), live.searches)
 }
 
 // searchFor adds to l, which is configured as c, its login and where it finds brokers.
@@ -81,22 +81,22 @@ func secrets(cfg config.Config) link.Secrets {
 
 // announcements takes ports from the listeners that are open, which after a
 // reload may not be those of cfg.
-func (n *Node) announcements(cfg config.Config) (all []discovery.Announcement) {
+func (p *parts) announcements(cfg config.Config) (all []discovery.Announcement) {
 	for _, b := range cfg.Broadcasts {
-		if b.Address == "" && len(n.bound) > 0 {
-			b.Address, b.TLS = announced(n.bound[0]), n.bound[0].TLS != nil
+		if b.Address == "" && len(p.node.bound) > 0 {
+			b.Address, b.TLS = announced(p.node.bound[0]), p.node.bound[0].TLS != nil
 		}
 		if b.Address != "" {
 			all = append(all, discovery.Announcement{
 				Group: group(b.Group, b.LocalAddress, ""), LocalPort: b.LocalPort, TTL: 1, Period: cmp.Or(b.Period, config.DefaultBroadcastPeriod),
-				Listener: b.Address, TLS: b.TLS, Label: cmp.Or(b.Connector, n.name),
+				Listener: b.Address, TLS: b.TLS, Label: cmp.Or(b.Connector, p.name),
 			})
 		}
 	}
 	for _, l := range cfg.Listeners {
 		source, err := config.ParseSource(l.Announce)
-		if i := slices.IndexFunc(n.bound, func(open config.Listener) bool { return open.Name == l.Name }); i >= 0 && err == nil {
-			open := n.bound[i]
+		if i := slices.IndexFunc(p.node.bound, func(open config.Listener) bool { return open.Name == l.Name }); i >= 0 && err == nil {
+			open := p.node.bound[i]
 			all = append(all, discovery.Announcement{
 				Group: group(source.Address, source.SendOn, source.Name), TTL: source.TTL, Period: source.Period,
 				Listener: announced(open), TLS: open.TLS != nil, Label: activeMQScheme(open),
@@ -129,11 +129,11 @@ func activeMQScheme(l config.Listener) string {
 
 // refuseCore takes the connections that begin as Artemis's own protocol does.
 // Its clients dial again and again, so it speaks seldom.
-func (n *Node) refuseCore() transport.Protocol {
+func refuseCore(logger *slog.Logger) transport.Protocol {
 	limit := &rate.Sometimes{Interval: time.Minute}
 	return transport.Protocol{Prefix: "ARTEMIS", Serve: func(_ context.Context, conn net.Conn, _ transport.Opening) {
 		limit.Do(func() {
-			n.logger.Warn("Artemis's Core protocol is not served; use an AMQP 1.0 client such as Qpid JMS (amqp://), or ActiveMQ's OpenWire client (tcp://); "+
+			logger.Warn("Artemis's Core protocol is not served; use an AMQP 1.0 client such as Qpid JMS (amqp://), or ActiveMQ's OpenWire client (tcp://); "+
 				"an Artemis broker cannot join this cluster", "client", conn.RemoteAddr().String(), "listener", conn.LocalAddr().String())
 		})
 	}}

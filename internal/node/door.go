@@ -9,8 +9,8 @@ import (
 	"github.com/weftmq/weft/internal/transport"
 )
 
-// door lets a node end its clients' connections and keep its links, which come in
-// by the same listeners.
+// door ends a set of connections while their listeners stay open: the clients of a
+// broker that drains and keeps its links, or all of a reign's.
 type door struct {
 	serving context.Context
 	stop    context.CancelFunc

@@ -2,11 +2,16 @@ package node
 
 import (
 	"context"
+	"fmt"
 	"sync"
 
 	"github.com/weftmq/weft/internal/admin"
 	"github.com/weftmq/weft/internal/network"
 )
+
+// A drain ends with the process, and the next leader would bring the broker back.
+var errCellDrain = fmt.Errorf("%w a cell. To take one node out, stop it, or use weft ctl cell remove. "+
+	"To retire the whole cell, restore a backup of it as a single broker, and drain that", network.ErrCannotDrain)
 
 // drain is the state of a node's leaving.
 type drain struct {
@@ -18,65 +23,66 @@ type drain struct {
 	mu     sync.Mutex
 	begun  bool
 	status admin.DrainStatus
-
-	ended chan error
 }
 
 // addFeeder has stop called once: when a drain begins, or else by Close.
-func (n *Node) addFeeder(stop func()) {
+func (p *parts) addFeeder(stop func()) {
 	stop = sync.OnceFunc(stop)
-	n.drain.feeders = append(n.drain.feeders, stop)
-	n.stops = append(n.stops, func() error { stop(); return nil })
+	p.drain.feeders = append(p.drain.feeders, stop)
+	p.onStop(quietly(stop))
 }
 
 // Forget removes an absent broker from the network.
-func (n *Node) Forget(name string) error { return n.network.Forget(name) }
+func (p *parts) Forget(name string) error { return p.network.Forget(name) }
 
 // Drain begins to hand all that the broker holds to others, unless it has begun
 // already. After an error nothing has changed. The node closes itself at the end.
-func (n *Node) Drain() error {
-	d := &n.drain
+func (p *parts) Drain() error {
+	if p.node.member != nil {
+		return errCellDrain
+	}
+	d := &p.drain
 	d.starting.Lock()
 	defer d.starting.Unlock()
-	if _, begun := n.Draining(); begun {
+	if _, begun := p.Draining(); begun {
 		return nil
 	}
-	if err := n.network.BeginDrain(); err != nil {
+	if err := p.network.BeginDrain(); err != nil {
 		return err
 	}
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	if !n.ready.Swap(false) {
+	p.node.mu.Lock()
+	defer p.node.mu.Unlock()
+	if !p.node.ready.Swap(false) {
 		return network.ErrStopped
 	}
 	ctx, cancel := context.WithCancel(context.Background())
-	n.stops = append(n.stops, func() error { cancel(); return nil })
+	p.onStop(quietly(cancel))
 	d.report(admin.DrainStatus{DrainProgress: network.DrainProgress{Waiting: "the clients are being disconnected"}})
-	go n.leave(ctx)
+	go p.leave(ctx)
 	return nil
 }
 
-func (n *Node) leave(ctx context.Context) {
-	d := &n.drain
-	n.logger.Info("draining: clients are disconnected, and messages go to other brokers")
+func (p *parts) leave(ctx context.Context) {
+	d := &p.drain
+	p.logger.Info("draining: clients are disconnected, and messages go to other brokers")
 	d.clients.shut()
 	for i := range d.feeders {
 		d.feeders[len(d.feeders)-1-i]()
 	}
 	var waiting string
-	err := n.network.Drain(ctx, func(p network.DrainProgress) {
-		if p.Waiting != waiting && p.Waiting != "" {
-			n.logger.Warn("the drain waits", "reason", p.Waiting)
+	err := p.network.Drain(ctx, func(progress network.DrainProgress) {
+		if progress.Waiting != waiting && progress.Waiting != "" {
+			p.logger.Warn("the drain waits", "reason", progress.Waiting)
 		}
-		waiting = p.Waiting
-		d.report(admin.DrainStatus{DrainProgress: p})
+		waiting = progress.Waiting
+		d.report(admin.DrainStatus{DrainProgress: progress})
 	})
 	if err != nil { // The node is closing.
 		return
 	}
-	n.logger.Info("drained")
+	p.logger.Info("drained")
 	d.report(admin.DrainStatus{Done: true})
-	d.ended <- n.Close()
+	p.node.drained <- p.node.Close()
 }
 
 func (d *drain) report(s admin.DrainStatus) {
@@ -86,11 +92,8 @@ func (d *drain) report(s admin.DrainStatus) {
 }
 
 // Draining returns how far a drain has got, and whether one has begun.
-func (n *Node) Draining() (admin.DrainStatus, bool) {
-	n.drain.mu.Lock()
-	defer n.drain.mu.Unlock()
-	return n.drain.status, n.drain.begun
+func (p *parts) Draining() (admin.DrainStatus, bool) {
+	p.drain.mu.Lock()
+	defer p.drain.mu.Unlock()
+	return p.drain.status, p.drain.begun
 }
-
-// Drained yields the result of Close once a drain has finished.
-func (n *Node) Drained() <-chan error { return n.drain.ended }

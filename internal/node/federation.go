@@ -9,9 +9,10 @@ import (
 // components returns the checks of the parameters that this broker acts on.
 func components() catalog.Components { return federation.Components() }
 
-func (n *Node) startFederation(cfg config.Config) {
-	n.federation = federation.Start(federation.Options{
-		Broker: n.broker, Catalog: n.catalog, Logger: n.logger, Node: n.name, Version: Version(), MaxMessageBytes: cfg.Limits.MessageBytes,
+func (p *parts) startFederation(cfg config.Config) {
+	p.federation = federation.Start(federation.Options{
+		Broker: p.broker, Catalog: p.catalog, Logger: p.logger, Node: p.name, Version: Version(), MaxMessageBytes: cfg.Limits.MessageBytes,
+		Dial: p.dial,
 	})
-	n.addFeeder(n.federation.Close)
+	p.addFeeder(p.federation.Close)
 }

@@ -1,9 +1,11 @@
 package node
 
 import (
+	"cmp"
 	"crypto/tls"
 	"fmt"
 	"net"
+	"net/http"
 	"slices"
 
 	"github.com/weftmq/weft/internal/admin"
@@ -11,18 +13,28 @@ import (
 	"github.com/weftmq/weft/internal/transport"
 )
 
-func (n *Node) listen(cfg config.Config) error {
+// httpName stands for the HTTP port of config.Listen among the listeners' names.
+const httpName = "http"
+
+// backend is what serves the listeners, and stops them: a single broker's parts, or a cell's member.
+type backend interface {
+	protocols(config.Listener) []transport.Protocol
+	routes(listener string) http.Handler
+	onStop(func() error)
+}
+
+func (n *Node) listen(cfg config.Config, b backend) error {
 	all := cfg.AllListeners()
 	n.accepting = map[string]*transport.Listener{}
-	taken := n.listenHTTP(cfg.Listen.HTTP, all)
+	taken := n.listenHTTP(cfg.Listen.HTTP, all, b)
 	if taken != nil && !cfg.Listen.OptionalHTTP {
-		return listenError("http", "--http, listen.http", taken)
+		return listenError(httpName, "--http, listen.http", taken)
 	}
 	for _, l := range all {
 		if !l.Protocol.Served() {
 			continue
 		}
-		if err := n.listenFor(l); err != nil {
+		if err := n.listenFor(l, b); err != nil {
 			if slices.Contains(cfg.Listeners, l) {
 				return listenError(l.Name, "the configuration file", err)
 			} else if !l.Optional {
@@ -32,16 +44,16 @@ func (n *Node) listen(cfg config.Config) error {
 		}
 	}
 	if taken != nil {
-		n.replaceHTTP(cfg, taken)
+		n.replaceHTTP(cfg, taken, b)
 	}
 	return nil
 }
 
 // replaceHTTP gives a broker of a cluster any free port, since without one it could not be drained.
 // The next port up would be one that --port-offset gives to another broker.
-func (n *Node) replaceHTTP(cfg config.Config, taken error) {
+func (n *Node) replaceHTTP(cfg config.Config, taken error, b backend) {
 	host, _, _ := config.SplitAddress(cfg.Listen.HTTP)
-	if cfg.ClusterLogin == (config.ClusterLogin{}) || n.listenHTTP(net.JoinHostPort(host, "0"), nil) != nil {
+	if cfg.ClusterLogin == (config.ClusterLogin{}) || n.listenHTTP(net.JoinHostPort(host, "0"), nil, b) != nil {
 		n.logger.Warn("going on without the HTTP port, which weft ctl needs; choose another with --http", "error", taken)
 		return
 	}
@@ -49,41 +61,36 @@ func (n *Node) replaceHTTP(cfg config.Config, taken error) {
 		"url", "http://"+n.http, "error", taken)
 }
 
-func (n *Node) listenHTTP(address string, others []config.Listener) error {
+func (n *Node) listenHTTP(address string, others []config.Listener, b backend) error {
 	if address == "" {
 		return nil
 	}
-	if err := (config.Listener{Name: "http", Address: address}).Clash(others); err != nil {
+	if err := (config.Listener{Name: httpName, Address: address}).Clash(others); err != nil {
 		return err
 	}
 	var err error
-	n.http, err = n.serveHTTP(address, nil)
+	n.http, err = n.serveHTTP(httpName, address, nil, b)
 	return err
 }
 
-// serveHTTP returns where it is bound. All HTTP listeners share their routes, and what they know of failed logins.
-func (n *Node) serveHTTP(address string, secure *tls.Config) (bound string, err error) {
-	options := n.adminOptions()
-	options.TLS = secure
-	server, err := admin.Listen(address, options)
+// serveHTTP returns where it is bound.
+func (n *Node) serveHTTP(name, address string, secure *tls.Config, b backend) (bound string, err error) {
+	server, err := admin.ListenWith(address, secure, b.routes(name), n.logger)
 	if err != nil {
 		return "", err
 	}
-	n.stops = append(n.stops, server.Close)
+	b.onStop(server.Close)
 	return server.Addr().String(), nil
 }
 
-func (n *Node) listenFor(l config.Listener) error {
-	options := transport.Options{Protocols: n.protocols(l), Logger: n.logger, MaxConnections: l.MaxConnections}
-	if options.MaxConnections == 0 {
-		options.MaxConnections = n.started.Limits.Connections
-	}
+func (n *Node) listenFor(l config.Listener, b backend) error {
+	options := transport.Options{Protocols: b.protocols(l), Logger: n.logger, MaxConnections: n.maxConnections(l)}
 	if l.TLS != nil { // Each handshake takes the latest certificates.
 		options.TLS = &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) { return (*n.serverTLS.Load())[l.Name], nil }}
 	}
 	if l.Protocol == config.HTTP {
 		var err error
-		l.Address, err = n.serveHTTP(l.Address, options.TLS)
+		l.Address, err = n.serveHTTP(l.Name, l.Address, options.TLS, b)
 		n.bound = append(n.bound, l)
 		return err
 	}
@@ -91,11 +98,20 @@ func (n *Node) listenFor(l config.Listener) error {
 	if err != nil {
 		return err
 	}
-	n.stops = append(n.stops, listener.Close)
+	b.onStop(listener.Close)
 	n.accepting[l.Name] = listener
 	l.Address = listener.Addr().String()
 	n.bound = append(n.bound, l)
 	return nil
+}
+
+func (n *Node) maxConnections(l config.Listener) int {
+	return cmp.Or(l.MaxConnections, n.started.Limits.Connections, transport.DefaultMaxConnections)
+}
+
+// full reports whether a listener would refuse a client for its limit.
+func (n *Node) full(listener string) bool {
+	return n.accepting[listener] != nil && n.accepting[listener].Full() || n.member != nil && n.member.reign.Load().full(listener)
 }
 
 func listenError(name, where string, err error) error {

@@ -87,9 +87,9 @@ func tryTLS(t *testing.T, n *Node, client config.TLS) error {
 
 func awaitLinks(t *testing.T, n *Node, up int) {
 	t.Helper()
-	for deadline := time.Now().Add(20 * time.Second); n.Stats().Network.LinksUp != up; time.Sleep(5 * time.Millisecond) {
+	for deadline := time.Now().Add(20 * time.Second); n.parts.Stats().Network.LinksUp != up; time.Sleep(5 * time.Millisecond) {
 		if time.Now().After(deadline) {
-			t.Fatalf("want %d links up: %+v", up, n.Network())
+			t.Fatalf("want %d links up: %+v", up, n.parts.Network())
 		}
 	}
 }
@@ -198,11 +198,11 @@ func TestReloadKeepsAnUnchangedTLSLinkAndDropsARemovedOne(t *testing.T) {
 	cfg.Links = links()
 	hub, _ := start(t, cfg)
 	awaitLinks(t, hub, 1)
-	before := hub.Network().Links[0]
+	before := hub.parts.Network().Links[0]
 
 	cfg.Links = links()
 	must(t, hub.Reload(cfg))
-	if after := hub.Network().Links[0]; !after.Up || !after.Since.Equal(before.Since) {
+	if after := hub.parts.Network().Links[0]; !after.Up || !after.Since.Equal(before.Since) {
 		t.Errorf("the link was %+v, and is %+v", before, after)
 	}
 	cfg.Links = nil
@@ -241,7 +241,7 @@ func TestTheConnectionLimitReachesTheListener(t *testing.T) {
 	if tryLogin(n, "guest:guest", "") == nil {
 		t.Error("a second connection got in")
 	}
-	if got := n.Stats().Connections; got != 1 {
+	if got := n.parts.Stats().Connections; got != 1 {
 		t.Errorf("Stats() counts %d connections", got)
 	}
 }
@@ -249,7 +249,7 @@ func TestTheConnectionLimitReachesTheListener(t *testing.T) {
 func TestTheFreeDiskLimitRaisesTheAlarm(t *testing.T) {
 	cfg := testConfig(t)
 	cfg.Limits.FreeDiskBytes = 1 << 50
-	if n, _ := start(t, cfg); !n.Stats().Broker.DiskAlarm {
+	if n, _ := start(t, cfg); !n.parts.Stats().Broker.DiskAlarm {
 		t.Error("there is no alarm, so the disk has a petabyte free")
 	}
 }

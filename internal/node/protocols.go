@@ -6,6 +6,7 @@ import (
 	"github.com/weftmq/weft/internal/bridge"
 	"github.com/weftmq/weft/internal/config"
 	"github.com/weftmq/weft/internal/destination"
+	"github.com/weftmq/weft/internal/network/link"
 	"github.com/weftmq/weft/internal/protocol/amqp091"
 	"github.com/weftmq/weft/internal/protocol/amqp10"
 	"github.com/weftmq/weft/internal/protocol/openwire"
@@ -13,72 +14,94 @@ import (
 	"github.com/weftmq/weft/internal/transport"
 )
 
+// servers is one of each adapter.
+type servers struct {
+	amqp     *amqp091.Server
+	amqp10   *amqp10.Server
+	openWire *openwire.Server
+	stomp    *stomp.Server
+}
+
 // openProtocols starts what lies between the listeners and the broker.
-func (n *Node) openProtocols(cfg config.Config) error {
-	destinations, err := destination.Open(n.broker, cfg.Destinations, n.logger)
+func (p *parts) openProtocols(cfg config.Config) error {
+	destinations, err := destination.Open(p.broker, cfg.Destinations, p.logger)
 	if err != nil {
 		return fmt.Errorf("setting up the destinations: %w", err)
 	}
-	n.destinations = destinations
-	n.addFeeder(destinations.Close)
+	p.destinations = destinations
+	p.addFeeder(destinations.Close)
 
-	n.amqp = amqp091.NewServer(amqp091.Options{
-		Broker: n.broker, Users: n.users, Logger: n.logger, ClusterName: n.catalog.ClusterName, Version: Version(),
+	p.servers.amqp = amqp091.NewServer(amqp091.Options{
+		Broker: p.broker, Users: p.users, Logger: p.logger, ClusterName: p.catalog.ClusterName, Version: Version(),
 		MaxMessageBytes: cfg.Limits.MessageBytes, Heartbeat: cfg.Limits.Heartbeat, FrameBytes: cfg.Limits.FrameBytes, Channels: cfg.Limits.Channels,
 	})
-	n.amqp10 = amqp10.NewServer(amqp10.Options{
-		Broker: n.broker, Destinations: destinations, Users: n.users, Logger: n.logger, BrokerName: n.name, Version: Version(),
+	p.servers.amqp10 = amqp10.NewServer(amqp10.Options{
+		Broker: p.broker, Destinations: destinations, Users: p.users, Logger: p.logger, BrokerName: p.name, Version: Version(),
 		MaxMessageBytes: cfg.Limits.MessageBytes, IdleTimeout: max(cfg.Limits.Heartbeat, 0),
 	})
-	n.openWire = openwire.NewServer(openwire.Options{
-		Broker: n.broker, Destinations: destinations, Users: n.users, Logger: n.logger, BrokerName: n.name, Version: Version(),
+	p.servers.openWire = openwire.NewServer(openwire.Options{
+		Broker: p.broker, Destinations: destinations, Users: p.users, Logger: p.logger, BrokerName: p.name, Version: Version(),
 		MaxMessageBytes: cfg.Limits.MessageBytes,
 	})
-	n.bridge = bridge.Start(bridge.Options{
-		Broker: n.broker, Destinations: destinations, OpenWire: n.openWire, Network: n.network, Users: n.users, Logger: n.logger, BrokerName: n.name,
+	p.bridge = bridge.Start(bridge.Options{
+		Broker: p.broker, Destinations: destinations, OpenWire: p.servers.openWire, Network: p.network, Users: p.users, Logger: p.logger, BrokerName: p.name,
 	})
-	n.addFeeder(n.bridge.Close)
-	n.stomp = stomp.NewServer(stomp.Options{
-		Broker: n.broker, Destinations: destinations, Users: n.users, Logger: n.logger, BrokerName: n.name, Version: Version(),
+	p.addFeeder(p.bridge.Close)
+	p.servers.stomp = stomp.NewServer(stomp.Options{
+		Broker: p.broker, Destinations: destinations, Users: p.users, Logger: p.logger, BrokerName: p.name, Version: Version(),
 		MaxMessageBytes: cfg.Limits.MessageBytes,
 	})
 	return nil
 }
 
 // protocols returns what a listener serves. Each also accepts links.
-func (n *Node) protocols(l config.Listener) []transport.Protocol {
-	protocols := []transport.Protocol{n.network.Protocol(), n.refuseCore()}
+func (p *parts) protocols(l config.Listener) []transport.Protocol {
+	clients := append(p.servers.on(l, p.node.likeArtemis()), refuseCore(p.logger))
+	p.drain.clients.guard(clients)
+	return append(clients, p.network.Protocol())
+}
+
+// refusals returns the same protocols, which do nothing but tell a client the reason.
+func (n *Node) refusals(l config.Listener, reason string) []transport.Protocol {
+	version := Version()
+	s := servers{amqp091.Refusing(reason, version), amqp10.Refusing(reason, version), openwire.Refusing(reason, version), stomp.Refusing(reason)}
+	return append(s.on(l, n.likeArtemis()), link.Refusing(reason))
+}
+
+func (n *Node) likeArtemis() bool { return n.started.Destinations.Addressing != nil }
+
+// on returns the protocols of a listener's clients.
+func (s servers) on(l config.Listener, artemis bool) (protocols []transport.Protocol) {
 	if l.Protocol.SpeaksOpenWire() && l.Allows("openwire") {
 		o := l.OpenWire
-		protocols = append(protocols, n.openWire.Protocol(openwire.ListenerOptions{
+		protocols = append(protocols, s.openWire.Protocol(openwire.ListenerOptions{
 			MaxFrameBytes: o.MaxFrameBytes, MaxInactivity: o.MaxInactivity, InitialDelay: o.InitialDelay, Loose: o.Loose, NoCache: o.NoCache,
 			Prefixes: l.Prefixes,
 		}))
 	}
-	switch stomp := n.stomp.WithPrefixes(l.Prefixes); l.Protocol {
+	switch stomp := s.stomp.WithPrefixes(l.Prefixes); l.Protocol {
 	case config.AMQP, config.AMQP10:
-		protocols = append(append(protocols, n.amqp.Protocol()), n.amqp10.Protocols(l.Prefixes)...)
+		protocols = append(append(protocols, s.amqp.Protocol()), s.amqp10.Protocols(l.Prefixes)...)
 	case config.STOMP:
 		protocols = append(protocols, stomp.Protocol())
 	case config.WebSocket:
-		protocols = append(protocols, transport.WebSocket(stomp.WebSocket(), n.amqp10.WebSocket(l.Prefixes)))
+		protocols = append(protocols, transport.WebSocket(stomp.WebSocket(), s.amqp10.WebSocket(l.Prefixes)))
 	case config.Auto:
 		var web []transport.WebSocketOptions
 		if l.Allows("stomp") {
 			protocols, web = append(protocols, stomp.Detected()...), append(web, stomp.WebSocket())
 		}
 		if l.Allows("amqp") {
-			protocols = append(append(protocols, n.amqp.Protocol()), n.amqp10.Protocols(l.Prefixes)...)
-			web = append(web, n.amqp10.WebSocket(l.Prefixes))
+			protocols = append(append(protocols, s.amqp.Protocol()), s.amqp10.Protocols(l.Prefixes)...)
+			web = append(web, s.amqp10.WebSocket(l.Prefixes))
 		}
-		if web != nil && n.started.Destinations.Addressing != nil { // As on Artemis's acceptors.
+		if web != nil && artemis { // As on Artemis's acceptors.
 			protocols = append(protocols, transport.WebSocket(web...))
 		}
 	}
-	n.drain.clients.guard(protocols[1:]) // All but the links.
 	return protocols
 }
 
-func (n *Node) connections() int {
-	return n.amqp.Connections() + n.amqp10.Connections() + n.openWire.Connections() + n.stomp.Connections()
+func (s servers) connections() int {
+	return s.amqp.Connections() + s.amqp10.Connections() + s.openWire.Connections() + s.stomp.Connections()
 }

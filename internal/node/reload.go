@@ -24,18 +24,27 @@ type liveSettings struct {
 }
 
 // Reload applies cfg's links, discovery, users, certificates and new virtual hosts, and
-// logs the changes that need a restart. On an error nothing has changed.
+// logs the changes that need a restart. On an error nothing has changed. On a node
+// of a cell they hold whenever that node leads.
 func (n *Node) Reload(cfg config.Config) error {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if !n.Ready() {
+	if !n.ready.Load() {
 		return errors.New("the broker has stopped, or is draining")
+	}
+	if !reflect.DeepEqual(cfg.Cell, n.started.Cell) {
+		return errors.New("the cell's settings have changed, which needs a restart")
 	}
 	live, err := n.prepare(cfg)
 	if err != nil {
 		return err
 	}
-	if err := n.catalog.Configure(configured(cfg)); err != nil {
+	if n.parts != nil {
+		err = n.parts.catalog.Configure(configured(cfg))
+	} else {
+		_, err = auth.New(cfg.Users) // Or they would fail the next reign.
+	}
+	if err != nil {
 		return err
 	}
 	for _, name := range cfg.VHosts {
@@ -44,7 +53,9 @@ func (n *Node) Reload(cfg config.Config) error {
 		}
 	}
 	n.serverTLS.Store(&live.serverTLS)
-	n.setLinks(cfg, live)
+	if n.live = live; n.parts != nil {
+		n.parts.setLinks(cfg, live)
+	}
 	n.warnOfRemovals(cfg)
 	n.applied = cfg
 	for _, key := range n.needRestart(cfg) {
@@ -53,6 +64,14 @@ func (n *Node) Reload(cfg config.Config) error {
 	n.warn(cfg)
 	n.logger.Info("configuration reloaded", "links", len(cfg.Links), "users", len(cfg.Users))
 	return nil
+}
+
+// inForce returns the settings of the start, with those that reloads have changed in a broker's catalog.
+func (n *Node) inForce() config.Config {
+	cfg, catalog := n.started, n.applied.Catalog
+	catalog.Definitions, catalog.ClusterName, catalog.DefaultQueueType = cfg.Catalog.Definitions, cfg.Catalog.ClusterName, cfg.Catalog.DefaultQueueType
+	cfg.Users, cfg.VHosts, cfg.Catalog = n.applied.Users, slices.Clone(n.vhosts), catalog
+	return cfg
 }
 
 // warnOfRemovals names what a reload takes away, since a file that was cut short
@@ -100,7 +119,7 @@ func (n *Node) prepare(cfg config.Config) (live liveSettings, err error) {
 		}
 		if l.TLS != nil {
 			// The same certificates give the same pointer, by which the network knows an unchanged link.
-			if link.TLS = cmp.Or(live.linkTLS[*l.TLS], n.linkTLS[*l.TLS]); link.TLS == nil {
+			if link.TLS = cmp.Or(live.linkTLS[*l.TLS], n.live.linkTLS[*l.TLS]); link.TLS == nil {
 				if link.TLS, err = l.TLS.Client(); err != nil {
 					return live, fmt.Errorf("the certificates of the link to %s: %w", l.Address, err)
 				}

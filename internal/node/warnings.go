@@ -10,21 +10,24 @@ import (
 
 // warn judges the ports that are open, which after a reload may not be those of cfg.
 func (n *Node) warn(cfg config.Config) {
-	for _, text := range Warnings(config.Config{Listen: config.Listen{HTTP: n.http}, Listeners: n.bound, Users: n.catalog.State().Specs(configured(cfg))}) {
+	open := config.Config{Listen: config.Listen{HTTP: n.http}, Listeners: n.bound, Users: cfg.Users}
+	texts := portWarnings(open)
+	if n.parts != nil { // Only a broker knows all its users.
+		open.Users = n.parts.catalog.State().Specs(configured(cfg))
+		texts = Warnings(open)
+	}
+	for _, text := range texts {
 		n.logger.Warn("check the configuration", "because", text)
 	}
 }
 
-// Warnings returns what cfg allows, but is risky or probably not meant.
-func Warnings(cfg config.Config) []string {
-	var texts []string
+// portWarnings names each port that is open beyond loopback with no TLS, or to all.
+func portWarnings(cfg config.Config) (texts []string) {
 	stranger := slices.IndexFunc(cfg.Users, func(u auth.UserSpec) bool { return u.Login != auth.WithPassword && !u.LoopbackOnly })
-	exposed := false
 	for _, l := range cfg.AllListeners() {
 		if !l.Protocol.Served() || !config.Exposed(l.Address) {
 			continue
 		}
-		exposed = true
 		if stranger >= 0 && l.Protocol != config.HTTP && (l.TLS == nil || l.TLS.CAPEM == "" || l.TLS.OptionalClientCert) {
 			texts = append(texts, fmt.Sprintf("%s at %s is open to all: anyone who can reach it logs in without a password, as %q", l.Name, l.Address, cfg.Users[stranger].Name))
 		}
@@ -33,9 +36,16 @@ func Warnings(cfg config.Config) []string {
 		}
 	}
 	if address := cfg.Listen.HTTP; address != "" && config.Exposed(address) {
-		exposed = true
 		texts = append(texts, fmt.Sprintf("http at %s is open beyond loopback without TLS: anyone can read /metrics, and passwords can be read on the way", address))
 	}
+	return texts
+}
+
+// Warnings returns what cfg allows, but is risky or probably not meant.
+func Warnings(cfg config.Config) []string {
+	texts := portWarnings(cfg)
+	exposed := cfg.Listen.HTTP != "" && config.Exposed(cfg.Listen.HTTP) ||
+		slices.ContainsFunc(cfg.AllListeners(), func(l config.Listener) bool { return l.Protocol.Served() && config.Exposed(l.Address) })
 	if len(cfg.Users) == 0 {
 		texts = append(texts, "there is no user, so nobody can log in: add one to the definitions or the configuration")
 	} else if exposed && !slices.ContainsFunc(cfg.Users, func(u auth.UserSpec) bool { return !u.LoopbackOnly }) {
