@@ -18,10 +18,18 @@ func (p *parts) attachCatalog(cfg config.Config, files []*definitions.File) erro
 	if err != nil {
 		return notImported(err)
 	}
-	for _, w := range warnings {
+	for _, w := range append(warnings, unreplicated(cfg, files)...) {
 		p.logger.Warn("about the definitions", "finding", w.String())
 	}
 	return nil
+}
+
+// unreplicated names what the files expect to survive the loss of a machine, unless it does.
+func unreplicated(cfg config.Config, files []*definitions.File) []definitions.Finding {
+	if cfg.Cell.Enabled() {
+		return nil
+	}
+	return definitions.Unreplicated(files, config.HowToReplicate)
 }
 
 func notImported(err error) error {
@@ -45,7 +53,7 @@ func CheckDefinitions(report *config.Report) (definitions.Summary, config.Config
 		}
 	}
 	add(config.Refused, summary.Problems)
-	add(config.Unsupported, summary.Warnings)
+	add(config.Unsupported, append(summary.Warnings, unreplicated(cfg, files)...))
 	report.Sort()
 	cfg.Users = draft.Specs(configured(cfg))
 	return summary, cfg

@@ -164,6 +164,6 @@ func (r *Router) try(route cell.Route, p period, c Client) (w way, err error) {
 	if _, final := errors.AsType[refusal](err); err == nil || final || errors.Is(err, ErrNotLeading) {
 		return way{leader: conn, during: p.ctx}, err
 	}
-	// The cause names the cell's addresses, which are not for strangers. The cell logs its own troubles.
+	// The cause is nothing that a client can act on, and the cell logs its own troubles.
 	return w, fmt.Errorf("this node cannot reach the cell's leader, %s", route.Leader)
 }
