@@ -135,7 +135,7 @@ func speakOpenWire(ctx context.Context, socket net.Conn) (visit, error) {
 		queue, producer := wire.Destination{Kind: wire.Queue, Name: id}, wire.ProducerID{ConnectionID: id, SessionID: 1, Value: 1}
 		conn.Send(&wire.ProducerInfo{ProducerID: producer})
 		conn.Send(&wire.Message{
-			Kind: wire.TypeBytesMessage, ProducerID: producer, MessageID: wire.MessageID{ProducerID: producer, ProducerSequenceID: 1},
+			Kind: wire.BytesMessage, ProducerID: producer, MessageID: wire.MessageID{ProducerID: producer, ProducerSequenceID: 1},
 			Destination: queue, Persistent: true, Content: []byte(body),
 		})
 		conn.Send(&wire.ConsumerInfo{ConsumerID: wire.ConsumerID{ConnectionID: id, SessionID: 1, Value: 1}, Destination: queue, PrefetchSize: 1})
