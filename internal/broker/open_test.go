@@ -66,3 +66,34 @@ func BenchmarkOpen(b *testing.B) {
 		})
 	}
 }
+
+func TestDuplicateKeysAreReadOnlyWhenNeededAndExpireUnread(t *testing.T) {
+	inBubble(t, broker.Options{}, func(t *testing.T, r *rig) {
+		keyed := func(queue string, id int) *message.Message {
+			m := durable(queue, id, 0)
+			m.Extra = &message.Extra{DuplicateKey: strconv.Itoa(id)}
+			return m
+		}
+		storedKeys := func() (n int) {
+			const keysTable = 5
+			must(t, r.store.Scan(keysTable, nil, func(_, _ []byte) error { n++; return nil }))
+			return n
+		}
+		p := r.connect()
+		for _, queue := range []string{"used", "idle"} {
+			p.declare(queue, nil)
+			p.send(keyed(queue, 1), keyed(queue, 2))
+			p.empty(queue)
+		}
+		r.restart()
+		r.wantNothingHeld()
+
+		time.Sleep(broker.DefaultDuplicateWindow / 2)
+		p = r.connect()
+		want(t, "confirmed", p.send(keyed("used", 2), keyed("used", 3)), 2)
+		wantIDs(t, p.empty("used"), 3)
+		want(t, "stored keys", storedKeys(), 5)
+		time.Sleep(broker.DefaultDuplicateWindow/2 + 2*time.Second)
+		want(t, "stored keys once the earlier run's have expired", storedKeys(), 1)
+	})
+}

@@ -3,7 +3,9 @@ package queue
 import (
 	"crypto/sha256"
 	"encoding/binary"
+	"errors"
 	"fmt"
+	"math"
 
 	"github.com/weftmq/weft/internal/message"
 	"github.com/weftmq/weft/internal/store"
@@ -27,6 +29,9 @@ type keyWindow struct {
 	pending map[uint64]*store.Batch // By number: keys whose message may yet be lost or refused.
 	order   fifo[seenKey]
 	last    uint64
+	// unreadUntil, unless 0, says that an earlier run's keys are only in the store,
+	// and when the last of them has expired. Reading them all would hold up a failover.
+	unreadUntil int64
 }
 
 type seenKey struct {
@@ -65,6 +70,14 @@ func (q *Queue) Screen(ops *store.Batch, s *Staged) {
 	q.mu.Lock()
 	defer q.mu.Unlock() // Not unlock, which may dead-letter under the caller's lock.
 	if q.closed {
+		return
+	}
+	if err := q.readKeys(); err != nil {
+		q.env.Complaints.Do(func() { q.env.Logger.Error("cannot read the duplicate keys", "queue", q.cfg.Name, "error", err) })
+		// It is refused like the repeat of a message that was lost, unless another broker has confirmed it.
+		if s.Way == Published {
+			s.duplicate, s.repeatsPending, s.key = true, true, math.MaxUint64
+		}
 		return
 	}
 	now := Now()
@@ -122,21 +135,51 @@ func (q *Queue) evictKeys(ops *store.Batch, now int64) {
 
 // expireKeys frees an idle queue's keys. It runs at most once a second.
 func (q *Queue) expireKeys(now int64) {
+	if until := q.keys.unreadUntil; until > now {
+		q.wakeAt(until)
+	} else if until != 0 {
+		q.ops.DeletePrefix(keysTable, listKey(q.cfg.FirstList))
+		q.keys.unreadUntil = 0
+	}
 	if q.evictKeys(&q.ops, now); q.keys.order.len() > 0 {
 		q.wakeAt(max(q.keys.order.at(0).at+q.cfg.DuplicateMillis, now+1000))
 	}
 }
 
+var errFound = errors.New("found")
+
+// restoreKeys only notes whether there are any.
 func (q *Queue) restoreKeys() error {
+	err := q.env.Store.Scan(keysTable, listKey(q.cfg.FirstList), func(_, _ []byte) error { return errFound })
+	if errors.Is(err, errFound) {
+		q.keys.unreadUntil, err = Now()+q.cfg.DuplicateMillis, nil
+	}
+	return err
+}
+
+// readKeys takes up an earlier run's keys, if that is still to be done.
+func (q *Queue) readKeys() error {
+	if q.keys.unreadUntil == 0 {
+		return nil
+	}
+	var found []seenKey
 	prefix := listKey(q.cfg.FirstList)
-	return q.env.Store.Scan(keysTable, prefix, func(key, value []byte) error {
+	err := q.env.Store.Scan(keysTable, prefix, func(key, value []byte) error {
 		k := seenKey{stored: true}
 		if len(key) != 2*len(prefix) || len(value) <= len(k.digest) {
 			return fmt.Errorf("malformed duplicate key %x", key)
 		}
 		k.number = binary.BigEndian.Uint64(key[len(prefix):])
 		k.at, _ = binary.Varint(value[copy(k.digest[:], value):])
-		q.rememberKey(k)
+		found = append(found, k)
 		return nil
 	})
+	if err != nil {
+		return err
+	}
+	q.keys.numbers, q.keys.unreadUntil = make(map[digest]uint64, len(found)), 0
+	for _, k := range found {
+		q.rememberKey(k)
+	}
+	return nil
 }

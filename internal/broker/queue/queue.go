@@ -198,7 +198,7 @@ func (q *Queue) Start() {
 	q.mu.Lock()
 	defer q.unlock()
 	q.dead.dormant = false
-	if q.ready > 0 || q.delayed.len() > 0 || q.keys.order.len() > 0 {
+	if q.ready > 0 || q.delayed.len() > 0 || q.keys.unreadUntil != 0 {
 		q.wakeAt(Now())
 	}
 }
