@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -105,15 +106,14 @@ func TestAFollowersReloadHoldsWhenItLeads(t *testing.T) {
 	follower := nodes[1]
 	cfg := follower.started
 	cfg.VHosts, cfg.Users = []string{"/", "shop"}, []auth.UserSpec{{Name: "ann", Password: "secret", Unrestricted: true}}
+	cfg.Cell.Secret = "another secret, as long as the first"
 	must(t, follower.Reload(cfg))
-
-	twice, moved := cfg, cfg
-	twice.Users = append(twice.Users, twice.Users...)
-	moved.Users, moved.Cell.Secret = nil, "another secret, as long as the first"
-	for want, bad := range map[string]config.Config{"ann": twice, "the cell's settings have changed": moved} {
-		if err := follower.Reload(bad); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("got %v, want %q", err, want)
-		}
+	if keys := follower.needRestart(cfg); !slices.Equal(keys, []string{"cell"}) {
+		t.Errorf("%q need a restart", keys)
+	}
+	cfg.Users = append(cfg.Users, cfg.Users...)
+	if err := follower.Reload(cfg); err == nil || !strings.Contains(err.Error(), "ann") {
+		t.Errorf("with one user twice: %v", err)
 	}
 	harness.Eventually(t, "the new user", func() bool {
 		crown(t, nodes, follower)

@@ -32,9 +32,6 @@ func (n *Node) Reload(cfg config.Config) error {
 	if !n.ready.Load() {
 		return errors.New("the broker has stopped, or is draining")
 	}
-	if !reflect.DeepEqual(cfg.Cell, n.started.Cell) {
-		return errors.New("the cell's settings have changed, which needs a restart")
-	}
 	live, err := n.prepare(cfg)
 	if err != nil {
 		return err
@@ -143,6 +140,7 @@ func (n *Node) needRestart(cfg config.Config) []string {
 	for key, changed := range map[string]bool{
 		"name":                     cfg.Name != was.Name,
 		"data":                     cfg.DataDir != was.DataDir,
+		"cell":                     !reflect.DeepEqual(cfg.Cell, was.Cell),
 		"vhosts":                   slices.ContainsFunc(n.vhosts, func(name string) bool { return !slices.Contains(cfg.VHosts, name) }),
 		"listen.amqp":              cfg.Listen.AMQP != was.Listen.AMQP,
 		"listen.amqps":             cfg.Listen.AMQPS != was.Listen.AMQPS,
