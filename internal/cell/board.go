@@ -1,11 +1,9 @@
 package cell
 
 import (
-	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
-	"strings"
 	"sync"
 	"time"
 
@@ -45,14 +43,14 @@ type board struct {
 }
 
 func newBoard(node string, own report) *board {
-	return &board{known: view{node: node, heard: map[string]report{node: own}}, changed: make(chan struct{}), since: time.Now()}
+	return &board{known: view{node: node, heard: map[string]report{node: own}, missed: map[string]string{}}, changed: make(chan struct{}), since: time.Now()}
 }
 
 func (b *board) view() view {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	v := b.known
-	v.heard = maps.Clone(v.heard)
+	v.heard, v.missed = maps.Clone(v.heard), maps.Clone(v.missed)
 	return v
 }
 
@@ -81,10 +79,22 @@ func (b *board) update(f func(own *report)) {
 	})
 }
 
-func (b *board) setRoster(r roster)         { b.change(func() { b.known.roster = r }) }
-func (b *board) hear(name string, r report) { b.change(func() { b.known.heard[name] = r }) }
-func (b *board) forget(name string)         { b.change(func() { delete(b.known.heard, name) }) }
-func (b *board) close()                     { b.change(func() { b.closed = true }) }
+func (b *board) setRoster(r roster) { b.change(func() { b.known.roster = r }) }
+func (b *board) close()             { b.change(func() { b.closed = true }) }
+
+func (b *board) hear(name string, r report) {
+	b.change(func() {
+		b.known.heard[name] = r
+		delete(b.known.missed, name)
+	})
+}
+
+func (b *board) miss(name, reason string) {
+	b.change(func() {
+		b.known.missed[name] = reason
+		delete(b.known.heard, name)
+	})
+}
 
 func (b *board) destination() destination {
 	if b.closed {
@@ -124,57 +134,4 @@ func (b *board) logReason(logger *slog.Logger) {
 			logger.Warn("this node serves no clients", "reason", now)
 		}
 	}
-}
-
-func (v view) whyNoLeader() error {
-	own := v.own()
-	if own.Holds != store.HoldsSingle {
-		if leader, _ := v.serving(); leader != "" {
-			return fmt.Errorf("node %s is not a member of the cell that %s leads; weft ctl cell add %[1]s=%[3]s makes it one", v.node, leader, own.Address)
-		}
-	}
-	switch {
-	case own.Fault != "":
-		return fmt.Errorf("node %s reaches no leader, and cannot use its disk: %s", v.node, own.Fault)
-	case own.ID == 0 && own.Damage != "":
-		return fmt.Errorf("node %s reaches no leader, and needs one to replace its data: %s", v.node, own.Damage)
-	case own.Holds != store.HoldsReplica:
-		if _, err := v.founder(); err != nil {
-			return err
-		}
-		return errors.New("the cell is being founded")
-	}
-	voters := v.roster.voters()
-	var missing []string
-	for _, s := range voters {
-		if !v.present(s) {
-			missing = append(missing, s.Name+" "+v.absence(s))
-		}
-	}
-	if present := len(voters) - len(missing); len(voters) > 0 && present < majority(len(voters)) {
-		return fmt.Errorf("the cell has no majority: node %s reaches %d of %d voters, and %d are needed (%s)",
-			v.node, present, len(voters), majority(len(voters)), strings.Join(missing, "; "))
-	}
-	return errors.New("the cell is electing a leader")
-}
-
-// absence says why a seat's voter is not present, to follow its name.
-func (v view) absence(s seat) string {
-	switch r, heard := v.heard[s.Name]; {
-	case !heard:
-		return "does not answer"
-	case v.foreign(r):
-		return "has the data of another cell"
-	case r.Holds == store.HoldsSingle:
-		return "has a single broker's data"
-	case r.Fault != "":
-		return "cannot use its disk"
-	case r.Damage != "":
-		return "has damaged data"
-	case r.ID == 0 && r.Candidate == s.Voter:
-		return "is starting"
-	case s.Voter == 0:
-		return "is joining"
-	}
-	return "has lost its data"
 }

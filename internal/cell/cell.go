@@ -53,9 +53,10 @@ type Cell struct {
 	closing  chan struct{}
 
 	// These belong to that goroutine, but state to a life's appender while it runs.
-	state  state
-	damage error // Why the node must rebuild itself before it takes part again.
-	reigns uint64
+	state   state
+	damage  error // Why the node must rebuild itself before it takes part again.
+	reigns  uint64
+	founded bool // This node has just founded the cell, and is yet to stand.
 
 	// operations counts the operators' changes under way, which seating must not undo.
 	operations atomic.Int32

@@ -65,7 +65,7 @@ func TestANodeThatWasAwayPastTheLogGetsASnapshot(t *testing.T) {
 	f.write(1)
 	f.settle(3)
 	away := f.followers()[0]
-	id, last := away.board.view().own().ID, away.board.view().own().Last
+	id, last := away.board.view().own().ID, f.last()
 	f.stop(away)
 	f.await("the log to be trimmed", func() bool {
 		f.write(10)
@@ -107,8 +107,8 @@ func TestANodeThatLostSomethingRejoinsUnderANewID(t *testing.T) {
 			f.must(os.CopyFS(n.dir+".old", os.DirFS(n.dir)))
 			f.start(n)
 			f.write(5)
-			last := f.leader().board.view().own().Last
-			f.await("the node to acknowledge more", func() bool { return f.leader().board.view().own().Floor >= last })
+			written := f.last()
+			f.await("the node to acknowledge more", func() bool { return f.leader().board.view().own().Floor >= written })
 			f.stop(n)
 			f.must(errors.Join(os.RemoveAll(n.dir), os.Rename(n.dir+".old", n.dir)))
 		},
@@ -118,7 +118,7 @@ func TestANodeThatLostSomethingRejoinsUnderANewID(t *testing.T) {
 			f.write(80)
 			f.settle(3)
 			n, term := f.followers()[0], f.leader().Status().Term
-			f.await("the node to apply all", func() bool { return n.board.view().own().Applied >= f.leader().board.view().own().Last })
+			f.await("the node to apply all", func() bool { return n.board.view().own().Applied >= f.last() })
 			id := n.board.view().own().ID
 			f.stop(n)
 			harm(f, n)

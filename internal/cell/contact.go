@@ -131,6 +131,7 @@ func (c *contact) keep(s *stream) {
 				wasAt = ""
 				_ = c.mesh.cell.call(c.ctx, func(l *life) error { l.mourn(c.name); return nil }) // It fails only at the end.
 			}
+			c.mesh.cell.board.miss(c.name, whyMissed(err))
 			c.tryNextAddress()
 		}
 		select {
@@ -176,7 +177,7 @@ func (c *contact) listen(s *stream, conn net.Conn) (heard bool) {
 				cell.logger.Info("a node of the cell is reachable", "node", c.name)
 			}
 		case heard:
-			if cell.board.forget(c.name); c.ctx.Err() == nil {
+			if cell.board.miss(c.name, silent); c.ctx.Err() == nil {
 				cell.logger.Warn("a node of the cell is unreachable", "node", c.name, "reason", err)
 			}
 		}

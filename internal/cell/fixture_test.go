@@ -158,6 +158,20 @@ func (f *fixture) followers() []*testNode {
 	return slices.DeleteFunc(slices.Clone(f.nodes), func(n *testNode) bool { return n == leader })
 }
 
+// last returns the end of the leader's log, which its report has only a tick later.
+func (f *fixture) last() (index uint64) {
+	f.must(f.operate(func(ctx context.Context, leader *testNode) error {
+		return leader.call(ctx, func(l *life) error {
+			if l == nil {
+				return ErrNotLeader
+			}
+			index = l.last
+			return nil
+		})
+	}))
+	return index
+}
+
 // settle waits until the cell has that many nodes, which all vote and have no trouble.
 func (f *fixture) settle(size int) {
 	f.t.Helper()

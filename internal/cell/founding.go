@@ -24,8 +24,14 @@ func (v view) founder() (string, error) {
 		}
 		return "", fmt.Errorf("node %s is waiting for the cell's data from a leader", v.node)
 	}
-	if absent := slices.DeleteFunc(slices.Clone(listed), func(name string) bool { return v.heard[name].Holds != "" }); len(absent) > 0 {
-		return "", fmt.Errorf("a new cell needs all its nodes, and %s does not reach %s", v.node, strings.Join(absent, ", "))
+	var absent, reasons []string
+	for _, name := range listed {
+		if _, heard := v.heard[name]; !heard {
+			absent, reasons = append(absent, name), append(reasons, name+" "+v.absence(seat{Name: name}))
+		}
+	}
+	if len(absent) > 0 {
+		return "", fmt.Errorf("a new cell needs all its nodes, and %s does not reach %s (%s)", v.node, strings.Join(absent, ", "), strings.Join(reasons, "; "))
 	}
 	for _, name := range listed {
 		if other := v.heard[name].Listed; !slices.Equal(other, listed) {

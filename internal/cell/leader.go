@@ -59,6 +59,7 @@ func (l *life) changeOffice() {
 	}
 	l.handOver, l.rebuild = nil, 0
 	if l.role == raft.StateLeader {
+		l.cell.founded = false
 		l.office, l.leaveOffice = context.WithCancel(l.ctx)
 		l.changeIndex, l.settledIndex = l.last, l.last
 	}

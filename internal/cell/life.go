@@ -156,6 +156,9 @@ func (l *life) step(m *pb.Message) {
 	if m.GetTo() != l.id {
 		return // It is for an id that this node has given up.
 	}
+	if (m.GetType() == pb.MsgPreVote || m.GetType() == pb.MsgVote) && l.replica != nil && l.ticks < electionTicks && l.lead == raft.None {
+		return // In its last life this node may have renewed a lease.
+	}
 	if m.GetType() == pb.MsgHeartbeat && m.GetTerm() >= l.raft.BasicStatus().GetTerm() {
 		if _, last := (storage{l}).bounds(); m.GetCommit() > last {
 			l.end(&store.DamageError{File: l.cell.options.Store.Dir, Offset: -1, Err: fmt.Errorf(
@@ -213,8 +216,13 @@ func (l *life) tick() {
 	if l.ticks == l.campaignAt && l.lead == raft.None && l.term == l.campaignTerm {
 		_ = l.raft.Campaign() // It cannot fail.
 	}
-	l.flush()
 	v := l.cell.board.view()
+	alone := slices.Equal(l.roster.confState().GetVoters(), []uint64{l.id})
+	if (l.cell.founded || alone) && l.role == raft.StateFollower && l.lead == raft.None && len(v.absent()) == 0 {
+		l.cell.founded = false
+		_ = l.raft.Campaign() // No other node can lead, so there is nothing to wait for.
+	}
+	l.flush()
 	l.cell.mesh.follow(v)
 	l.cell.board.logReason(l.cell.logger)
 	if l.replica == nil {

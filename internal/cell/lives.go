@@ -60,6 +60,7 @@ func (c *Cell) step() error {
 	case !ok:
 		return nil
 	case founder == v.node:
+		c.founded = true
 		return c.found(v)
 	}
 	return c.live(nil, roster{})

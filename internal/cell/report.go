@@ -35,6 +35,7 @@ type view struct {
 	node   string
 	roster roster
 	heard  map[string]report // By name, its own too.
+	missed map[string]string // Why the last attempt to reach a node failed.
 }
 
 func (v view) own() report { return v.heard[v.node] }
@@ -56,6 +57,9 @@ func (v view) serving() (leader string, said report) {
 
 // present reports whether a seat's voter is heard and takes part.
 func (v view) present(s seat) bool { return s.Voter != 0 && v.heard[s.Name].ID == s.Voter }
+
+// absent returns the voters that are not present.
+func (v view) absent() []seat { return slices.DeleteFunc(v.roster.voters(), v.present) }
 
 // holders returns the names of the nodes that have a kind of data, sorted.
 func (v view) holders(kind store.Holding) (names []string) {

@@ -17,6 +17,7 @@ type NodeStatus struct {
 	Address      string `json:"address"`
 	Role         string `json:"role"`
 	Reachable    bool   `json:"reachable"`
+	Counted      bool   `json:"counted"` // Its seat counts in the majority, even while it has lost its data.
 	FirstIndex   uint64 `json:"first_index"`
 	LastIndex    uint64 `json:"last_index"`
 	AppliedIndex uint64 `json:"applied_index"`
@@ -30,6 +31,19 @@ const (
 	RoleLearner  = "learner" // It is catching up, and has no vote yet.
 	RoleJoining  = "joining" // It has a seat, and none of the cell's data.
 )
+
+// Voters names the nodes that count in the majority, and those of them that can vote now.
+func (s Status) Voters() (all, reachable []string) {
+	for _, n := range s.Nodes {
+		if !n.Counted {
+			continue
+		}
+		if all = append(all, n.Name); n.Reachable && (n.Role == RoleLeader || n.Role == RoleFollower) {
+			reachable = append(reachable, n.Name)
+		}
+	}
+	return all, reachable
+}
 
 // Status returns what this node knows of the cell, with or without a leader.
 func (c *Cell) Status() Status {
@@ -55,7 +69,7 @@ func (c *Cell) Status() Status {
 func (v view) nodeStatus(s seat, leader string) NodeStatus {
 	r, heard := v.heard[s.Name]
 	n := NodeStatus{
-		Name: s.Name, Address: cmp.Or(r.Address, s.Address), Role: RoleJoining, Reachable: heard,
+		Name: s.Name, Address: cmp.Or(r.Address, s.Address), Role: RoleJoining, Reachable: heard, Counted: s.Voter != 0,
 		LastIndex: r.Last, AppliedIndex: r.Applied, Trouble: cmp.Or(r.Fault, r.Damage, r.Short),
 	}
 	if r.Last > 0 {
@@ -68,7 +82,8 @@ func (v view) nodeStatus(s seat, leader string) NodeStatus {
 		n.Role = RoleLearner
 	case s.Voter != 0 && (!heard || v.present(s) && r.Last > 0):
 		n.Role = RoleFollower
-	case heard && n.Trouble == "" && leader != "" && !v.present(s):
+	}
+	if n.Trouble == "" && (!heard || n.Role == RoleJoining && leader != "" && !v.present(s)) {
 		n.Trouble = v.absence(s)
 	}
 	return n

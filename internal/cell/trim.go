@@ -22,6 +22,7 @@ var (
 func (l *life) trim(v view) {
 	within := func(b budget) uint64 { return l.replica.FloorWithin(b.bytes, b.records) }
 	floor := l.applied
+	trimmed, _ := l.replica.Bounds()
 	if l.role == raft.StateLeader {
 		reachable := map[uint64]bool{}
 		for _, r := range v.heard {
@@ -31,6 +32,8 @@ func (l *life) trim(v view) {
 			b := l.cell.options.away
 			if reachable[id] {
 				b = catchUpBudget
+			} else if p.Match != 0 && p.Match < trimmed {
+				return // It will need a snapshot anyway.
 			}
 			floor = min(floor, max(p.Match, within(b)))
 		})
