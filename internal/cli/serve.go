@@ -87,6 +87,9 @@ func serve(cmd *cobra.Command, flags serveFlags) error {
 			}
 		case err := <-broker.Drained():
 			return err
+		case err := <-broker.Failed():
+			restoreSignals()
+			return errors.Join(err, broker.Close())
 		case <-ctx.Done():
 			restoreSignals() // A second Ctrl-C does not wait.
 			logger.Info("stopping")
