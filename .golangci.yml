@@ -67,6 +67,18 @@ linters:
           deny:
             - pkg: github.com/weftmq/weft
               desc: the store keeps bytes and knows nothing of their meaning
+        cell:
+          list-mode: lax
+          files: ["**/internal/cell/**", "!$test"]
+          allow:
+            - github.com/weftmq/weft/internal/binenc
+            - github.com/weftmq/weft/internal/cell
+            - github.com/weftmq/weft/internal/pake
+            - github.com/weftmq/weft/internal/store
+            - github.com/weftmq/weft/internal/transport
+          deny:
+            - pkg: github.com/weftmq/weft
+              desc: replication sits below the store, and knows no broker
         broker:
           list-mode: lax
           files: ["**/internal/broker/**", "!$test"]
