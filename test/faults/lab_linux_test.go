@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
+	"strings"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -149,13 +151,18 @@ func (l *lab) requireNoExit() {
 	}
 }
 
-// A panic that the server recovers from does not end its process.
-var crashReport = regexp.MustCompile(`(?m)^.*(panic|fatal error:|DATA RACE).*$`)
+var crashReport = regexp.MustCompile(`panic|fatal error:|DATA RACE`)
+
+// crashed finds panics that were recovered from too, but for those by which bbolt reports damage.
+func crashed(line string) bool {
+	return crashReport.MatchString(line) && !strings.Contains(line, checkpoint+" is damaged")
+}
 
 func (l *lab) close() {
 	for _, n := range l.nodes {
-		if line := crashReport.FindString(n.Log()); line != "" {
-			l.t.Errorf("node %s logged: %s", n.Name, line)
+		lines := strings.Split(n.Log(), "\n")
+		if i := slices.IndexFunc(lines, crashed); i >= 0 {
+			l.t.Errorf("node %s logged: %s", n.Name, lines[i])
 		}
 	}
 	for _, n := range l.nodes {

@@ -93,8 +93,8 @@ func (r *run) overlap(faults []*fault) (postponed []*fault) {
 			n.faults++
 		}
 		ends = slices.Insert(ends, f.random.IntN(len(ends)+1), func() {
-			r.logf("fault %d ends", f.number)
 			end()
+			r.logf("fault %d has ended", f.number)
 			for _, n := range f.victims {
 				n.faults--
 			}
