@@ -126,6 +126,9 @@ func fromBroker(client *admin.Client, patience time.Duration) backupSource {
 		silence := time.AfterFunc(patience, func() { cancel(fmt.Errorf("%s sent nothing for %v", client, patience)) })
 		defer silence.Stop()
 		body, err := client.Do(ctx, admin.Request{Method: http.MethodGet, Path: []string{"api", "backup"}})
+		if refused, ok := errors.AsType[*admin.RefusedError](err); ok && refused.Status == http.StatusNotFound {
+			return fmt.Errorf("%s is not a Weft that serves backups: %w", client, err)
+		}
 		if err == nil {
 			defer func() { _ = body.Close() }()
 			if _, err = io.Copy(patientWriter{w, silence, patience}, body); err != nil {

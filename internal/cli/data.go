@@ -4,11 +4,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
+	"strings"
 
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
+	"github.com/weftmq/weft/internal/config"
 	"github.com/weftmq/weft/internal/node"
 	"github.com/weftmq/weft/internal/store"
 )
@@ -75,11 +78,13 @@ func dataDirectory(cmd *cobra.Command, args []string, flags *settingsFlags) (str
 		}
 		flags.data = args[0]
 	}
-	report, err := flags.load()
+	report, err := flags.read()
 	if err != nil {
 		return "", err
 	}
-	return report.Config.DataDir, nil
+	// A node's name and secret may come from flags and variables that only weft serve is given.
+	report.Findings = slices.DeleteFunc(report.Findings, func(f config.Finding) bool { return strings.HasPrefix(f.Setting, "cell.") })
+	return report.Config.DataDir, report.Err()
 }
 
 func newVerifyCommand() *cobra.Command {
