@@ -113,3 +113,17 @@ func TestHighAvailabilityIsNeverRunSilentlyOnOneBroker(t *testing.T) {
 		t.Errorf("a cell forwards nothing, but the file runs: %q", s.Findings)
 	}
 }
+
+func TestQuorumQueuesAreNamedOnOneBrokerOnly(t *testing.T) {
+	t.Chdir(t.TempDir())
+	t.Setenv("WEFT_CELL_SECRET", cellSecret)
+	writeHere(t, "d.json", `{"queues": [{"vhost": "/", "name": "plain"},
+{"vhost": "/", "name": "typed", "type": "quorum"}, {"vhost": "/", "name": "argued", "arguments": {"x-queue-type": "quorum"}}]}`)
+	const want = `d.json:2: queue "typed": unsupported: a single broker keeps one copy of a quorum queue, and the files have 2; for more copies, run three nodes as a cell`
+	if s, err := checkAsJSON(t, "d.json"); err != nil || len(s.Findings) != 1 || !strings.HasPrefix(s.Findings[0], want) {
+		t.Errorf("with no cell: %q, %v", s.Findings, err)
+	}
+	if s, err := checkAsJSON(t, append(asNodeB, "d.json")...); err != nil || len(s.Findings) > 0 {
+		t.Errorf("in a cell: %q, %v", s.Findings, err)
+	}
+}
