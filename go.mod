@@ -36,7 +36,12 @@ require (
 
 require github.com/Azure/go-amqp v1.7.0
 
-require go.etcd.io/raft/v3 v3.7.0 // indirect
+require (
+	github.com/nats-io/nats.go v1.56.0 // indirect
+	github.com/nats-io/nkeys v0.4.16 // indirect
+	github.com/nats-io/nuid v1.0.1 // indirect
+	go.etcd.io/raft/v3 v3.7.0 // indirect
+)
 
 require (
 	github.com/rogpeppe/go-internal v1.16.0

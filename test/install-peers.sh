@@ -7,14 +7,30 @@
 # RabbitMQ comes from conda-forge, by micromamba. The rest is Debian's: ActiveMQ
 # with its Java client, Spring, a JDK, pika, Celery, python3-stomp and Qpid Proton.
 # Nothing is started, as Debian's activemq package comes with no instance enabled.
+#
+# Only one row of test/compare needs NATS, so it is built only when named:
+#
+#   export WEFT_NATS_SERVER=$(test/install-peers.sh nats)
 set -euo pipefail
 
-home=${WEFT_RABBITMQ_HOME:-${XDG_CACHE_HOME:-$HOME/.cache}/weft-peers/rabbitmq}
+readonly nats_version=v2.15.3
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/weft-peers
+home=${WEFT_RABBITMQ_HOME:-$cache/rabbitmq}
 
 fail() {
 	echo "install-peers: $*" >&2
 	exit 1
 }
+
+if (($# > 0)); then
+	[[ $* == nats ]] || fail "the only argument is 'nats', not '$*'"
+	server=$cache/nats/nats-server
+	if [[ ! -x $server || $("$server" --version) != *"$nats_version" ]]; then
+		GOBIN=$cache/nats go install "github.com/nats-io/nats-server/v2@$nats_version" >&2
+	fi
+	echo "$server"
+	exit
+fi
 
 if [[ ! -x $home/lib/rabbitmq/sbin/rabbitmq-server && ! -x $home/sbin/rabbitmq-server ]]; then
 	command -v micromamba >/dev/null ||

@@ -9,7 +9,6 @@ import (
 	"net/url"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 )
@@ -86,7 +85,7 @@ func (w amqp10Work) round(ctx context.Context, l *lab, b broker) (s speed, err e
 	for _, client := range clients {
 		running.Go(func() { stop(client(ctx)) })
 	}
-	return r.meter(ctx, b, o.Warmup, o.Duration)
+	return meter(ctx, b.CPU, &r.received, o.Warmup, o.Duration)
 }
 
 func declareQueue(brokerURL, name, kind string) (remove func() error, err error) {
@@ -105,29 +104,6 @@ func declareQueue(brokerURL, name, kind string) (remove func() error, err error)
 		_, err := ch.QueueDelete(name, false, false, false)
 		return errors.Join(err, conn.Close())
 	}, nil
-}
-
-func (r *amqp10Run) meter(ctx context.Context, b broker, warmup, duration time.Duration) (speed, error) {
-	var at [2]time.Time
-	var cpu [2]time.Duration
-	var count [2]int64
-	for i, wait := range [...]time.Duration{warmup, duration} {
-		select {
-		case <-ctx.Done():
-			return speed{}, context.Cause(ctx)
-		case <-time.After(wait):
-		}
-		var err error
-		at[i], count[i] = time.Now(), r.received.Load()
-		if cpu[i], err = b.CPU(); err != nil {
-			return speed{}, err
-		}
-	}
-	messages := float64(count[1] - count[0])
-	if messages == 0 {
-		return speed{}, errors.New("no message arrived")
-	}
-	return speed{cpuMicros: float64((cpu[1] - cpu[0]).Microseconds()) / messages, rate: messages / at[1].Sub(at[0]).Seconds()}, nil
 }
 
 func (r *amqp10Run) receive(n int) {

@@ -22,12 +22,14 @@ type lab struct {
 	rounds          int
 	backlogMessages int64
 	idleConnections int
+	kills           int
 	alone           bool
 	jvmWarmup       time.Duration
 
 	dir, binary     string
 	rabbitMQVersion string
 	activeMQVersion string
+	natsVersion     string
 	closers         []func()
 }
 
@@ -110,6 +112,9 @@ func (l *lab) describe() string {
 	}
 	if l.activeMQVersion != "" {
 		text += fmt.Sprintf(", %s (loaded for %v or more beforehand)", l.activeMQVersion, l.jvmWarmup)
+	}
+	if l.natsVersion != "" {
+		text += ", NATS " + l.natsVersion
 	}
 	w := l.workload
 	return text + fmt.Sprintf(". Rates, CPU and latency are medians of %d rounds of %v, each after %v of warm-up, with %d B bodies and %d in flight.",

@@ -1,11 +1,13 @@
-// Command compare measures Weft beside RabbitMQ and ActiveMQ on this machine, and
-// prints Markdown tables of the results and of Weft's targets. It needs Linux.
+// Command compare measures Weft beside RabbitMQ, ActiveMQ and NATS on this machine,
+// and prints Markdown tables of the results and of Weft's targets. It needs Linux.
 //
 //	export WEFT_RABBITMQ_HOME=$(test/install-peers.sh)
+//	export WEFT_NATS_SERVER=$(test/install-peers.sh nats)
 //	go run ./test/compare                   # Every row.
 //	go run ./test/compare durable latency   # Only these.
 //	go run ./test/compare activemq          # The rows with a target beside ActiveMQ.
 //	go run ./test/compare amqp10            # The rows over AMQP 1.0.
+//	go run ./test/compare cell              # The rows of a three-node cell.
 //
 // Each run is reported on standard error. The exit status is 1 if a
 // measurement failed, and 3 if all worked but a target was missed.
@@ -17,6 +19,7 @@ import (
 	"flag"
 	"fmt"
 	"log"
+	"maps"
 	"os"
 	"os/signal"
 	"slices"
@@ -64,13 +67,19 @@ var rows = []row{
 		network: true, rate: ratioAtLeast(3, 1),
 	}.measurement()},
 	{"jms-network-transient", jmsWork{title: "Transient over five brokers, 2 producers", producers: 2, network: true}.measurement()},
+	{"cell-leader", (*lab).cellLeader},
+	{"cell-follower", (*lab).cellFollower},
+	{"cell-failover", (*lab).cellFailover},
+	{"cell-catch-up", (*lab).cellCatchUp},
+	{"cell-jetstream", (*lab).cellJetStream},
 }
 
-// activeMQRows are what the name "activemq" stands for.
-var activeMQRows = []string{"jms-transient", "jms-persistent", "jms-producers", "jms-network"}
-
-// amqp10Rows are what the name "amqp10" stands for.
-var amqp10Rows = []string{"amqp10-transient", "amqp10-transient-stock", "amqp10-durable", "amqp10-durable-stock"}
+// groups are names that stand for several rows.
+var groups = map[string][]string{
+	"activemq": {"jms-transient", "jms-persistent", "jms-producers", "jms-network"},
+	"amqp10":   {"amqp10-transient", "amqp10-transient-stock", "amqp10-durable", "amqp10-durable-stock"},
+	"cell":     {"cell-leader", "cell-follower", "cell-failover", "cell-catch-up", "cell-jetstream"},
+}
 
 func main() {
 	log.SetFlags(log.Ltime)
@@ -82,11 +91,14 @@ func main() {
 	flag.DurationVar(&l.jvmWarmup, "jvm-warmup", 20*time.Second, "load ActiveMQ for this long before the first round, and five of them for four times as long")
 	flag.Int64Var(&l.backlogMessages, "backlog", 1_000_000, "the backlog's size in `messages` of 1 KiB")
 	flag.IntVar(&l.idleConnections, "connections", 5000, "open `N` idle connections")
+	flag.IntVar(&l.kills, "kills", 7, "kill a cell's leader `N` times for each figure of failover")
 	flag.BoolVar(&l.alone, "alone", false, "leave RabbitMQ out of the idle and backlog rows, whose targets do not depend on it")
 	parent := flag.String("dir", os.TempDir(), "keep the brokers' data under `directory`, which should be on a real disk")
 	flag.Usage = func() {
-		fmt.Fprintf(os.Stderr, "usage: go run ./test/compare [flags] [row...]\nrows: %s\nactivemq stands for: %s\n",
-			strings.Join(rowNames(), " "), strings.Join(activeMQRows, " "))
+		fmt.Fprintf(os.Stderr, "usage: go run ./test/compare [flags] [row...]\nrows: %s\n", strings.Join(rowNames(), " "))
+		for _, group := range slices.Sorted(maps.Keys(groups)) {
+			fmt.Fprintf(os.Stderr, "%s stands for: %s\n", group, strings.Join(groups[group], " "))
+		}
 		flag.PrintDefaults()
 	}
 	flag.Parse()
@@ -112,7 +124,7 @@ func rowNames() (names []string) {
 
 // run measures the named rows, or all. A row that fails does not stop the others.
 func (l *lab) run(parent string, names []string) (lines []line, err error) {
-	for group, members := range map[string][]string{"activemq": activeMQRows, "amqp10": amqp10Rows} {
+	for group, members := range groups {
 		if i := slices.Index(names, group); i >= 0 {
 			names = slices.Concat(names[:i], members, names[i+1:])
 		}
@@ -122,8 +134,8 @@ func (l *lab) run(parent string, names []string) (lines []line, err error) {
 			return nil, fmt.Errorf("no row is called %q; the rows are: %s", name, strings.Join(rowNames(), " "))
 		}
 	}
-	if l.rounds < 1 || l.idleConnections < 1 {
-		return nil, errors.New("-rounds and -connections must be at least 1")
+	if l.rounds < 1 || l.idleConnections < 1 || l.kills < 1 {
+		return nil, errors.New("-rounds, -connections and -kills must be at least 1")
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/weftmq/weft/internal/bench"
@@ -22,6 +23,8 @@ type contender struct {
 	name             string
 	url, consumerURL string
 	cpu              func() (time.Duration, error)
+	// run, if set, takes the place of bench.Run and of the URLs.
+	run func(context.Context, bench.Options) (bench.Result, error)
 }
 
 func (b broker) contender() contender { return contender{name: b.name, url: b.url, cpu: b.CPU} }
@@ -128,18 +131,49 @@ func (l *lab) alternate(ctx context.Context, o bench.Options, first, second cont
 	for round := 1; round <= l.rounds; round++ {
 		for i, c := range []contender{first, second} {
 			o.URL, o.ConsumerURL, o.BrokerCPU = c.url, c.consumerURL, c.cpu
-			r, err := bench.Run(ctx, o)
+			if c.run == nil {
+				c.run = bench.Run
+			}
+			r, err := c.run(ctx, o)
 			if err == nil && (r.Messages == 0 || r.Repeated > 0) {
 				err = fmt.Errorf("%d messages were measured and %d repeated", r.Messages, r.Repeated)
 			}
 			if err != nil {
 				return speed{}, speed{}, fmt.Errorf("%s: %w", c.name, err)
 			}
-			log.Printf("round %d, %s: %.0f msg/s, %.2f µs of CPU each, p50 %d µs, p99 %d µs", round, c.name, r.Rate, r.BrokerMicros, r.Latency.P50, r.Latency.P99)
-			results[i] = append(results[i], speed{r.BrokerMicros, r.Rate, float64(r.Latency.P99) / 1000})
+			s, latency := speed{cpuMicros: r.BrokerMicros, rate: r.Rate}, ""
+			if r.Latency != nil {
+				s.p99Millis, latency = float64(r.Latency.P99)/1000, fmt.Sprintf(", p50 %d µs, p99 %d µs", r.Latency.P50, r.Latency.P99)
+			}
+			log.Printf("round %d, %s: %.0f msg/s, %.2f µs of CPU each%s", round, c.name, r.Rate, r.BrokerMicros, latency)
+			results[i] = append(results[i], s)
 		}
 	}
 	return medians(results[0]), medians(results[1]), nil
+}
+
+// meter measures clients that internal/bench does not run, by their count of deliveries.
+func meter(ctx context.Context, brokerCPU func() (time.Duration, error), received *atomic.Int64, warmup, duration time.Duration) (speed, error) {
+	var at [2]time.Time
+	var cpu [2]time.Duration
+	var count [2]int64
+	for i, wait := range [...]time.Duration{warmup, duration} {
+		select {
+		case <-ctx.Done():
+			return speed{}, context.Cause(ctx)
+		case <-time.After(wait):
+		}
+		var err error
+		at[i], count[i] = time.Now(), received.Load()
+		if cpu[i], err = brokerCPU(); err != nil {
+			return speed{}, err
+		}
+	}
+	messages := float64(count[1] - count[0])
+	if messages == 0 {
+		return speed{}, errors.New("no message arrived")
+	}
+	return speed{cpuMicros: float64((cpu[1] - cpu[0]).Microseconds()) / messages, rate: messages / at[1].Sub(at[0]).Seconds()}, nil
 }
 
 func medians(results []speed) speed {
