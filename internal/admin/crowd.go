@@ -20,24 +20,27 @@ type crowd struct {
 	mu       sync.Mutex
 	size     int
 	bySource map[netip.Addr][]net.Conn // Oldest first.
+	unused   map[net.Conn]struct{}     // No request has begun on these.
 }
 
-func newCrowd(limit int) *crowd { return &crowd{limit: limit, bySource: map[netip.Addr][]net.Conn{}} }
+func newCrowd(limit int) *crowd {
+	return &crowd{limit: limit, bySource: map[netip.Addr][]net.Conn{}, unused: map[net.Conn]struct{}{}}
+}
 
 func (c *crowd) track(conn net.Conn, state http.ConnState) {
-	if state != http.StateNew && state != http.StateClosed {
-		return
-	}
 	if secure, ok := conn.(*tls.Conn); ok { // Closing that would wait to say goodbye.
 		conn = secure.NetConn()
 	}
 	source := gate.Source(conn.RemoteAddr().String())
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if state == http.StateClosed {
-		c.remove(source, conn)
+	if state != http.StateNew {
+		if delete(c.unused, conn); state == http.StateClosed {
+			c.remove(source, conn)
+		}
 		return
 	}
+	c.unused[conn] = struct{}{}
 	c.bySource[source] = append(c.bySource[source], conn)
 	if c.size++; c.size <= c.limit {
 		return
@@ -49,6 +52,15 @@ func (c *crowd) track(conn net.Conn, state http.ConnState) {
 	}
 	c.remove(source, conn)
 	_ = conn.Close()
+}
+
+// closeUnused spares a shutdown the wait for spare connections, which would lengthen a cell's hand-over.
+func (c *crowd) closeUnused() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for conn := range c.unused {
+		_ = conn.Close()
+	}
 }
 
 func (c *crowd) remove(source netip.Addr, conn net.Conn) {

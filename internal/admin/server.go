@@ -96,16 +96,18 @@ func ListenWith(addr string, secure *tls.Config, handler http.Handler, logger *s
 
 // Serve answers the connections of a listener, which Close closes.
 func Serve(listener net.Listener, handler http.Handler, logger *slog.Logger) *Server {
+	conns := newCrowd(maxConnections)
 	s := &Server{addr: listener.Addr(), stopped: make(chan struct{}), http: &http.Server{
 		Handler:        handler,
 		ReadTimeout:    readTimeout,
 		WriteTimeout:   writeTimeout,
 		IdleTimeout:    idleTimeout,
 		MaxHeaderBytes: maxHeaderBytes,
-		ConnState:      newCrowd(maxConnections).track,
+		ConnState:      conns.track,
 		ConnContext:    gate.ConnContext,
 		ErrorLog:       slog.NewLogLogger(logger.Handler(), slog.LevelWarn),
 	}}
+	s.http.RegisterOnShutdown(conns.closeUnused)
 	go func() {
 		defer close(s.stopped)
 		if err := s.http.Serve(listener); !errors.Is(err, http.ErrServerClosed) {

@@ -119,7 +119,7 @@ func TestQuorumQueuesAreNamedOnOneBrokerOnly(t *testing.T) {
 	t.Setenv("WEFT_CELL_SECRET", cellSecret)
 	writeHere(t, "d.json", `{"queues": [{"vhost": "/", "name": "plain"},
 {"vhost": "/", "name": "typed", "type": "quorum"}, {"vhost": "/", "name": "argued", "arguments": {"x-queue-type": "quorum"}}]}`)
-	const want = `d.json:2: queue "typed": unsupported: a single broker keeps one copy of a quorum queue, and the files have 2; for more copies, run three nodes as a cell`
+	const want = `d.json:2: queue "typed" in "/": unsupported: a single broker keeps one copy of a quorum queue, and the files have 2; for more copies, run three nodes as a cell`
 	if s, err := checkAsJSON(t, "d.json"); err != nil || len(s.Findings) != 1 || !strings.HasPrefix(s.Findings[0], want) {
 		t.Errorf("with no cell: %q, %v", s.Findings, err)
 	}

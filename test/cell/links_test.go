@@ -154,7 +154,7 @@ func TestFederationAndShovelsResumeAfterFailovers(t *testing.T) {
 	}
 	failOverUnder(t, c, cell, func() {}, flows...)
 
-	if queues := far.api(http.MethodGet, "/api/queues/%2F?columns=name", nil); strings.Count(string(queues), "federation: ") != 1 {
+	if queues := far.api(http.MethodGet, "/api/queues/%2F?columns=name", nil); strings.Count(string(queues), "federation: exchange-in") != 1 {
 		t.Errorf("the cell's leaders should share one upstream queue, but there are %s", queues)
 	}
 }

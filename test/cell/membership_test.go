@@ -90,7 +90,7 @@ func TestGrowToFiveAndShrinkToThree(t *testing.T) {
 	}
 	d, e := o.Nodes[3], o.Nodes[4]
 	o.ctl(e, "cell status", "5 of 5 voters: the cell can lose 2")
-	o.ctl(e, "cell add d=127.0.0.1:1", "already.*exit 69")
+	o.ctl(e, "cell add d="+e.Address, "already.*exit 69")
 	o.ctl(e, "cell add f="+d.Address, "already.*exit 69")
 	o.ctl(e, "cell add f=nowhere", "HOST:PORT.*exit 69")
 	o.ctl(e, "cell remove f", "no node.*exit 69")

@@ -106,7 +106,7 @@ func (o operator) lead(n *harness.Node) {
 // alone returns a single broker, not yet started, on the data directory of a stopped node.
 func (o operator) alone(n *harness.Node) *harness.Weft {
 	o.t.Helper()
-	w, err := harness.NewWeft(harness.Binary(o.t), filepath.Dir(n.DataDir), harness.Options{})
+	w, err := harness.NewWeft(harness.Binary(o.t), o.t.TempDir(), harness.Options{DataDir: n.DataDir})
 	o.succeeds(err)
 	o.t.Cleanup(w.Kill)
 	return w

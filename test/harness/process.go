@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	startTimeout = 10 * time.Minute // RabbitMQ reads a whole backlog before it listens.
+	startTimeout = 2 * time.Minute
 	stopTimeout  = time.Minute
 	pollInterval = 2 * time.Millisecond
 	logTailLines = 40
@@ -29,6 +29,8 @@ type Process struct {
 	dir     string
 	logFile string
 	ready   func() bool
+	// slowStart replaces startTimeout.
+	slowStart time.Duration
 
 	cmd     *exec.Cmd
 	exited  chan struct{}
@@ -57,7 +59,7 @@ func (p *Process) Start() error {
 		p.exitErr = cmd.Wait()
 		close(exited)
 	}()
-	for deadline := time.Now().Add(startTimeout); !p.ready(); time.Sleep(pollInterval) {
+	for deadline := time.Now().Add(max(startTimeout, p.slowStart)); !p.ready(); time.Sleep(pollInterval) {
 		if !p.Running() || time.Now().After(deadline) {
 			p.Kill()
 			return fmt.Errorf("%s did not start (%v); its log ends:\n%s", p.argv[0], cmd.ProcessState, p.LogTail())

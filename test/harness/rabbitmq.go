@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"time"
 )
 
 // RabbitMQ is one RabbitMQ node, and the port mapper that it needs.
@@ -75,7 +76,8 @@ func StartRabbitMQ(dir string, plugins ...string) (*RabbitMQ, error) {
 	listening := func(name, program, address string) Process {
 		return Process{
 			argv: []string{program}, env: env, dir: dir, logFile: filepath.Join(dir, name+".log"),
-			ready: func() bool { return accepts(address) },
+			ready:     func() bool { return accepts(address) },
+			slowStart: 10 * time.Minute, // RabbitMQ reads a whole backlog before it listens.
 		}
 	}
 	r.mapper, r.Process = listening("epmd", epmd, mapper), listening("rabbitmq", server, r.AMQP)

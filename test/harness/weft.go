@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"os"
@@ -34,6 +35,8 @@ type Options struct {
 	// Wrap is a command that prepares something and then execs its arguments,
 	// which are the broker's command line. It runs in the broker's directory.
 	Wrap []string
+	// DataDir replaces the data directory among the broker's other files.
+	DataDir string
 }
 
 // Weft is a `weft serve` process. Its addresses and data outlast restarts.
@@ -45,7 +48,7 @@ type Weft struct {
 
 // NewWeft configures a broker that keeps its files in dir. Call Start to run it.
 func NewWeft(binary, dir string, o Options) (*Weft, error) {
-	w := &Weft{DataDir: filepath.Join(dir, "data")}
+	w := &Weft{DataDir: cmp.Or(o.DataDir, filepath.Join(dir, "data"))}
 	w.Process = Process{
 		argv: slices.Concat(o.Wrap, []string{binary, "serve", "--config", configFile, "--data", w.DataDir}),
 		dir:  dir, logFile: filepath.Join(dir, "weft.log"), ready: w.healthy,
@@ -61,7 +64,7 @@ func NewWeft(binary, dir string, o Options) (*Weft, error) {
 
 const configFile = "weft.toml"
 
-// Configure rewrites weft.toml, for the next Start or SIGHUP. It ignores o.Wrap.
+// Configure rewrites weft.toml, for the next Start or SIGHUP. It ignores o.Wrap and o.DataDir.
 func (w *Weft) Configure(o Options) error {
 	var lines []string
 	if o.Name != "" {
