@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"time"
@@ -80,6 +81,12 @@ func (c cellRoutes) add(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	c.change(w, r, "a user added a node to the cell", http.StatusCreated, func(ctx context.Context, name string) error {
+		for _, n := range c.Cell.Status().Nodes {
+			respelt := n.Name != name && n.Address != body.Address // The cell itself refuses the same spelling.
+			if err := (config.CellNode{Name: name, Address: body.Address}).Clash(config.CellNode{Name: n.Name, Address: n.Address}); err != nil && respelt {
+				return fmt.Errorf("%w: with it, %w", cell.ErrRefused, err)
+			}
+		}
 		return c.Cell.Add(ctx, name, body.Address)
 	})
 }

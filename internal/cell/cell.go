@@ -57,6 +57,8 @@ type Cell struct {
 	damage  error // Why the node must rebuild itself before it takes part again.
 	reigns  uint64
 	founded bool // This node has just founded the cell, and is yet to stand.
+	// halfInstalled says that the directory may hold parts of two replicas.
+	halfInstalled bool
 
 	// operations counts the operators' changes under way, which seating must not undo.
 	operations atomic.Int32

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -60,18 +61,37 @@ func TestAMinorityCommitsNothingAndSaysWhy(t *testing.T) {
 	})
 }
 
-func TestANodeThatWasAwayPastTheLogGetsASnapshot(t *testing.T) {
-	f := newFixture(t, 3)
+// leaveBehind stops a follower, and writes until it will need a snapshot.
+func (f *fixture) leaveBehind() (away *testNode, id uint64) {
 	f.write(1)
 	f.settle(3)
-	away := f.followers()[0]
+	away = f.followers()[0]
 	id, last := away.board.view().own().ID, f.last()
 	f.stop(away)
 	f.await("the log to be trimmed", func() bool {
 		f.write(10)
 		return f.leader().board.view().own().Floor > last+10
 	})
+	return away, id
+}
+
+func TestANodeThatWasAwayPastTheLogGetsOneSnapshot(t *testing.T) {
+	f := newFixture(t, 3)
+	away, id := f.leaveBehind()
+	away.disk.hang(markFile)
 	f.start(away)
+	f.await("the install to begin", func() bool { return away.disk.met() && f.leader().board.view().heard[away.name].ID == 0 })
+	leader := f.leader()
+	before := leader.board.view().own()
+	for range 2 { // A report shows the trimming of its own tick.
+		f.write(40)
+		written := f.last()
+		f.await("the leader's next tick", func() bool { return f.leader().board.view().own().Applied >= written })
+	}
+	if now := leader.board.view().own(); now.Term == before.Term && now.Floor != before.Floor {
+		t.Errorf("during an install the leader trimmed its log from %d to %d", before.Floor, now.Floor)
+	}
+	away.disk.mend()
 	f.check(away)
 	if now := away.board.view().own().ID; now != id {
 		t.Errorf("the node's id went from %d to %d, though it had lost nothing", id, now)
@@ -177,5 +197,43 @@ func TestADirectoryServesOnlyItsOwnNode(t *testing.T) {
 	_, err := Start(Options{Node: "b", Nodes: map[string]string{"b": f.addresses["a"]}, Store: store.Options{Dir: f.nodes[0].dir}})
 	if err == nil || !strings.Contains(err.Error(), `of node "a", not of "b"`) {
 		t.Fatalf("got %v", err)
+	}
+}
+
+func TestAWipedFounderThatListsOnlyItselfRejoins(t *testing.T) {
+	f := newFixture(t, 1)
+	founder, alone := f.nodes[0], maps.Clone(f.addresses)
+	f.write(5)
+	for range 2 {
+		n := f.add()
+		f.start(n)
+		f.must(f.operate(func(ctx context.Context, leader *testNode) error { return leader.Add(ctx, n.name, f.addresses[n.name]) }))
+	}
+	f.settle(3)
+	f.check(f.nodes[1])
+	f.stop(founder)
+	f.must(os.RemoveAll(founder.dir))
+	f.addresses = alone
+	f.start(founder)
+	f.check(founder)
+}
+
+func TestASecondNodeOfOneNameIsTurnedAway(t *testing.T) {
+	f := newFixture(t, 3)
+	f.write(5)
+	f.settle(3)
+	first, second := f.nodes[2], f.add()
+	id := first.board.view().own().ID
+	f.addresses[first.name] = f.addresses[second.name]
+	delete(f.addresses, second.name)
+	second.name = first.name
+	f.start(second)
+	f.await("both sides to say why", func() bool {
+		return strings.Contains(second.Status().Reason, "a is in touch with another node that is named c") &&
+			strings.Contains(f.log.String(), "two running nodes have one name")
+	})
+	f.check(first)
+	if s, _ := first.board.view().roster.seat(first.name); s.Voter != id || s.Learner != 0 {
+		t.Errorf("the seat of id %d is now %+v", id, s)
 	}
 }

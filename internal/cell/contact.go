@@ -3,11 +3,11 @@ package cell
 import (
 	"context"
 	"errors"
+	"io"
 	"net"
 	"slices"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	pb "go.etcd.io/raft/v3/raftpb"
@@ -115,22 +115,16 @@ func (c *contact) send(m *pb.Message) bool {
 }
 
 func (c *contact) keep(s *stream) {
-	var wasAt string // Where the node last answered, until it is found dead.
 	for pause := firstRedial; ; pause = min(2*pause, lastRedial) {
-		address := c.address()
 		ctx, cancel := context.WithTimeout(c.ctx, dialTimeout)
-		conn, err := c.mesh.cell.options.Endpoint.Dial(ctx, c.name, address, s.kind)
+		conn, err := c.mesh.cell.options.Endpoint.Dial(ctx, c.name, c.address(), s.kind)
 		cancel()
 		switch {
 		case err == nil:
 			if c.converse(s, conn) {
-				wasAt, pause = address, firstRedial
+				pause = firstRedial
 			}
 		case s.kind == kindControl:
-			if address == wasAt && errors.Is(err, syscall.ECONNREFUSED) {
-				wasAt = ""
-				_ = c.mesh.cell.call(c.ctx, func(l *life) error { l.mourn(c.name); return nil }) // It fails only at the end.
-			}
 			c.mesh.cell.board.miss(c.name, whyMissed(err))
 			c.tryNextAddress()
 		}
@@ -172,16 +166,26 @@ func (c *contact) listen(s *stream, conn net.Conn) (heard bool) {
 		err := readJSON(patient{conn, silence}, &r)
 		switch {
 		case s.kind != kindControl:
+		case err == nil && r.Namesake:
+			cell.board.miss(c.name, "is in touch with another node that is named "+cell.options.Node)
 		case err == nil:
-			if cell.board.hear(c.name, r); !heard {
+			if cell.board.hear(c.name, r); heard {
+				break
+			}
+			if cell.board.view().foreign(r) {
+				cell.logger.Error("a node belongs to another cell, which has other messages; one of the two must be emptied", "node", c.name)
+			} else {
 				cell.logger.Info("a node of the cell is reachable", "node", c.name)
 			}
 		case heard:
+			if errors.Is(err, io.EOF) {
+				err = errors.New("it closed the connection")
+			}
 			if cell.board.miss(c.name, silent); c.ctx.Err() == nil {
 				cell.logger.Warn("a node of the cell is unreachable", "node", c.name, "reason", err)
 			}
 		}
-		if err != nil {
+		if err != nil || r.Namesake {
 			return heard
 		}
 		heard = true

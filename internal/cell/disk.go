@@ -2,6 +2,7 @@ package cell
 
 import (
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"go.etcd.io/raft/v3"
@@ -42,8 +43,8 @@ func (l *life) answer(responses []*pb.Message) {
 
 // appendAll makes the votes and entries of messages durable, the entries with one sync.
 func (l *life) appendAll(messages []*pb.Message) error {
-	l.appendingSince.Store(int64(sinceStart()))
-	defer l.appendingSince.Store(0)
+	l.appending.start()
+	defer l.appending.stop()
 	state := l.cell.state
 	var records []store.Record
 	for _, m := range messages {
@@ -67,6 +68,8 @@ func (l *life) applyAll(messages []*pb.Message) error {
 	if len(messages) == 0 {
 		return nil
 	}
+	l.applying.start()
+	defer l.applying.stop()
 	entries := messages[len(messages)-1].GetEntries()
 	return l.replica.Apply(entries[len(entries)-1].GetIndex())
 }
@@ -90,9 +93,17 @@ func (l *life) stepDone(m *pb.Message) error {
 	return nil
 }
 
-// stalled returns how long the appender has been at one write.
-func (l *life) stalled() time.Duration {
-	if since := l.appendingSince.Load(); since != 0 {
+// stalled returns how long the appender or the applier has been waiting for the disk.
+func (l *life) stalled() time.Duration { return max(l.appending.elapsed(), l.applying.elapsed()) }
+
+// stopwatch shows other goroutines how long one has been at a task.
+type stopwatch struct{ since atomic.Int64 }
+
+func (s *stopwatch) start() { s.since.Store(int64(sinceStart())) }
+func (s *stopwatch) stop()  { s.since.Store(0) }
+
+func (s *stopwatch) elapsed() time.Duration {
+	if since := s.since.Load(); since != 0 {
 		return sinceStart() - time.Duration(since)
 	}
 	return 0

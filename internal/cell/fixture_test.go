@@ -43,6 +43,11 @@ type testNode struct {
 	*Cell
 	name, dir string
 	reign     atomic.Pointer[Reign]
+	disk      faultyDisk
+}
+
+func (n *testNode) storeOptions() store.Options {
+	return store.Options{Dir: n.dir, FS: &n.disk, SegmentBytes: 64 << 10, MaintenanceInterval: 50 * time.Millisecond}
 }
 
 type lockedBuffer struct {
@@ -111,7 +116,7 @@ func (f *fixture) start(n *testNode) {
 	f.must(err)
 	n.Cell, err = Start(Options{
 		Node: n.name, Nodes: maps.Clone(f.addresses), Endpoint: endpoint, Logger: logger, away: budget{bytes: 16 << 10, records: 1000},
-		Store:  store.Options{Dir: n.dir, SegmentBytes: 64 << 10, MaintenanceInterval: 50 * time.Millisecond},
+		Store:  n.storeOptions(),
 		Passed: hangUp,
 		Lead: func(r *Reign) error {
 			n.reign.Store(r)
@@ -124,7 +129,7 @@ func (f *fixture) start(n *testNode) {
 }
 
 func (f *fixture) stop(n *testNode) {
-	if n.Cell != nil {
+	if n.disk.mend(); n.Cell != nil {
 		if err := n.Close(); err != nil {
 			f.t.Errorf("closing %s: %v", n.name, err)
 		}

@@ -3,6 +3,7 @@ package cell
 import (
 	"crypto/rand"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,6 +13,10 @@ import (
 
 	"github.com/weftmq/weft/internal/store"
 )
+
+// lonePatience is how long an empty node that lists only itself waits to be called. It
+// may have lost its disk, and its cell may have gained members since the list was written.
+const lonePatience = dialTimeout + lastRedial + 2*pulseInterval
 
 // founder returns the node that is to found the cell, or why none may. Every listed
 // node must be heard, since an absent one might belong to a cell already.
@@ -58,9 +63,15 @@ func (c *Cell) found(v view) error {
 		r.Seats = append(r.Seats, seat{Name: name, Address: c.options.Nodes[name], Voter: v.heard[name].Candidate})
 	}
 	c.logger.Info("founding the cell", "nodes", strings.Join(v.own().Listed, ","), "data", v.own().Holds)
-	return c.home.Found(c.state.Term+1, func(identity [16]byte) []byte {
+	err := c.home.Found(c.state.Term+1, func(identity [16]byte) []byte {
 		r.Identity = hex.EncodeToString(identity[:])
 		note, _ := proto.Marshal(r.reachedBy(pb.ConfChangeUpdateNode, 0)) // It has no field that can fail.
 		return note
 	})
+	if _, damaged := errors.AsType[*store.DamageError](err); damaged { // There is no other copy to rebuild from.
+		c.fail(fmt.Errorf("a cell cannot grow from damaged data, so the directory is still a single broker's: %w", err))
+		c.idle(func(view) bool { return false })
+		return nil
+	}
+	return err
 }

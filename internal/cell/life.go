@@ -41,7 +41,7 @@ type life struct {
 
 	toAppend, toApply, done *mailbox[*pb.Message]
 	proposals               *mailbox[proposal]
-	appendingSince          atomic.Int64
+	appending, applying     stopwatch
 	damage                  atomic.Pointer[error] // In bodies, which leaves the log and the votes good.
 
 	// The rest belongs to the goroutine that calls run.
@@ -51,11 +51,16 @@ type life struct {
 	role          raft.StateType
 	last, applied uint64
 	ticks         int
-	campaignAt    int    // The tick at which to stand for a leader that is dead, or 0.
-	campaignTerm  uint64 // That leader's term.
+	lastWord      word
 	leaveBy       time.Time
 	arrival       *arrival
 	leadership
+}
+
+// word is a message from a leader.
+type word struct {
+	from, term uint64
+	tick       int
 }
 
 func newLife(c *Cell, replica *store.Replica, r roster) *life {
@@ -166,6 +171,12 @@ func (l *life) step(m *pb.Message) {
 			return
 		}
 	}
+	if (m.GetType() == pb.MsgHeartbeat || m.GetType() == pb.MsgApp) && m.GetTerm() >= l.term {
+		l.lastWord = word{from: m.GetFrom(), term: m.GetTerm(), tick: l.ticks}
+	}
+	if m.GetType() == pb.MsgApp && l.appending.elapsed() > maxStall {
+		return // Its answer would wait for the disk, with one more for each heartbeat. The leader sends it again.
+	}
 	_ = l.raft.Step(m) // It refuses only answers from nodes that are no members.
 }
 
@@ -213,9 +224,7 @@ func (l *life) dispatch(m *pb.Message) {
 func (l *life) tick() {
 	l.ticks++
 	l.raft.Tick()
-	if l.ticks == l.campaignAt && l.lead == raft.None && l.term == l.campaignTerm {
-		_ = l.raft.Campaign() // It cannot fail.
-	}
+	l.standInTurn()
 	v := l.cell.board.view()
 	alone := slices.Equal(l.roster.confState().GetVoters(), []uint64{l.id})
 	if (l.cell.founded || alone) && l.role == raft.StateFollower && l.lead == raft.None && len(v.absent()) == 0 {
@@ -242,18 +251,18 @@ func (l *life) tick() {
 	l.publish()
 }
 
-// mourn hurries the election if a node that refuses connections was the leader. Its
-// process is gone, so it holds no lease. Voters stand in turn, so as not to split the vote.
-func (l *life) mourn(name string) {
-	if l == nil {
+// standInTurn calls an election as soon as a silent leader's lease allows, where Raft
+// would wait for a random time more. Voters stand in turn, so as not to split the vote.
+// Nothing may hurry it: a port that refuses connections can be a firewall's doing.
+func (l *life) standInTurn() {
+	const slackTicks, turnTicks = 2, 3
+	overdue := l.ticks - l.lastWord.tick - electionTicks - slackTicks
+	if overdue < 0 || l.term != l.lastWord.term || l.role != raft.StateFollower && l.role != raft.StatePreCandidate {
 		return
 	}
-	if s, _ := l.roster.seat(name); l.lead == raft.None || s.Voter != l.lead {
-		return
-	}
-	_ = l.raft.ForgetLeader() // It cannot fail.
-	if turn := slices.IndexFunc(l.roster.without(name).voters(), func(s seat) bool { return s.Voter == l.id }); turn >= 0 {
-		l.campaignAt, l.campaignTerm = l.ticks+2+3*turn, l.term
+	others := slices.DeleteFunc(l.roster.voters(), func(s seat) bool { return s.Voter == l.lastWord.from })
+	if overdue == turnTicks*slices.IndexFunc(others, func(s seat) bool { return s.Voter == l.id }) {
+		_ = l.raft.Campaign() // It cannot fail.
 	}
 }
 
@@ -266,7 +275,9 @@ func (l *life) publish() {
 	if err := l.damage.Load(); err != nil {
 		damage = textOf(*err)
 	}
+	behind := l.behind(floor)
 	l.cell.board.update(func(own *report) {
+		own.behind = behind
 		own.ID, own.Cell, own.Term, own.Floor, own.Last, own.Applied = l.id, l.roster.Cell, l.term, floor, l.last, l.applied
 		own.Short, own.Damage, own.Fault, own.Seats, own.Rebuild = short, damage, "", nil, 0
 		if l.role == raft.StateLeader {

@@ -38,6 +38,9 @@ func (c *Cell) run() (err error) {
 
 // step does what the data directory calls for, until that changes.
 func (c *Cell) step() error {
+	if c.halfInstalled {
+		return c.settleInstall()
+	}
 	holds := c.home.Holds()
 	if c.damage == nil && c.state.Logged && holds != store.HoldsReplica {
 		c.damage = &store.DamageError{File: c.options.Store.Dir, Offset: -1, Err: errors.New("this node's replica is gone")}
@@ -52,8 +55,11 @@ func (c *Cell) step() error {
 		return c.liveWithReplica()
 	}
 	var founder string
+	began := time.Now()
 	v, ok := c.idle(func(v view) bool {
-		founder, _ = v.founder()
+		if len(c.options.Nodes) > 1 || holds == store.HoldsSingle || time.Since(began) > lonePatience {
+			founder, _ = v.founder()
+		}
 		return founder == v.node || holds == store.HoldsNothing && len(v.holders(store.HoldsReplica)) > 0
 	})
 	switch {
@@ -144,10 +150,24 @@ func (c *Cell) live(replica *store.Replica, r roster) error {
 		return err
 	}
 	if wanted && err == nil {
-		err = c.home.Install()
-		c.logger.Info("this node has received the cell's data", "index", arrival.info.Index, "bytes", arrival.info.Bytes)
+		if err = c.home.Install(); err == nil {
+			c.logger.Info("this node has received the cell's data", "index", arrival.info.Index, "bytes", arrival.info.Bytes)
+		}
+		c.halfInstalled = err != nil
 	}
 	arrival.installed <- err
+	return err
+}
+
+// settleInstall finishes or drops an install that failed. Were the old replica opened
+// meanwhile, the install would later take from it records that it had acknowledged.
+func (c *Cell) settleInstall() error {
+	if _, ok := c.idle(func(view) bool { return c.intake.turn.TryLock() }); !ok {
+		return nil
+	}
+	defer c.intake.turn.Unlock()
+	err := c.home.Abandon()
+	c.halfInstalled = err != nil
 	return err
 }
 

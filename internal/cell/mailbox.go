@@ -3,7 +3,7 @@ package cell
 import "sync"
 
 // mailbox passes values between a life's goroutines, none of which may wait for
-// another. Raft's own limits bound what gathers in one.
+// another. Raft's limits bound what gathers in one, as a node whose disk stalls takes no entries.
 type mailbox[T any] struct {
 	filled chan struct{}
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	pb "go.etcd.io/raft/v3/raftpb"
+	"golang.org/x/time/rate"
 )
 
 // pulseInterval is the time between a node's reports.
@@ -20,6 +21,8 @@ type mesh struct {
 	ctx     context.Context
 	cancel  context.CancelFunc
 	running sync.WaitGroup
+
+	namesakes rate.Sometimes
 
 	mu       sync.Mutex
 	contacts map[string]*contact
@@ -40,6 +43,7 @@ type caller struct {
 
 func newMesh(c *Cell) *mesh {
 	m := &mesh{cell: c, contacts: map[string]*contact{}, byID: map[uint64]*contact{}, callers: map[inlet]*caller{}}
+	m.namesakes.Interval = time.Minute
 	m.ctx, m.cancel = context.WithCancel(context.Background())
 	return m
 }
@@ -144,6 +148,12 @@ func (m *mesh) serveStream(conn net.Conn, in inlet) error {
 	var hello report
 	if err := readJSON(patient{conn, silence}, &hello); err != nil {
 		return err
+	}
+	if first, heard := m.cell.board.view().heard[in.from]; heard && first.Candidate != hello.Candidate {
+		m.namesakes.Do(func() {
+			m.cell.logger.Warn("two running nodes have one name, and the second is turned away", "node", in.from, "first", first.Address, "second", conn.RemoteAddr().String())
+		})
+		return writeJSON(patient{conn, silence}, report{Namesake: true})
 	}
 	_ = conn.SetReadDeadline(time.Time{}) // The next read reports a closed connection.
 	defer m.admit(in, &caller{conn: conn, address: hello.Address})()

@@ -74,6 +74,11 @@ func (v view) whyNoLeader() error {
 		return fmt.Errorf("the cell has no majority: node %s reaches %d of %d voters, and %d are needed (%s)%s",
 			v.node, present, voters, majority(voters), strings.Join(missing, "; "), advice)
 	}
+	for _, s := range v.roster.voters() {
+		if v.heard[s.Name].Damage != "" {
+			return fmt.Errorf("the cell is electing a leader, and node %s has damaged data, which no other can copy", s.Name)
+		}
+	}
 	return errors.New("the cell is electing a leader")
 }
 

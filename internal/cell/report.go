@@ -13,7 +13,7 @@ type report struct {
 	Listed  []string      `json:"listed"` // The nodes in its settings, sorted.
 	Holds   store.Holding `json:"holds"`
 	ID      uint64        `json:"id,omitempty"` // 0 while it takes no part in Raft.
-	// Candidate is the id that it will use in a cell that is yet to be founded.
+	// Candidate is the id that it has also while it takes no part, as before the cell is founded.
 	Candidate uint64 `json:"candidate,omitempty"`
 	Cell      string `json:"cell,omitempty"`
 	Term      uint64 `json:"term,omitempty"`
@@ -24,10 +24,15 @@ type report struct {
 	Damage    string `json:"damage,omitempty"` // What it cannot read.
 	Fault     string `json:"fault,omitempty"`  // Why else it takes no part.
 
+	// Namesake is all that a caller is told whose name another process is using.
+	Namesake bool `json:"namesake,omitempty"`
+
 	// Only a leader says these.
 	Reign   uint64 `json:"reign,omitempty"` // Counts its reigns, and is 0 unless it serves clients.
 	Seats   []seat `json:"seats,omitempty"`
 	Rebuild uint64 `json:"rebuild,omitempty"` // A damaged node that the cell can do without.
+	// behind is the ids that need a snapshot. Only the leader itself asks.
+	behind []uint64
 }
 
 // view is all that a node knows of the cell at one moment.
@@ -75,7 +80,7 @@ func (v view) holders(kind store.Holding) (names []string) {
 // heirs returns the other voters that could lead, the furthest on first.
 func (v view) heirs() []seat {
 	heirs := slices.DeleteFunc(v.roster.voters(), func(s seat) bool {
-		return s.Name == v.node || !v.present(s) || v.heard[s.Name].Damage != ""
+		return s.Name == v.node || !v.present(s) || v.heard[s.Name].Damage != "" || slices.Contains(v.own().behind, s.Voter)
 	})
 	slices.SortStableFunc(heirs, func(a, b seat) int {
 		x, y := v.heard[a.Name], v.heard[b.Name]

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"go.etcd.io/raft/v3"
+	"go.etcd.io/raft/v3/tracker"
 
 	"github.com/weftmq/weft/internal/store"
 )
@@ -36,6 +37,19 @@ type offer struct {
 type arrival struct {
 	info      store.CopyInfo
 	installed chan error
+}
+
+// behind returns the ids that a leader's log no longer reaches back to.
+func (l *life) behind(floor uint64) (ids []uint64) {
+	if l.role != raft.StateLeader {
+		return nil
+	}
+	l.raft.WithProgress(func(id uint64, _ raft.ProgressType, p tracker.Progress) {
+		if p.State == tracker.StateSnapshot || p.Next <= floor {
+			ids = append(ids, id)
+		}
+	})
+	return ids
 }
 
 func (l *life) startSnapshot(to uint64) {

@@ -47,6 +47,12 @@ func decodeState(text []byte) (s state, err error) {
 	return s, err
 }
 
+// VerifyState returns a *store.DamageError if a stopped node's own file is missing or damaged.
+func VerifyState(dir string) error {
+	_, err := readState(dir)
+	return err
+}
+
 // readState returns a DamageError, around fs.ErrNotExist if there is no file.
 func readState(dir string) (state, error) {
 	path := filepath.Join(dir, stateName)

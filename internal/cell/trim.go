@@ -26,7 +26,8 @@ func (l *life) trim(v view) {
 	if l.role == raft.StateLeader {
 		reachable := map[uint64]bool{}
 		for _, r := range v.heard {
-			reachable[r.ID] = true
+			// A node that installs a snapshot is between two lives, and will need the log since.
+			reachable[r.Candidate] = r.ID != 0 || r.Fault == "" && r.Damage == ""
 		}
 		l.raft.WithProgress(func(id uint64, _ raft.ProgressType, p tracker.Progress) {
 			b := l.cell.options.away

@@ -11,6 +11,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
+	"github.com/weftmq/weft/internal/cell"
 	"github.com/weftmq/weft/internal/config"
 	"github.com/weftmq/weft/internal/node"
 	"github.com/weftmq/weft/internal/store"
@@ -68,6 +69,9 @@ func addDirectoryFlags(cmd *cobra.Command, flags *settingsFlags) {
 	flags.addFileFlags(cmd)
 	cmd.Flag("data").Usage = "the data directory is `DIR` (default: the configuration's, or ./weft-data)"
 	cmd.Flags().StringVar(&flags.file, "config", "", "take the data directory from `FILE`")
+	flags.addNodeFlags(cmd)
+	cmd.Flag("cell").Usage = "read the file as for the cell whose nodes are `NAME=HOST:PORT,...`"
+	cmd.Flag("node").Usage = "read the file as for the cell's node called `NAME`"
 }
 
 // dataDirectory returns the directory that the argument or the flags name.
@@ -77,6 +81,9 @@ func dataDirectory(cmd *cobra.Command, args []string, flags *settingsFlags) (str
 			return "", fmt.Errorf("name one data directory; see %s --help", cmd.CommandPath())
 		}
 		flags.data = args[0]
+	}
+	if flags.data != "" {
+		return flags.data, nil
 	}
 	report, err := flags.read()
 	if err != nil {
@@ -112,9 +119,17 @@ makes the exit status 1.`,
 }
 
 func verify(out io.Writer, dir string) error {
-	found, err := store.Verify(dir, func(damage *store.DamageError) {
+	report := func(damage *store.DamageError) {
 		_, _ = fmt.Fprintln(out, printable(damage.Error())) // The exit status tells of it all the same.
-	})
+	}
+	found, err := store.Verify(dir, report)
+	if err == nil && found.IsReplica {
+		err = cell.VerifyState(dir)
+		if damage, ok := errors.AsType[*store.DamageError](err); ok {
+			report(damage)
+			found.Damages, err = found.Damages+1, nil
+		}
+	}
 	switch {
 	case errors.Is(err, store.ErrLocked):
 		return fmt.Errorf("%w; stop the broker first", err)
@@ -130,7 +145,7 @@ func verify(out io.Writer, dir string) error {
 		verdict += ", and what lies behind the damage could not be checked"
 	}
 	if found.IsReplica {
-		verdict += "; if the other nodes are sound, empty the directory and start the node"
+		verdict += "; if the other nodes are sound, start the node, and it will fetch a fresh copy"
 	}
 	return errors.New(verdict)
 }

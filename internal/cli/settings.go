@@ -37,9 +37,14 @@ func (f *settingsFlags) addPortFlags(cmd *cobra.Command) {
 	cmd.Flags().IntVar(&f.portOffset, "port-offset", 0, "add `N` to every listener's port")
 }
 
-func (f *settingsFlags) addCellFlags(cmd *cobra.Command) {
+// addNodeFlags adds the flags of a cell that decide what a file means.
+func (f *settingsFlags) addNodeFlags(cmd *cobra.Command) {
 	cmd.Flags().StringArrayVar(&f.cell, "cell", nil, "be a node of the cell whose nodes are `NAME=HOST:PORT,...`; its secret is in "+config.CellSecretVariable)
 	cmd.Flags().StringVar(&f.node, "node", "", "be the cell's node called `NAME`")
+}
+
+func (f *settingsFlags) addCellFlags(cmd *cobra.Command) {
+	f.addNodeFlags(cmd)
 	cmd.Flags().StringVar(&f.cellListen, "cell-listen", "", "listen for the cell's other nodes at `ADDR` (default: this node's address in the list)")
 }
 

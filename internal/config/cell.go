@@ -38,6 +38,16 @@ type Cell struct {
 // CellNode is a node of a cell, and where the others reach it.
 type CellNode struct{ Name, Address string }
 
+// Clash reports why two nodes cannot be in one cell.
+func (n CellNode) Clash(other CellNode) error {
+	if strings.EqualFold(other.Name, n.Name) {
+		return fmt.Errorf("two nodes are named %s", other.Name)
+	} else if canonicalAddress(other.Address) == canonicalAddress(n.Address) {
+		return fmt.Errorf("nodes %s and %s have the same address, %s", other.Name, n.Name, n.Address)
+	}
+	return nil
+}
+
 // Enabled reports whether the broker is a node of a cell.
 func (c Cell) Enabled() bool { return len(c.Nodes) > 0 }
 
@@ -135,10 +145,8 @@ func addNode(nodes []CellNode, node CellNode) ([]CellNode, error) {
 		return nodes, fmt.Errorf("node %s: %w", node.Name, err)
 	}
 	for _, other := range nodes {
-		if strings.EqualFold(other.Name, node.Name) {
-			return nodes, fmt.Errorf("two nodes are named %s", other.Name)
-		} else if canonicalAddress(other.Address) == canonicalAddress(node.Address) {
-			return nodes, fmt.Errorf("nodes %s and %s have the same address, %s", other.Name, node.Name, node.Address)
+		if err := node.Clash(other); err != nil {
+			return nodes, err
 		}
 	}
 	if len(nodes) == MaxCellNodes {

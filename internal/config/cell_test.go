@@ -115,7 +115,7 @@ func TestEachFaultOfACellIsNamedOnceWithItsLine(t *testing.T) {
 }
 
 func TestTheEnvironmentOutranksAFilesSecret(t *testing.T) {
-	t.Setenv(CellSecretVariable, "from the environment\n")
+	t.Setenv(CellSecretVariable, " from the environment \r\n \n")
 	report := Parse("weft.toml", []byte(threeNodes), Default())
 	if found := report.Findings; report.Config.Cell.Secret != "from the environment" || len(found) != 1 || !strings.Contains(found[0].String(), ":4: cell.secret: translated") {
 		t.Errorf("got %q and %v", report.Config.Cell.Secret, found)

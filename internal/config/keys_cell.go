@@ -141,7 +141,8 @@ func (r *Report) SettleCell() {
 // with the key nodes, node or secret.
 func (c *Cell) settle(note func(key string, verdict Verdict, reason string)) {
 	// As with a file, a line end is no part of it.
-	if given := strings.TrimRight(os.Getenv(CellSecretVariable), "\r\n"); given != "" {
+	c.Secret = strings.TrimSpace(c.Secret)
+	if given := strings.TrimSpace(os.Getenv(CellSecretVariable)); given != "" {
 		if c.Secret != "" && c.Secret != given {
 			note("secret", Translated, CellSecretVariable+" holds another secret, and outranks it")
 		}
@@ -153,7 +154,7 @@ func (c *Cell) settle(note func(key string, verdict Verdict, reason string)) {
 			near = append(near, node.Name)
 		}
 	}
-	switch length := utf8.RuneCountInString(strings.TrimSpace(c.Secret)); {
+	switch length := utf8.RuneCountInString(c.Secret); {
 	case c.Secret == "":
 		note("secret", Refused, "the cell has no secret; give every node the same in "+CellSecretVariable+", or with secret_file in [cell]")
 	case length < leastSecretLength:

@@ -131,6 +131,10 @@ func removeNode(c *call) error {
 		return err
 	}
 	if status.Leader == name && len(status.Nodes) > 1 {
+		// The next leader would refuse too, but only after every client had been cut off.
+		if voters, reachable := status.Voters(); len(voters) > 1 && len(reachable)-1 <= (len(voters)-1)/2 {
+			return fmt.Errorf("without %s the cell would have no majority: %d of the other %d voters are present", name, len(reachable)-1, len(voters)-1)
+		}
 		if _, err := c.handOver(status, ""); err != nil {
 			return fmt.Errorf("node %s leads, and must hand over before it is removed: %w", name, err)
 		}

@@ -9,10 +9,34 @@ import (
 	"github.com/weftmq/weft/internal/definitions"
 )
 
+// servedNote is in the catalog of a cell that has had a broker running.
+const servedNote = "cell has served"
+
 // attachCatalog puts the catalog in force in the broker, with the files of the configuration.
 func (p *parts) attachCatalog(cfg config.Config, files []*definitions.File) error {
-	if err := p.catalog.Attach(p.broker); err != nil || len(cfg.Catalog.Definitions) == 0 {
+	if err := p.catalog.Attach(p.broker); err != nil {
 		return err
+	}
+	if !cfg.Cell.Enabled() {
+		return p.importDefinitions(cfg, files)
+	}
+	cfg.Catalog.SkipUnchanged = true // Or an election would set back what operators have changed.
+	err := p.importDefinitions(cfg, files)
+	served := p.catalog.State().Note(servedNote) != ""
+	if _, refused := errors.AsType[*definitions.Error](err); refused && served {
+		// Every node has these files, so one leader after another would fail.
+		p.logger.Error("the cell goes on without its new definitions", "reason", err)
+		return nil
+	}
+	if err != nil || served {
+		return err
+	}
+	return p.catalog.Update(func(e *catalog.Edit) error { e.PutNote(servedNote, "yes"); return nil })
+}
+
+func (p *parts) importDefinitions(cfg config.Config, files []*definitions.File) error {
+	if len(files) == 0 {
+		return nil
 	}
 	warnings, err := definitions.ImportAtStart(p.catalog, p.broker, cfg.Catalog.SkipUnchanged, files)
 	if err != nil {

@@ -20,6 +20,7 @@ import (
 	"github.com/weftmq/weft/internal/cell/pass"
 	"github.com/weftmq/weft/internal/cell/peer"
 	"github.com/weftmq/weft/internal/config"
+	"github.com/weftmq/weft/internal/definitions"
 	"github.com/weftmq/weft/internal/transport"
 )
 
@@ -32,13 +33,15 @@ type member struct {
 	metrics http.Handler
 	reign   atomic.Pointer[reign] // Nil unless this node takes clients.
 	close   func() error
-	stops   // The listeners.
+	// definitions are those read at the start, until a reign has dealt with them. Under the node's lock.
+	definitions []*definitions.File
+	stops       // The listeners.
 
 	warnings rate.Sometimes // Clients must not be able to flood the log.
 }
 
 // startMember holds the node's lock, for which a first reign waits.
-func (n *Node) startMember(cfg config.Config) error {
+func (n *Node) startMember(cfg config.Config, files []*definitions.File) error {
 	secure, err := cfg.Cell.PeerTLS()
 	if err != nil {
 		return fmt.Errorf("the cell's certificates: %w", err)
@@ -47,7 +50,7 @@ func (n *Node) startMember(cfg config.Config) error {
 	if err != nil {
 		return err
 	}
-	m := &member{node: n, warnings: rate.Sometimes{First: 5, Interval: 5 * time.Second}}
+	m := &member{node: n, definitions: files, warnings: rate.Sometimes{First: 5, Interval: 5 * time.Second}}
 	m.cell, err = cell.Start(cell.Options{
 		Node: cfg.Cell.Node, Nodes: cfg.Cell.Addresses(), Listen: cfg.Cell.Listen, Endpoint: endpoint, Store: n.storeOptions(), Logger: n.logger,
 		Lead: m.lead, Passed: m.take,

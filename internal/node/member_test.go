@@ -1,6 +1,7 @@
 package node
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -15,6 +16,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/weftmq/weft/internal/auth"
+	"github.com/weftmq/weft/internal/catalog"
 	"github.com/weftmq/weft/internal/config"
 	"github.com/weftmq/weft/test/harness"
 )
@@ -121,32 +123,49 @@ func TestAFollowersReloadHoldsWhenItLeads(t *testing.T) {
 	})
 }
 
-func TestEachReignReadsTheDefinitionsAgain(t *testing.T) {
-	write := func(cfg config.Config, text string) {
-		must(t, os.WriteFile(cfg.Catalog.Definitions[0], []byte(text), 0o600))
-	}
-	nodes := startCell(t, func(cfg *config.Config) {
-		cfg.Catalog.Definitions = []string{filepath.Join(t.TempDir(), "definitions.json")}
-		write(*cfg, "{}")
-	})
-	crown(t, nodes, nodes[0])
-	write(nodes[1].started, `{"vhosts": [{"name": "/"}, {"name": "shop"}]}`)
-	if r := crown(t, nodes, nodes[1]); r.parts.broker.VHost("shop") == nil {
-		t.Error("the file was not imported")
-	}
+func cellWithDefinitions(t *testing.T, text string) (nodes []*Node, file string) {
+	file = filepath.Join(t.TempDir(), "definitions.json")
+	must(t, os.WriteFile(file, []byte(text), 0o600))
+	return startCell(t, func(cfg *config.Config) { cfg.Catalog.Definitions = []string{file} }), file
+}
 
-	write(nodes[2].started, "{")
-	harness.Eventually(t, "the node with a bad file to fail", func() bool {
-		for _, n := range nodes[:2] {
-			_, _ = n.member.cell.TransferLeader("2")
-		}
-		select {
-		case err := <-nodes[2].Failed():
-			return strings.Contains(err.Error(), "definitions.json")
-		default:
-			return false
-		}
+// unknownVHost can be read, and fails only when it is imported.
+const unknownVHost = `{"queues": [{"vhost": "nowhere", "name": "orders"}]}`
+
+func TestACellImportsItsDefinitionsOnlyWhenTheyAreNew(t *testing.T) {
+	nodes, file := cellWithDefinitions(t, `{"global_parameters": [{"name": "colour", "value": "red"}]}`)
+	colour := func(heir int) string {
+		p, _ := crown(t, nodes, nodes[heir]).parts.catalog.State().GlobalParameter("colour")
+		return string(p.Value)
+	}
+	restart := func(i int, text string) {
+		must(t, errors.Join(nodes[i].Close(), os.WriteFile(file, []byte(text), 0o600)))
+		nodes[i], _ = start(t, nodes[i].started)
+	}
+	harness.Eventually(t, "a change at run time", func() bool {
+		_, err := crown(t, nodes, nodes[0]).parts.catalog.PutGlobalParameter(catalog.GlobalParameter{Name: "colour", Value: []byte(`"green"`)})
+		return err == nil
 	})
-	_ = nodes[2].Close()
-	awaitLogin(t, nodes[0], "guest:guest", "")
+	must(t, os.Remove(file))
+	got := []string{colour(1), colour(2)}
+	restart(0, `{"global_parameters": [{"name": "colour", "value": "blue"}]}`)
+	got = append(got, colour(0), colour(1))
+	restart(2, unknownVHost)
+	if got := strings.Join(append(got, colour(2)), " "); got != `"green" "green" "blue" "blue" "blue"` {
+		t.Errorf("from leader to leader the parameter was %s", got)
+	}
+}
+
+func TestANewCellDoesNotServeWithoutItsDefinitions(t *testing.T) {
+	nodes, _ := cellWithDefinitions(t, unknownVHost)
+	harness.Eventually(t, "the first leader to fail", func() bool {
+		return slices.ContainsFunc(nodes, func(n *Node) bool {
+			select {
+			case err := <-n.Failed():
+				return strings.Contains(err.Error(), "definitions.json")
+			default:
+				return false
+			}
+		})
+	})
 }

@@ -63,7 +63,7 @@ func (n *Node) start(cfg config.Config) (err error) {
 		return notImported(err)
 	}
 	if cfg.Cell.Enabled() {
-		err = n.startMember(cfg)
+		err = n.startMember(cfg, files)
 	} else {
 		err = n.startSingle(cfg, files)
 	}

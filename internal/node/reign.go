@@ -9,7 +9,6 @@ import (
 	"github.com/weftmq/weft/internal/admin"
 	"github.com/weftmq/weft/internal/cell"
 	"github.com/weftmq/weft/internal/cell/pass"
-	"github.com/weftmq/weft/internal/definitions"
 	"github.com/weftmq/weft/internal/transport"
 )
 
@@ -82,13 +81,10 @@ func (r *reign) open() error {
 		return errNodeStopped
 	}
 	cfg := n.inForce()
-	files, err := definitions.Read(cfg.Catalog.Definitions...)
-	if err != nil {
-		return notImported(err)
-	}
-	if err := p.open(cfg, files); err != nil {
+	if err := p.open(cfg, r.member.definitions); err != nil {
 		return err
 	}
+	r.member.definitions = nil
 	r.openEntrances(cfg)
 	p.startFinder()
 	p.setLinks(n.applied, n.live)

@@ -137,7 +137,7 @@ func (c *copyReader) explain(err error) error {
 	case c.source.err != nil:
 		return c.source.err
 	case c.header == nil:
-		return badCopy("it does not start as one does")
+		return badCopy("it does not start as one does; if it is compressed, decompress it first")
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
 		return badCopy("it is cut short")
 	}

@@ -1,12 +1,14 @@
 package store
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 
 	"github.com/gofrs/flock"
+	"golang.org/x/time/rate"
 )
 
 // Holding says what kind of data a directory has.
@@ -72,6 +74,7 @@ func (d directory) has(name string) bool {
 
 // Found makes a single broker's data, or else a new store, the first replica of a
 // cell. All that it has counts as committed, up to a last record with a note.
+// Damaged data stays a single broker's, since no other node could copy it.
 func (h *Home) Found(term uint64, note func(identity [16]byte) []byte) error {
 	e, err := h.openEngine((*engine).recoverAll)
 	if err != nil {
@@ -81,7 +84,17 @@ func (h *Home) Found(term uint64, note func(identity [16]byte) []byte) error {
 	r := &Replica{engine: e, journal: e.journalAt(e.index.applied)}
 	r.log.floor = e.index.applied
 	index := r.log.floor.index + 1
-	if err = r.append(Record{Term: term, Index: index, Data: note(e.identity), IsNote: true}); err == nil {
+	err = e.onMaintainer(func(*maintainer) error {
+		_, err := e.index.db.check(false)
+		return err
+	})
+	if err == nil {
+		err = e.scrub(context.Background(), rate.Inf)
+	}
+	if err == nil {
+		err = r.append(Record{Term: term, Index: index, Data: note(e.identity), IsNote: true})
+	}
+	if err == nil {
 		err = r.journal.sync()
 	}
 	if err == nil {

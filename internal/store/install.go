@@ -48,7 +48,7 @@ func (h *Home) Receive(r io.Reader) (CopyInfo, error) {
 
 // Install replaces the node's data with what Receive staged. The replica must be
 // closed. After a crash the node has the old data or the new. After an error it
-// must not be opened before Install has succeeded, or it has been claimed anew.
+// must not be opened before Install or Abandon has succeeded, or it has been claimed anew.
 func (h *Home) Install() error {
 	staging := h.dir.staging()
 	begun, err := h.dir.installBegun()

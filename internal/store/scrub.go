@@ -12,13 +12,15 @@ const scrubBytesPerSecond = 64 << 20
 
 // Scrub reads every body that is live when it begins, while the store runs. It
 // returns the first DamageError, or nil if all are as they were written.
-func (e *engine) Scrub(ctx context.Context) error {
+func (e *engine) Scrub(ctx context.Context) error { return e.scrub(ctx, scrubBytesPerSecond) }
+
+func (e *engine) scrub(ctx context.Context, bytesPerSecond rate.Limit) error {
 	// Bodies are found through the checkpoint.
 	if err := e.onMaintainer((*maintainer).checkpoint); err != nil {
 		return err
 	}
 	bodies := newBodyChecker(e.dir)
-	pace := &pacer{ctx: ctx, limiter: rate.NewLimiter(scrubBytesPerSecond, 4*copyBufferBytes)}
+	pace := &pacer{ctx: ctx, limiter: rate.NewLimiter(bytesPerSecond, 4*copyBufferBytes)}
 	// Bodies only move to the newest copy segment. So those come last, and
 	// are looked for again until there is no newer one.
 	for _, id := range e.index.liveSegments(false, 0) {

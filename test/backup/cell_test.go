@@ -1,6 +1,7 @@
 package backup_test
 
 import (
+	"os"
 	"path/filepath"
 	"testing"
 
@@ -38,6 +39,8 @@ func TestCellIsBackedUpThroughAFollowerAndOutlivesItsMajority(t *testing.T) {
 
 	refuse(t, "share one identity", "data", "reset-identity", follower.DataDir)
 	succeed(t, "data", "verify", follower.DataDir)
+	must(t, os.WriteFile(filepath.Join(follower.DataDir, "node"), []byte("{}"), 0o600))
+	refuse(t, "damaged in 1 place; if the other nodes are sound", "data", "verify", follower.DataDir)
 	succeed(t, "backup", "--data", follower.DataDir, stopped)
 	for _, n := range cell.Nodes {
 		must(t, n.Wipe())

@@ -92,6 +92,8 @@ func TestGrowToFiveAndShrinkToThree(t *testing.T) {
 	o.ctl(e, "cell status", "5 of 5 voters: the cell can lose 2")
 	o.ctl(e, "cell add d="+e.Address, "already.*exit 69")
 	o.ctl(e, "cell add f="+d.Address, "already.*exit 69")
+	o.ctl(e, "cell add f="+strings.Replace(d.Address, ":", ":0", 1), "same address.*exit 69")
+	o.ctl(e, "cell add D=d.invalid:7400", "two nodes are named d.*exit 69")
 	o.ctl(e, "cell add f=nowhere", "HOST:PORT.*exit 69")
 	o.ctl(e, "cell remove f", "no node.*exit 69")
 
@@ -124,5 +126,17 @@ func TestANodeWithTheWrongSecretStaysOut(t *testing.T) {
 		if log := n.Log(); strings.Contains(log, wrong) || strings.Contains(log, harness.CellSecret) {
 			t.Errorf("the log of node %s holds a secret", n.Name)
 		}
+	}
+}
+
+func TestTheLeaderIsNotDeposedForARemovalThatMustFail(t *testing.T) {
+	o := operate(t, 3)
+	leader := o.Leader()
+	down := o.Others(leader)[0]
+	o.stop(down)
+	o.Await("the loss to show", func(s harness.CellStatus) bool { return !s.Of(down.Name).Reachable })
+	o.lead(leader)
+	if said := o.ctl(leader, "cell remove "+leader.Name, ".*no majority.*exit 69")[0]; strings.Contains(said, "handing over") {
+		t.Errorf("it said:\n%s", said)
 	}
 }
