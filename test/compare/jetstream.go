@@ -5,9 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -16,10 +14,6 @@ import (
 	"github.com/weftmq/weft/internal/bench"
 	"github.com/weftmq/weft/test/harness"
 )
-
-var knobs = os.Getenv("KNOB")
-
-func knob(s string) bool { return strings.Contains(knobs, s) }
 
 // jetStreamCluster is running NATS servers, and a connection that manages them and carries no load.
 type jetStreamCluster struct {
@@ -32,16 +26,12 @@ func (l *lab) cellJetStream(ctx context.Context) ([]line, error) {
 	if err != nil {
 		return nil, err
 	}
-	other := contender{name: "JetStream", cpu: totalCPU(cluster.servers), run: cluster.run}
-	ours := other
-	if !knob("solo") {
-		c, err := l.startCell(ctx)
-		if err != nil {
-			return nil, err
-		}
-		ours = c.contender(false)
+	c, err := l.startCell(ctx)
+	if err != nil {
+		return nil, err
 	}
-	weft, peer, err := l.alternate(ctx, l.durableWorkload(), ours, other)
+	other := contender{name: "JetStream", cpu: totalCPU(cluster.servers), run: cluster.run}
+	weft, peer, err := l.alternate(ctx, l.durableWorkload(), c.contender(false), other)
 	lines, err := speedLines("Durable on three nodes, clients on the leader", weft, peer, target{}, target{}, err)
 	for i := range lines {
 		lines[i].peer = "JetStream"
@@ -80,28 +70,20 @@ func (c jetStreamCluster) run(ctx context.Context, o bench.Options) (result benc
 	name := "compare-" + rand.Text()
 	var stream jetstream.Stream
 	var consumer jetstream.PushConsumer
-	retention := jetstream.LimitsPolicy
-	if knob("interest") {
-		retention = jetstream.InterestPolicy
-	}
 	if err := eventually(ctx, clusterPause, func(ctx context.Context) (err error) {
 		ctx, cancel := context.WithTimeout(ctx, o.Patience)
 		defer cancel()
 		// The default retention keeps what is acknowledged, and so does less work than a queue.
 		stream, err = c.api.CreateStream(ctx, jetstream.StreamConfig{
-			Name: name, Storage: jetstream.FileStorage, Replicas: cellSize, AllowBatchPublish: true, Retention: retention,
+			Name: name, Storage: jetstream.FileStorage, Replicas: cellSize, AllowBatchPublish: true,
 		})
 		if err != nil {
 			return err
 		}
-		cfg := jetstream.ConsumerConfig{
+		consumer, err = stream.CreatePushConsumer(ctx, jetstream.ConsumerConfig{
 			Durable: name, DeliverSubject: name + ".deliver", AckPolicy: jetstream.AckAllPolicy, AckWait: clusterPatience,
 			MaxAckPending: o.InFlight + jetStreamAckEvery,
-		}
-		if knob("nopending") {
-			cfg.MaxAckPending = -1
-		}
-		consumer, err = stream.CreatePushConsumer(ctx, cfg)
+		})
 		return err
 	}); err != nil {
 		return result, err
@@ -116,7 +98,7 @@ func (c jetStreamCluster) run(ctx context.Context, o bench.Options) (result benc
 		}
 		streamLeader, streamErr = c.leader(streamInfo.Cluster)
 		consumerLeader, consumerErr = c.leader(consumerInfo.Cluster)
-		if err := errors.Join(streamErr, consumerErr); err != nil || streamLeader == consumerLeader || knob("apart") {
+		if err := errors.Join(streamErr, consumerErr); err != nil || streamLeader == consumerLeader {
 			return err
 		}
 		return errors.Join(errors.New("the stream and its consumer have different leaders"), c.moveConsumer(name, streamLeader, o.Patience))

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"strconv"
 	"sync/atomic"
-	"time"
 
 	"github.com/nats-io/nats.go"
 
@@ -89,9 +88,6 @@ func (r *jetStreamLoad) produce(ctx context.Context) error {
 			r.sent++
 			binary.BigEndian.PutUint64(body, uint64(r.sent))
 			reply := prefix + strconv.FormatInt(r.sent, 10) + operation
-			if knob("plain") {
-				reply = r.inbox + ".x"
-			}
 			if err := r.producer.PublishRequest(r.stream, reply, body); err != nil {
 				return err
 			}
@@ -104,13 +100,7 @@ func (r *jetStreamLoad) produce(ctx context.Context) error {
 	}
 }
 
-var _ = time.Now
-
 func (r *jetStreamLoad) confirm(m *nats.Msg) error {
-	if knob("plain") {
-		r.confirmed.Add(1)
-		return nil
-	}
 	var answer struct {
 		Type string
 		Seq  int64
