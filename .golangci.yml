@@ -307,12 +307,19 @@ linters:
             - "**/internal/cli/**"
             - "**/internal/demo/**"
             - "**/weft.go"
+            - "!**/internal/cli/{backup,data,restore}.go"
             - "!$test"
           deny:
             - pkg: github.com/weftmq/weft/internal/broker
               desc: only internal/node puts a broker together
             - pkg: github.com/weftmq/weft/internal/store
               desc: only internal/node puts a broker together
+        stopped-data:
+          list-mode: lax
+          files: ["**/internal/cli/{backup,data,restore}.go"]
+          deny:
+            - pkg: github.com/weftmq/weft/internal/broker
+              desc: these commands work on a store's files, and run no broker
 
 formatters:
   enable: [gofmt]

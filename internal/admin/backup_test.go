@@ -61,7 +61,7 @@ func TestABackupEndsAsItsCopyDoes(t *testing.T) {
 		{name: "breaks the stream if it fails later", write: func(w io.Writer) error { return errors.Join(writeBytes(w, size), damage) }, status: 200, err: io.ErrUnexpectedEOF},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
-			get, closed := serveBackups(t, time.Minute, tc.write)
+			get, closed := serveBackups(t, time.Minute, tc.write) //nolint:bodyclose // It returns a function, not a response.
 			response := get()
 			defer func() { _ = response.Body.Close() }()
 			body, err := io.ReadAll(response.Body)
@@ -81,7 +81,7 @@ func writeForever(w io.Writer) (err error) {
 }
 
 func TestAStalledBackupIsEnded(t *testing.T) {
-	get, closed := serveBackups(t, 500*time.Millisecond, writeForever)
+	get, closed := serveBackups(t, 500*time.Millisecond, writeForever) //nolint:bodyclose // It returns a function, not a response.
 	response := get()
 	defer func() { _ = response.Body.Close() }()
 	select {
@@ -92,7 +92,7 @@ func TestAStalledBackupIsEnded(t *testing.T) {
 }
 
 func TestBackupsAreLimited(t *testing.T) {
-	get, _ := serveBackups(t, time.Minute, writeForever)
+	get, _ := serveBackups(t, time.Minute, writeForever) //nolint:bodyclose // It returns a function, not a response.
 	first, second := get(), get()
 	defer func() { _, _ = first.Body.Close(), second.Body.Close() }()
 	if first.StatusCode != http.StatusOK || second.StatusCode != http.StatusTooManyRequests {

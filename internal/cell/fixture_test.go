@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
+	"flag"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -27,7 +28,10 @@ const (
 	testList store.ListID = 1
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	_ = flag.Set("test.parallel", "6") // The tests mostly wait for elections. The command line outranks this.
+	goleak.VerifyTestMain(m)
+}
 
 // fixture is a cell in this process. Its only data is a list of numbers.
 type fixture struct {

@@ -66,11 +66,12 @@ FILE appears only when it is whole and checked; - is standard output.`,
 			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 			defer stop()
 			var info store.CopyInfo
-			if args[0] != standardStream {
+			switch {
+			case args[0] != standardStream:
 				info, err = backUpToFile(ctx, from, args[0], overwrite)
-			} else if isTerminal(cmd.OutOrStdout()) {
+			case isTerminal(cmd.OutOrStdout()):
 				return errors.New("a backup is not text; redirect standard output, or name a file")
-			} else {
+			default:
 				info, err = backUp(ctx, from, cmd.OutOrStdout())
 			}
 			if err != nil {

@@ -125,7 +125,7 @@ func openCopy(r io.Reader) (*copyReader, CopyInfo, error) {
 // Read reads the present member.
 func (c *copyReader) Read(p []byte) (int, error) {
 	n, err := c.archive.Read(p)
-	if err != nil && err != io.EOF {
+	if err != nil && !errors.Is(err, io.EOF) {
 		err = c.explain(err)
 	}
 	return n, err

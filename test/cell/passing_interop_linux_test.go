@@ -108,8 +108,9 @@ func TestInteropActiveMQsClientIsToldWhyOrTriesTheNextNode(t *testing.T) {
 	}
 
 	// A node whose cell never forms stands for one that is cut off.
-	lone, port := harness.NewCell(t, 3, harness.Options{}).Nodes[0], ""
-	if port, err = harness.FreeAddress(); err != nil {
+	lone := harness.NewCell(t, 3, harness.Options{}).Nodes[0]
+	port, err := harness.FreeAddress()
+	if err != nil {
 		t.Fatal(err)
 	}
 	if err := errors.Join(lone.Configure(harness.Options{Config: fmt.Sprintf("[[listener]]\nprotocol = 'openwire'\naddress = %q", port)}), lone.Start()); err != nil {

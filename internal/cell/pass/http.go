@@ -33,8 +33,8 @@ type Proxy struct {
 
 type clientKey struct{}
 
-// turnedAway is the error of a request that was never sent.
-type turnedAway struct{ error }
+// turnedAwayError is the error of a request that was never sent.
+type turnedAwayError struct{ error }
 
 // NewProxy returns a proxy that has refuse answer the requests that the leader did not.
 func NewProxy(r *Router, refuse func(w http.ResponseWriter, reason error)) *Proxy {
@@ -46,7 +46,7 @@ func NewProxy(r *Router, refuse func(w http.ResponseWriter, reason error)) *Prox
 	p.proxy = httputil.ReverseProxy{
 		Rewrite: p.rewrite, Transport: &p.pool, ErrorLog: log.New(io.Discard, "", 0),
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
-			if _, unsent := errors.AsType[turnedAway](err); !unsent {
+			if _, unsent := errors.AsType[turnedAwayError](err); !unsent {
 				err = errUnanswered
 			}
 			refuse(w, err)
@@ -86,7 +86,7 @@ func (p *Proxy) dial(ctx context.Context, _, _ string) (net.Conn, error) {
 	c := ctx.Value(clientKey{}).(Client)
 	w, err := p.router.find(ctx, c)
 	if err != nil {
-		return nil, turnedAway{err}
+		return nil, turnedAwayError{err}
 	}
 	if w.serve != nil {
 		ours, theirs := net.Pipe()

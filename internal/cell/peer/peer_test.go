@@ -210,7 +210,7 @@ func TestPausesDoubleAndEnd(t *testing.T) {
 			peer.settle(nil, ErrWrongSecret)
 			time.Sleep(pause - 1)
 			_, during := peer.currentPass()
-			time.Sleep(1)
+			time.Sleep(time.Nanosecond)
 			if _, after := peer.currentPass(); during == nil || after != nil {
 				t.Fatalf("around %v: %v, then %v", pause, during, after)
 			}
@@ -281,7 +281,7 @@ func TestHandshakesAreBoundedInNumberAndTime(t *testing.T) {
 		}
 		time.Sleep(handshakeTimeout - 1)
 		early := lone()
-		if time.Sleep(1); early || !lone() {
+		if time.Sleep(time.Nanosecond); early || !lone() {
 			t.Errorf("closed before the timeout: %v, at it: %v", early, lone())
 		}
 		last := port.idle(1)
