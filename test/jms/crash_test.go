@@ -3,6 +3,7 @@
 package jms
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -53,6 +54,24 @@ func TestAPreparedBranchSurvivesKills(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestOneConsumerWorksInSeveralOpenBranches(t *testing.T) {
+	t.Parallel()
+	b := serve(t, "")
+	s, x := b.connect(clientAck), connectXA(t, b.url)
+	s.send("in", "1a", "1b", "2a", "2b", "3a", "3b", "left")
+	in := x.consume("in")
+	xids := []object{newXid(t), newXid(t), newXid(t)}
+	for i, xid := range xids {
+		x.inBranch(xid, noFlags, func() { in.expect(fmt.Sprint(i+1, "a"), fmt.Sprint(i+1, "b")) })
+		x.resource.is(int32(0), "prepare", xid)
+	}
+	for _, xid := range xids {
+		x.resource.call("commit", xid, false)
+	}
+	x.disconnect()
+	s.consume("in").expectOnly("left")
 }
 
 func TestASendReplayedAfterAKillIsStoredOnce(t *testing.T) {

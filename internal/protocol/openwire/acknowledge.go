@@ -117,6 +117,9 @@ func (r *consumer) take(ack *wire.MessageAck) (taken []unacked, whole, resized b
 	} else if ack.FirstMessageID != (wire.MessageID{}) {
 		first = r.find(&ack.FirstMessageID)
 	}
+	if ack.TransactionID != nil {
+		first = r.resume(ack, first)
+	}
 	if whole = first >= 0 && first <= last && !r.skipped(ack, last+1-first); !whole { // Only its ends are sure to have been seen.
 		first = last
 	}
@@ -133,6 +136,21 @@ func (r *consumer) take(ack *wire.MessageAck) (taken []unacked, whole, resized b
 	return c.taken, whole, resized
 }
 
+// resume returns where a transaction's range begins among the unsettled deliveries. Until
+// an XA branch ends, the client names what that has taken again in each later branch's range.
+func (r *consumer) resume(ack *wire.MessageAck, first int) int {
+	if first >= 0 {
+		r.rangeStart = r.unacked[first]
+	} else if r.named(&ack.FirstMessageID) == r.rangeStart {
+		first, _ = slices.BinarySearchFunc(r.unacked, r.rangeStart, byTag)
+	}
+	return first
+}
+
+func (r *consumer) named(id *wire.MessageID) unacked {
+	return unacked{uint64(id.BrokerSequenceID - r.client.firstSequence), identify(id)}
+}
+
 // skipped reports whether an acknowledgement counts fewer messages than its range
 // spans, as it does when the client has reordered its buffer by priority. Like
 // ActiveMQ, it trusts a transaction and a subscriber that is not durable.
@@ -143,7 +161,7 @@ func (r *consumer) skipped(ack *wire.MessageAck, span int) bool {
 // find goes by the sequence that the client was given. After a failover that is
 // an earlier connection's, and then it goes by the id alone.
 func (r *consumer) find(id *wire.MessageID) int {
-	want := unacked{uint64(id.BrokerSequenceID - r.client.firstSequence), identify(id)}
+	want := r.named(id)
 	if len(r.unacked) > 0 && r.unacked[0] == want {
 		return 0
 	}

@@ -46,6 +46,8 @@ type consumer struct {
 	// is wider by their number, or a transaction larger than the prefetch would hang.
 	seenTag uint64
 	seen    int
+	// rangeStart begins the last range that a transaction acknowledged.
+	rangeStart unacked
 
 	window   sync.Mutex
 	prefetch int
