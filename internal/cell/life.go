@@ -226,13 +226,13 @@ func (l *life) tick() {
 	l.raft.Tick()
 	l.standInTurn()
 	v := l.cell.board.view()
+	l.cell.mesh.follow(v) // First, or a campaign would not reach the nodes that have just appeared.
 	alone := slices.Equal(l.roster.confState().GetVoters(), []uint64{l.id})
 	if (l.cell.founded || alone) && l.role == raft.StateFollower && l.lead == raft.None && len(v.absent()) == 0 {
 		l.cell.founded = false
 		_ = l.raft.Campaign() // No other node can lead, so there is nothing to wait for.
 	}
 	l.flush()
-	l.cell.mesh.follow(v)
 	l.cell.board.logReason(l.cell.logger)
 	if l.replica == nil {
 		if len(v.holders(store.HoldsReplica)) == 0 {
