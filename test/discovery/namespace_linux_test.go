@@ -24,7 +24,7 @@ var lans atomic.Int32
 func newLAN(t *testing.T) lan {
 	t.Helper()
 	l := lan(lans.Add(1))
-	must(t, harness.OwnNamespace.IP("link add "+l.bridge()+" up type bridge mcast_snooping 0", "address add "+l.host(254)+"/24 dev "+l.bridge()))
+	must(t, harness.OwnNamespace.IP("link add "+l.bridge()+" address "+harness.BridgeAddress+" up type bridge mcast_snooping 0", "address add "+l.host(254)+"/24 dev "+l.bridge()))
 	t.Cleanup(func() { must(t, harness.OwnNamespace.IP("link delete "+l.bridge())) })
 	return l
 }

@@ -54,7 +54,7 @@ var networks atomic.Int32
 func newLab(t *testing.T, binary string, size int) *lab {
 	l := &lab{t: t, network: networks.Add(1), clock: newClock()}
 	bridge := fmt.Sprint("br", l.network)
-	l.must(harness.OwnNamespace.IP("link add "+bridge+" up type bridge", "address add "+l.host(testsHost)+"/24 dev "+bridge))
+	l.must(harness.OwnNamespace.IP("link add "+bridge+" address "+harness.BridgeAddress+" up type bridge", "address add "+l.host(testsHost)+"/24 dev "+bridge))
 	dir := keptOnFailure(t)
 	var members []*harness.Node
 	for i := range size {

@@ -16,6 +16,10 @@ const (
 	binaryVariable = "WEFT_TEST_BINARY"
 )
 
+// BridgeAddress is a hardware address for a bridge. One that has none takes the lowest
+// of its ports', so a new port could make it unreachable to those who know the old one.
+const BridgeAddress = "02:00:00:00:00:fe"
+
 // MainInNamespace is Main for tests that need a network of their own, from which
 // no packet reaches any other. The commands of ip(8) prepare it. Up to 8 tests
 // run at once, as they mostly wait.
