@@ -17,7 +17,7 @@ import (
 // returns its path. The working directory must be inside the repository.
 func Build(dir string, flags ...string) (string, error) {
 	binary := filepath.Join(dir, "weft")
-	args := slices.Concat([]string{"build", "-o", binary}, flags, []string{"github.com/weftmq/weft/cmd/weft"})
+	args := slices.Concat([]string{"build", "-ldflags=-w", "-o", binary}, flags, []string{"github.com/weftmq/weft/cmd/weft"})
 	if out, err := exec.Command("go", args...).CombinedOutput(); err != nil {
 		return "", fmt.Errorf("go build: %w\n%s", err, out)
 	}
