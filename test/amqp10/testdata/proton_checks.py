@@ -50,7 +50,9 @@ class Inbox(MessagingHandler):
     def drain(self):
         link, self.events = self.receiver.link, []
         link.drain(100)
-        self.c.wait(lambda: not link.draining() and link.queued == 0)
+        self.c.wait(lambda: link.state & link.REMOTE_CLOSED or not link.draining() and link.queued == 0)
+        if link.state & link.REMOTE_CLOSED:  # A refusal that comes in a later read than its attach reaches only this handler.
+            raise LinkDetached(link)
         return self.events
 
     def expect(self, *bodies):
