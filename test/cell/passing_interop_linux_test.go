@@ -59,7 +59,7 @@ func TestInteropARemoteClientOfAFollowerIsNotALoopbackOne(t *testing.T) {
 	}
 	c := servePorts(t)
 	remote := &net.Dialer{LocalAddr: &net.TCPAddr{IP: net.ParseIP(elsewhere)}}
-	refusals := map[string]string{"AMQP 0-9-1": "ACCESS_REFUSED", "OpenWire": "password is invalid", "STOMP": "login refused", "STOMP in WebSocket": "login refused", "AMQP 1.0": "SASL", "AMQP 1.0 in WebSocket": "SASL"}
+	refusals := map[string]string{"AMQP 0-9-1": "(403)", "OpenWire": "password is invalid", "STOMP": "login refused", "STOMP in WebSocket": "login refused", "AMQP 1.0": "SASL", "AMQP 1.0 in WebSocket": "SASL"}
 	for _, s := range speakers {
 		c.insist(t, func(ctx context.Context, _, follower *harness.Node) error {
 			if _, _, err := s.visit(ctx, c.ports[follower][s.listener], nil); err != nil {

@@ -57,6 +57,13 @@ var lostForGood = kind{"partition, then wipe", func(r *run, f *fault) func() {
 	return func() {
 		r.leader = f.victims[0].Name
 		restart := r.wipe(&wipe)
+		r.await(func() error { // Or the dead leader's sockets would yet deliver its records.
+			status, err := r.status()
+			if err == nil && status.Leader == f.victims[0].Name {
+				err = errors.New("the others have no new leader")
+			}
+			return err
+		})
 		mend()
 		restart()
 	}
