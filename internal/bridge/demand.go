@@ -76,6 +76,7 @@ func (s *session) heeds(path []wire.BrokerID) bool {
 
 func (s *session) onPeerConsumer(info *wire.ConsumerInfo, advisory string) error {
 	s.removePeerConsumer(info.ConsumerID)
+	delete(s.unheard, openwire.AddressOf(info.Destination)) // Also if it is the Weft network's own demand coming back.
 	if info.Browser || !s.heeds(info.BrokerPath) {
 		return nil
 	}

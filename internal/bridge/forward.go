@@ -72,7 +72,10 @@ func (s *session) replyAddressReady(d *delivery, now time.Time) bool {
 	switch {
 	case a.Kind == message.Queue:
 		s.offerReplyQueue(a, now)
-	case !isTemporary(a) || !s.terms.temporaries || s.peerKnows.has(a) || s.mirrors[a] != nil || !s.conn.Exists(a):
+	case !isTemporary(a) || !s.terms.temporaries || s.mirrors[a] != nil || !s.conn.Exists(a):
+	case s.peerKnows.has(a): // The peer drops a reply to a topic that its bridge has yet to subscribe to.
+		since, unheard := s.unheard[a]
+		return !unheard || now.Sub(since) >= replyAddressWait
 	case now.Sub(d.at) < replyAddressWait:
 		return false
 	}

@@ -77,9 +77,11 @@ type session struct {
 	staleRoutes, staleAdverts, later set
 
 	demand
-	queues                     map[message.Address]*queueState
-	mirrors                    map[message.Address]*mirror
-	peerKnows                  set // Temporary destinations, the peer's or not.
+	queues    map[message.Address]*queueState
+	mirrors   map[message.Address]*mirror
+	peerKnows set // Temporary destinations, the peer's or not.
+	// unheard is since when the peer has had each temporary topic that it has no consumer on yet.
+	unheard                    map[message.Address]time.Time
 	topicQueue                 string
 	topicsStale, topicsUnswept bool
 	carryingOut, carryingIn    bool
@@ -97,7 +99,7 @@ func (b *Bridge) newSession(conn *openwire.Conn, peer *wire.BrokerInfo) *session
 		connectionID: "ID:weft-bridge-" + rand.Text(), ownID: b.opts.OpenWire.BrokerID(),
 		warnings: rate.Sometimes{First: 10, Interval: time.Minute},
 		weft:     map[message.Address]presence{}, staleRoutes: set{}, staleAdverts: set{}, later: set{},
-		queues: map[message.Address]*queueState{}, mirrors: map[message.Address]*mirror{}, peerKnows: set{},
+		queues: map[message.Address]*queueState{}, mirrors: map[message.Address]*mirror{}, peerKnows: set{}, unheard: map[message.Address]time.Time{},
 		demand:     demand{consumers: map[wire.ConsumerID]*peerConsumer{}, byQueue: map[message.Address]map[*peerConsumer]struct{}{}},
 		advertiser: advertiser{adverts: map[message.Address]advert{}, replyQueues: set{}},
 		forwarder:  forwarder{unanswered: map[int32]forwarded{}},

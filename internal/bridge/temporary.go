@@ -42,11 +42,16 @@ func (s *session) onPeerTemporary(info *wire.DestinationInfo) error {
 	s.staleAdverts.add(a)
 	if info.Operation == wire.RemoveDestination {
 		delete(s.peerKnows, a)
+		delete(s.unheard, a)
 		s.dropMirror(a)
 		return nil
 	}
 	if len(s.peerKnows) >= MaxPeerConsumers {
 		return fmt.Errorf("the peer has more than the limit of %d temporary destinations", MaxPeerConsumers)
+	}
+	// On a duplex bridge the demand is ahead of the request anyway, and is not echoed.
+	if a.Kind == message.TempTopic && !s.terms.duplex && !s.peerKnows.has(a) {
+		s.unheard[a] = time.Now()
 	}
 	s.peerKnows.add(a)
 	if owner, exists := s.mirrorOf(a); s.heeds(info.BrokerPath) && (!exists || owner != "") {
