@@ -67,6 +67,7 @@ func inBubble(t *testing.T, opts broker.Options, test func(*testing.T, *rig)) {
 		r.open()
 		defer r.close()
 		r.Start()
+		synctest.Wait() // Or a fault that the test sets could hit the store's first checkpoint.
 		test(t, r)
 	})
 }
