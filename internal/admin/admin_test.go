@@ -44,7 +44,8 @@ func options(t *testing.T, source Source) Options {
 
 func listen(t *testing.T, source Source) string {
 	t.Helper()
-	server, err := Listen("127.0.0.1:0", options(t, source))
+	opts := options(t, source)
+	server, err := Listen("127.0.0.1:0", nil, Routes(opts), opts.Logger)
 	if err != nil {
 		t.Fatal(err)
 	}

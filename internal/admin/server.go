@@ -62,7 +62,6 @@ type Options struct {
 	Gate       *gate.Gate
 	API        http.Handler                // For every path under /api/ but those of ownSections. May be nil.
 	Collectors []prometheus.Collector      // Of more metrics.
-	TLS        *tls.Config                 // Nil for plain HTTP.
 	Leaver     Leaver                      // May be nil.
 	Cell       Cell                        // Nil on a single broker.
 	Backup     func() (*store.Copy, error) // May be nil.
@@ -77,13 +76,8 @@ type Server struct {
 	stopped chan struct{}
 }
 
-// Listen binds addr and starts serving.
-func Listen(addr string, opts Options) (*Server, error) {
-	return ListenWith(addr, opts.TLS, Routes(opts), opts.Logger)
-}
-
-// ListenWith is Listen for any handler. secure is nil for plain HTTP.
-func ListenWith(addr string, secure *tls.Config, handler http.Handler, logger *slog.Logger) (*Server, error) {
+// Listen binds addr and starts serving. secure is nil for plain HTTP.
+func Listen(addr string, secure *tls.Config, handler http.Handler, logger *slog.Logger) (*Server, error) {
 	listener, err := net.Listen("tcp", addr)
 	if err != nil {
 		return nil, err

@@ -10,6 +10,8 @@ import (
 
 	pb "go.etcd.io/raft/v3/raftpb"
 	"golang.org/x/time/rate"
+
+	"github.com/weftmq/weft/internal/transport"
 )
 
 // pulseInterval is the time between a node's reports.
@@ -224,10 +226,7 @@ func (m *mesh) pulse(ctx context.Context, conn net.Conn) {
 
 // hangUp closes the socket under TLS, since closing TLS may wait to write.
 func hangUp(conn net.Conn) {
-	if secure, ok := conn.(interface{ NetConn() net.Conn }); ok {
-		conn = secure.NetConn()
-	}
-	_ = conn.Close() // Nothing that was written matters any more.
+	_ = transport.SocketOf(conn).Close() // Nothing that was written matters any more.
 }
 
 // distinct returns the addresses that are not empty, each once and in order.

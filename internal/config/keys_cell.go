@@ -140,7 +140,6 @@ func (r *Report) SettleCell() {
 // settle takes the secret from the environment, and tells note what is amiss
 // with the key nodes, node or secret.
 func (c *Cell) settle(note func(key string, verdict Verdict, reason string)) {
-	// As with a file, a line end is no part of it.
 	c.Secret = strings.TrimSpace(c.Secret)
 	if given := strings.TrimSpace(os.Getenv(CellSecretVariable)); given != "" {
 		if c.Secret != "" && c.Secret != given {

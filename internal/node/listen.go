@@ -75,7 +75,7 @@ func (n *Node) listenHTTP(address string, others []config.Listener, b backend) e
 
 // serveHTTP returns where it is bound.
 func (n *Node) serveHTTP(name, address string, secure *tls.Config, b backend) (bound string, err error) {
-	server, err := admin.ListenWith(address, secure, b.routes(name), n.logger)
+	server, err := admin.Listen(address, secure, b.routes(name), n.logger)
 	if err != nil {
 		return "", err
 	}

@@ -100,8 +100,6 @@ func (i *CopyInfo) describe(db *database, tx *bolt.Tx) (err error) {
 	return err
 }
 
-func noteRow() []byte { return append([]byte{byte(noteTable)}, noteKey...) }
-
 func (c *Copy) unpin(id segmentID) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

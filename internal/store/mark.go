@@ -25,12 +25,7 @@ func encodeMark(index uint64) []byte {
 }
 
 func (d directory) writeMark(index uint64) error {
-	draft := d.path(markName + ".new")
-	f, err := d.fs.Create(draft)
-	if err != nil {
-		return err
-	}
-	return d.publish(f, encodeMark(index), draft, d.path(markName))
+	return d.writeFile(d.path(markName), encodeMark(index))
 }
 
 func (d directory) readMark(f vfs.File) (index uint64, err error) {

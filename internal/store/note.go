@@ -9,6 +9,8 @@ const (
 	noteKey         = "cell"
 )
 
+func noteRow() []byte { return append([]byte{byte(noteTable)}, noteKey...) }
+
 func noteBatch(note []byte) []byte {
 	var b Batch
 	b.Put(noteTable, []byte(noteKey), note)
@@ -26,7 +28,7 @@ func noteIn(batch []byte) (note []byte, ok bool) {
 
 // note returns the latest note that was applied, or nil.
 func (e *engine) note() (note []byte, err error) {
-	key := string(append([]byte{byte(noteTable)}, noteKey...))
+	key := string(noteRow())
 	err = e.index.locked(func() error {
 		rows, _, err := e.index.scanStep(key, key)
 		if len(rows) > 0 {

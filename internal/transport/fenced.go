@@ -2,7 +2,6 @@ package transport
 
 import (
 	"crypto/tls"
-	"errors"
 	"io"
 	"net"
 	"sync"
@@ -70,16 +69,9 @@ func (c *fenced) CloseWrite() error {
 	if err := c.beginWrite(); err != nil {
 		return err
 	}
-	err := closeWrite(c.Conn)
+	err := CloseWrite(c.Conn)
 	c.endWrite(err)
 	return err
-}
-
-func closeWrite(conn net.Conn) error {
-	if half, ok := conn.(interface{ CloseWrite() error }); ok {
-		return half.CloseWrite()
-	}
-	return errors.ErrUnsupported
 }
 
 // ConnectionState is zero if the connection is plain.
@@ -123,13 +115,7 @@ func (c *fenced) Close() error {
 }
 
 // abort closes the socket, and writes nothing.
-func (c *fenced) abort() {
-	socket := c.Conn
-	if secure, ok := socket.(*tls.Conn); ok {
-		socket = secure.NetConn()
-	}
-	_ = socket.Close()
-}
+func (c *fenced) abort() { _ = SocketOf(c.Conn).Close() }
 
 func (c *fenced) cut(reason string) {
 	c.mu.Lock()
@@ -152,7 +138,7 @@ func (c *fenced) sayLast(frame []byte) (said bool) {
 		return false
 	}
 	_, err := c.Conn.Write(frame)
-	return err == nil && closeWrite(c.Conn) == nil
+	return err == nil && CloseWrite(c.Conn) == nil
 }
 
 // finish closes the connection. After a farewell it reads on for a moment, since closing

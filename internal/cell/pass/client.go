@@ -116,8 +116,8 @@ type passed struct {
 
 func (p *passed) RemoteAddr() net.Addr { return p.remote }
 func (p *passed) LocalAddr() net.Addr  { return p.local }
-func (p *passed) Close() error         { return socketOf(p.Conn).Close() }
-func (p *passed) CloseWrite() error    { return closeWrite(socketOf(p.Conn)) }
+func (p *passed) Close() error         { return transport.SocketOf(p.Conn).Close() }
+func (p *passed) CloseWrite() error    { return transport.CloseWrite(transport.SocketOf(p.Conn)) }
 
 // ConnectionState is the client's, never that of the connection between the nodes.
 func (p *passed) ConnectionState() (state tls.ConnectionState) {

@@ -11,6 +11,8 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"time"
+
+	"github.com/weftmq/weft/internal/transport"
 )
 
 const (
@@ -103,7 +105,7 @@ type upstream struct {
 
 func (u *upstream) Close() error {
 	u.stop()
-	return socketOf(u.Conn).Close()
+	return transport.SocketOf(u.Conn).Close()
 }
 
 // patientWriter and patientBody put a limit on each step in the place of the server's

@@ -8,6 +8,8 @@ import (
 	"io"
 	"net"
 	"time"
+
+	"github.com/weftmq/weft/internal/transport"
 )
 
 const (
@@ -40,7 +42,7 @@ func offer(ctx context.Context, leader net.Conn, c Client) (err error) {
 	if len(header) > MaxHeaderBytes {
 		return refusal{fmt.Errorf("the client's certificates take more than %d bytes", MaxHeaderBytes)}
 	}
-	spare := context.AfterFunc(ctx, func() { _ = socketOf(leader).Close() })
+	spare := context.AfterFunc(ctx, func() { _ = transport.SocketOf(leader).Close() })
 	var answer []byte
 	if err = writeSized(leader, header); err == nil {
 		answer, err = readSized(leader)
@@ -64,7 +66,7 @@ func Take(conn net.Conn, admit Admit) error {
 	_ = conn.SetDeadline(time.Now().Add(offerTimeout)) // If it fails, so does the read.
 	header, err := readSized(conn)
 	if err != nil {
-		_ = socketOf(conn).Close()
+		_ = transport.SocketOf(conn).Close()
 		return err
 	}
 	c, err := parseClient(header)
@@ -78,11 +80,11 @@ func Take(conn net.Conn, admit Admit) error {
 			verdict = notNow
 		}
 		_ = writeSized(conn, append([]byte{verdict}, err.Error()...)) // The refusal stands, heard or not.
-		_ = socketOf(conn).Close()
+		_ = transport.SocketOf(conn).Close()
 		return err
 	}
 	if writeSized(conn, []byte{taken}) != nil || conn.SetDeadline(time.Time{}) != nil {
-		_ = socketOf(conn).Close()
+		_ = transport.SocketOf(conn).Close()
 	}
 	serve(c.Over(conn))
 	return nil

@@ -20,7 +20,7 @@ const (
 // pipe copies both ways until the leader has said all. Each direction holds at
 // most one buffer, and none while it is idle, so a slow reader slows its writer.
 func pipe(client, leader net.Conn) {
-	defer func() { _ = socketOf(leader).Close() }()
+	defer func() { _ = transport.SocketOf(leader).Close() }()
 	sent := make(chan struct{})
 	go func() {
 		defer close(sent)
@@ -29,12 +29,12 @@ func pipe(client, leader net.Conn) {
 		case writeErr != nil: // The leader's last words may still be on their way, and a reset would lose them.
 			_, _ = io.Copy(io.Discard, client)
 		case errors.Is(readErr, io.EOF):
-			_ = closeWrite(socketOf(leader))
+			_ = transport.CloseWrite(transport.SocketOf(leader))
 		default:
-			_ = socketOf(leader).Close()
+			_ = transport.SocketOf(leader).Close()
 		}
 	}()
-	if _, writeErr := forward(client, leader); writeErr == nil && closeWrite(client) == nil {
+	if _, writeErr := forward(client, leader); writeErr == nil && transport.CloseWrite(client) == nil {
 		linger := time.NewTimer(lingerTime)
 		defer linger.Stop()
 		select {
@@ -74,23 +74,8 @@ func gather(in *transport.Inbound, from net.Conn) {
 	_ = from.SetReadDeadline(time.Time{}) // If it fails, so does the next read.
 }
 
-// socketOf returns what is under TLS. Closing that never waits to send an alert.
-func socketOf(conn net.Conn) net.Conn {
-	if secure, ok := conn.(*tls.Conn); ok {
-		return secure.NetConn()
-	}
-	return conn
-}
-
 func abort(conns ...net.Conn) {
 	for _, conn := range conns {
-		_ = socketOf(conn).Close()
+		_ = transport.SocketOf(conn).Close()
 	}
-}
-
-func closeWrite(conn net.Conn) error {
-	if half, ok := conn.(interface{ CloseWrite() error }); ok {
-		return half.CloseWrite()
-	}
-	return errors.ErrUnsupported
 }

@@ -9,6 +9,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/weftmq/weft/internal/transport"
 )
 
 func socketPair(t *testing.T) (dialled, accepted net.Conn) {
@@ -51,7 +53,7 @@ func TestAClientThatClosesItsHalfStillGetsAllOfTheAnswer(t *testing.T) {
 				must(t, err)
 				rest = rest[n:]
 			}
-			must(t, closeWrite(client))
+			must(t, transport.CloseWrite(client))
 			if got, err := io.ReadAll(client); err != nil || !bytes.Equal(got, sent) {
 				t.Errorf("%d of %d bytes came back, or not the same: %v", len(got), len(sent), err)
 			}
