@@ -39,6 +39,10 @@ type Config struct {
 	Listen          Listen
 	TLS             TLS // For Listen.AMQPS. Its CA, if any, must have signed clients' certificates.
 	Listeners       []Listener
+	Kafka           KafkaOptions
+	MQTT            MQTTOptions
+	XMPP            XMPPOptions
+	RocketMQ        RocketMQOptions
 	Users           []auth.UserSpec
 	Links           []Link
 	Broadcasts      []Broadcast
@@ -97,7 +101,8 @@ func Default() Config {
 		VHosts:  []string{"/"},
 		Listen: Listen{
 			AMQP: "127.0.0.1:5672", OpenWire: "127.0.0.1:61616", STOMP: "127.0.0.1:61613", HTTP: "127.0.0.1:15672",
-			OptionalOpenWire: true, OptionalSTOMP: true, OptionalHTTP: true,
+			MQTT: "127.0.0.1:1883", XMPP: "127.0.0.1:5222", Kafka: "127.0.0.1:9092", RocketMQ: "127.0.0.1:10911", RocketMQNames: "127.0.0.1:9876",
+			OptionalOthers: true, OptionalHTTP: true,
 		},
 		Users: []auth.UserSpec{auth.Guest(), auth.Anonymous()},
 	}

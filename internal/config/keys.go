@@ -39,6 +39,10 @@ func readRoot(t *table, c *Config) {
 		c.VHosts = nil
 	}
 	readListeners(t, c)
+	t.table("kafka", func(kafka *table) { readKafka(kafka, &c.Kafka) })
+	t.table("mqtt", func(mqtt *table) { readMQTT(mqtt, &c.MQTT) })
+	t.table("xmpp", func(xmpp *table) { readXMPP(xmpp, &c.XMPP) })
+	t.table("rocketmq", func(rocketMQ *table) { readRocketMQ(rocketMQ, &c.RocketMQ) })
 	t.table("cell", func(cell *table) { readCell(cell, &c.Cell) })
 	t.table("network", func(network *table) {
 		c.Advertise = network.text("advertise", CheckPeerAddress)

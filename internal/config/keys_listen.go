@@ -14,7 +14,7 @@ func readListeners(t *table, c *Config) {
 	}
 	t.table("listen", func(listen *table) {
 		if len(listen.values) == 0 && !t.has("listener") {
-			listen.problem("", "lists no listener; give it amqp, amqps, openwire, stomp, websocket or http, or leave the table out")
+			listen.problem("", "lists no listener; give it one such as amqp, openwire, mqtt, kafka or http, or leave the table out")
 		}
 		c.Listen = readListen(listen)
 		if listen.has("amqps") && !t.has("tls") {
@@ -39,27 +39,23 @@ func readListeners(t *table, c *Config) {
 	})
 }
 
-func readListen(t *table) Listen {
+func readListen(t *table) (l Listen) {
 	taken := make(map[string]string)
-	address := func(key string) string {
-		address := t.text(key, CheckListenAddress)
+	for _, p := range l.Ports() {
+		address := t.text(p.Key, CheckListenAddress)
 		if _, port, err := SplitAddress(address); err == nil && port != 0 && taken[address] != "" {
-			t.problem(key, "has the same address as %s", taken[address])
+			t.problem(p.Key, "has the same address as %s", taken[address])
 		}
-		taken[address] = key
-		return address
+		taken[address], *p.Address = p.Key, address
 	}
-	return Listen{
-		AMQP: address("amqp"), AMQPS: address("amqps"), HTTP: address("http"),
-		OpenWire: address("openwire"), STOMP: address("stomp"), WebSocket: address("websocket"),
-	}
+	return l
 }
 
 func readListener(t *table) Listener {
 	t.require("protocol", "address")
 	l := Listener{
 		Name:           t.text("name", CheckName),
-		Protocol:       Protocol(t.choice("protocol", string(AMQP), string(OpenWire), string(STOMP), string(WebSocket), string(Auto), string(AMQP10), string(MQTT), string(HTTP))),
+		Protocol:       Protocol(t.choice("protocol", protocolNames...)),
 		Address:        t.text("address", CheckListenAddress),
 		MaxConnections: t.count("connections"),
 		Announce:       t.text("announce", nil),

@@ -24,7 +24,15 @@ const (
 	AMQP10    Protocol = "amqp10"    // The same as AMQP, for a listener that was meant for 1.0.
 	HTTP      Protocol = "http"      // The management API, beside or in place of Listen.HTTP.
 	MQTT      Protocol = "mqtt"
+	XMPP      Protocol = "xmpp"
+	Kafka     Protocol = "kafka"
+	RocketMQ  Protocol = "rocketmq" // Its name server and its broker.
 )
+
+var protocolNames = []string{
+	string(AMQP), string(OpenWire), string(STOMP), string(WebSocket), string(Auto), string(AMQP10),
+	string(MQTT), string(XMPP), string(Kafka), string(RocketMQ), string(HTTP),
+}
 
 // Served reports whether Weft speaks the protocol. A listener for any other is not opened.
 func (p Protocol) Served() bool { return p != MQTT }
@@ -35,8 +43,35 @@ func (p Protocol) SpeaksOpenWire() bool { return p == OpenWire || p == Auto }
 // Listen holds the address of the usual listeners. An empty one does not listen.
 type Listen struct {
 	AMQP, AMQPS, OpenWire, STOMP, WebSocket, HTTP string
+	MQTT, XMPP, Kafka, RocketMQ, RocketMQNames    string
 	// A port that nobody asked for may be taken, and the broker starts without it.
-	OptionalOpenWire, OptionalSTOMP, OptionalHTTP bool
+	// OptionalOthers stands for all but AMQP and HTTP.
+	OptionalOthers, OptionalHTTP bool
+}
+
+// Port is one key of [listen].
+type Port struct {
+	Key      string
+	Protocol Protocol
+	Address  *string
+	Optional bool
+}
+
+// Ports returns each key, whether or not it has an address. HTTP is the last.
+func (l *Listen) Ports() []Port {
+	return []Port{
+		{"amqp", AMQP, &l.AMQP, false},
+		{"amqps", AMQP, &l.AMQPS, false},
+		{"openwire", OpenWire, &l.OpenWire, l.OptionalOthers},
+		{"stomp", STOMP, &l.STOMP, l.OptionalOthers},
+		{"websocket", WebSocket, &l.WebSocket, l.OptionalOthers},
+		{"mqtt", MQTT, &l.MQTT, l.OptionalOthers},
+		{"xmpp", XMPP, &l.XMPP, l.OptionalOthers},
+		{"kafka", Kafka, &l.Kafka, l.OptionalOthers},
+		{"rocketmq", RocketMQ, &l.RocketMQ, l.OptionalOthers},
+		{"rocketmq_names", RocketMQ, &l.RocketMQNames, l.OptionalOthers},
+		{"http", HTTP, &l.HTTP, l.OptionalHTTP},
+	}
 }
 
 // Listener is one port for messaging clients.
@@ -65,27 +100,30 @@ type OpenWireOptions struct {
 
 // AllListeners returns the messaging listeners of Listen, followed by Listeners.
 func (c Config) AllListeners() []Listener {
-	all := []Listener{
-		{Name: "amqp", Protocol: AMQP, Address: c.Listen.AMQP},
-		{Name: "amqps", Protocol: AMQP, Address: c.Listen.AMQPS, TLS: &c.TLS},
-		{Name: "openwire", Protocol: OpenWire, Address: c.Listen.OpenWire, Optional: c.Listen.OptionalOpenWire},
-		{Name: "stomp", Protocol: STOMP, Address: c.Listen.STOMP, Optional: c.Listen.OptionalSTOMP},
-		{Name: "websocket", Protocol: WebSocket, Address: c.Listen.WebSocket},
+	var all []Listener
+	for _, p := range c.Listen.Ports() {
+		if *p.Address == "" || p.Protocol == HTTP {
+			continue
+		}
+		l := Listener{Name: p.Key, Protocol: p.Protocol, Address: *p.Address, Optional: p.Optional}
+		if p.Address == &c.Listen.AMQPS {
+			l.TLS = &c.TLS
+		}
+		all = append(all, l)
 	}
-	return append(slices.DeleteFunc(all, func(l Listener) bool { return l.Address == "" }), c.Listeners...)
+	return append(all, c.Listeners...)
 }
 
 // Offset returns the listeners with n added to each port. Port 0, which asks
-// for any free port, stays. An optional OpenWire or STOMP listener is dropped
-// if its port would be out of range.
+// for any free port, stays. An optional messaging listener is dropped if its
+// port would be out of range.
 func (l Listen) Offset(n int) (Listen, error) {
-	for _, address := range []*string{&l.AMQP, &l.AMQPS, &l.OpenWire, &l.STOMP, &l.WebSocket, &l.HTTP} {
-		moved, err := offsetPort(*address, n)
-		optional := address == &l.OpenWire && l.OptionalOpenWire || address == &l.STOMP && l.OptionalSTOMP
-		if err != nil && !optional {
+	for _, p := range l.Ports() {
+		moved, err := offsetPort(*p.Address, n)
+		if err != nil && (!p.Optional || p.Protocol == HTTP) {
 			return Listen{}, err
 		}
-		*address = moved
+		*p.Address = moved
 	}
 	return l, nil
 }

@@ -43,6 +43,10 @@ func Write(c Config, keep Keeper) (Written, error) {
 	if c.Listen != defaults.Listen {
 		w.listeners(c)
 	}
+	w.kafka(c.Kafka)
+	w.mqtt(c.MQTT)
+	w.xmpp(c.XMPP)
+	w.rocketMQ(c.RocketMQ)
 	w.cell(c.Cell)
 	for _, link := range c.Links {
 		w.link(link)
@@ -160,12 +164,9 @@ func (w *writer) listeners(c Config) {
 			w.value("listener", []string{})
 		}
 		w.table("[listen]")
-		w.text("amqp", c.Listen.AMQP)
-		w.text("amqps", c.Listen.AMQPS)
-		w.text("openwire", c.Listen.OpenWire)
-		w.text("stomp", c.Listen.STOMP)
-		w.text("websocket", c.Listen.WebSocket)
-		w.text("http", c.Listen.HTTP)
+		for _, p := range c.Listen.Ports() {
+			w.text(p.Key, *p.Address)
+		}
 	} else if len(c.Listeners) == 0 {
 		w.value("listener", []string{})
 	}

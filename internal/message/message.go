@@ -16,6 +16,9 @@ const (
 	OpenWire Format = 2
 	STOMP    Format = 3
 	AMQP10   Format = 4
+	MQTT     Format = 5
+	XMPP     Format = 6
+	Record   Format = 7 // Of a stream.
 )
 
 // Message is one published message. Times are Unix milliseconds.

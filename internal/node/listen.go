@@ -124,6 +124,7 @@ func (n *Node) Addresses() config.Listen {
 	plain := map[config.Protocol][]*string{
 		config.AMQP: {&bound.AMQP}, config.AMQP10: {&bound.AMQP},
 		config.OpenWire: {&bound.OpenWire}, config.STOMP: {&bound.STOMP}, config.WebSocket: {&bound.WebSocket},
+		config.MQTT: {&bound.MQTT}, config.XMPP: {&bound.XMPP}, config.Kafka: {&bound.Kafka}, config.RocketMQ: {&bound.RocketMQ, &bound.RocketMQNames},
 		config.Auto: {&bound.AMQP, &bound.OpenWire, &bound.STOMP},
 	}
 	secure := map[config.Protocol][]*string{config.AMQP: {&bound.AMQPS}, config.AMQP10: {&bound.AMQPS}, config.Auto: {&bound.AMQPS}}

@@ -35,7 +35,7 @@ func TestOnlyAPortThatNobodyAskedForMayBeTaken(t *testing.T) {
 	first, _ := start(t, testConfig(t))
 	taken := first.Addresses().AMQP
 	cfg := testConfig(t)
-	cfg.Listen = config.Listen{AMQP: anyPort, OpenWire: taken, STOMP: taken, HTTP: taken, OptionalOpenWire: true, OptionalSTOMP: true, OptionalHTTP: true}
+	cfg.Listen = config.Listen{AMQP: anyPort, OpenWire: taken, STOMP: taken, HTTP: taken, OptionalOthers: true, OptionalHTTP: true}
 	n, log := start(t, cfg)
 	if bound := n.Addresses(); bound != (config.Listen{AMQP: bound.AMQP}) || strings.Count(log.String(), "going on without") != 3 {
 		t.Errorf("bound %+v, and logged %s", bound, log)

@@ -20,7 +20,23 @@ type servers struct {
 	amqp10   *amqp10.Server
 	openWire *openwire.Server
 	stomp    *stomp.Server
+	own      map[config.Protocol]server // Of ownPorts.
 }
+
+// server is an adapter that has listeners of its own.
+type server interface {
+	// on returns what it serves on a listener for its protocol.
+	on(l config.Listener) []transport.Protocol
+	Connections() int
+}
+
+// wiring makes a server.
+type wiring struct {
+	open     func(p *parts, cfg config.Config) (server, error)
+	refusing func(n *Node, reason string) server
+}
+
+var ownPorts = map[config.Protocol]wiring{}
 
 // openProtocols starts what lies between the listeners and the broker.
 func (p *parts) openProtocols(cfg config.Config) error {
@@ -51,6 +67,12 @@ func (p *parts) openProtocols(cfg config.Config) error {
 		Broker: p.broker, Destinations: destinations, Users: p.users, Logger: p.logger, BrokerName: p.name, Version: Version(),
 		MaxMessageBytes: cfg.Limits.MessageBytes,
 	})
+	p.servers.own = map[config.Protocol]server{}
+	for protocol, w := range ownPorts {
+		if p.servers.own[protocol], err = w.open(p, cfg); err != nil {
+			return fmt.Errorf("starting %s: %w", protocol, err)
+		}
+	}
 	return nil
 }
 
@@ -64,7 +86,10 @@ func (p *parts) protocols(l config.Listener) []transport.Protocol {
 // refusals returns the same protocols, which do nothing but tell a client the reason.
 func (n *Node) refusals(l config.Listener, reason string) []transport.Protocol {
 	version := Version()
-	s := servers{amqp091.Refusing(reason, version), amqp10.Refusing(reason, version), openwire.Refusing(reason, version), stomp.Refusing(reason)}
+	s := servers{amqp091.Refusing(reason, version), amqp10.Refusing(reason, version), openwire.Refusing(reason, version), stomp.Refusing(reason), map[config.Protocol]server{}}
+	if w, ok := ownPorts[l.Protocol]; ok {
+		s.own[l.Protocol] = w.refusing(n, reason)
+	}
 	return append(s.on(l, n.likeArtemis()), link.Refusing(reason))
 }
 
@@ -72,6 +97,9 @@ func (n *Node) likeArtemis() bool { return n.started.Destinations.Addressing != 
 
 // on returns the protocols of a listener's clients.
 func (s servers) on(l config.Listener, artemis bool) (protocols []transport.Protocol) {
+	if own, ok := s.own[l.Protocol]; ok {
+		return own.on(l)
+	}
 	if l.Protocol.SpeaksOpenWire() && l.Allows("openwire") {
 		o := l.OpenWire
 		protocols = append(protocols, s.openWire.Protocol(openwire.ListenerOptions{
@@ -103,5 +131,9 @@ func (s servers) on(l config.Listener, artemis bool) (protocols []transport.Prot
 }
 
 func (s servers) connections() int {
-	return s.amqp.Connections() + s.amqp10.Connections() + s.openWire.Connections() + s.stomp.Connections()
+	n := s.amqp.Connections() + s.amqp10.Connections() + s.openWire.Connections() + s.stomp.Connections()
+	for _, own := range s.own {
+		n += own.Connections()
+	}
+	return n
 }

@@ -137,19 +137,22 @@ func (n *Node) prepare(cfg config.Config) (live liveSettings, err error) {
 func (n *Node) needRestart(cfg config.Config) []string {
 	was := n.started
 	var keys []string
+	for i, p := range cfg.Listen.Ports() {
+		if *p.Address != *was.Listen.Ports()[i].Address {
+			keys = append(keys, "listen."+p.Key)
+		}
+	}
 	for key, changed := range map[string]bool{
 		"name":                     cfg.Name != was.Name,
 		"data":                     cfg.DataDir != was.DataDir,
 		"cell":                     !reflect.DeepEqual(cfg.Cell, was.Cell),
 		"vhosts":                   slices.ContainsFunc(n.vhosts, func(name string) bool { return !slices.Contains(cfg.VHosts, name) }),
-		"listen.amqp":              cfg.Listen.AMQP != was.Listen.AMQP,
-		"listen.amqps":             cfg.Listen.AMQPS != was.Listen.AMQPS,
-		"listen.openwire":          cfg.Listen.OpenWire != was.Listen.OpenWire,
-		"listen.stomp":             cfg.Listen.STOMP != was.Listen.STOMP,
-		"listen.websocket":         cfg.Listen.WebSocket != was.Listen.WebSocket,
 		"listener":                 !slices.EqualFunc(cfg.Listeners, was.Listeners, samePort),
+		"kafka":                    !reflect.DeepEqual(cfg.Kafka, was.Kafka),
+		"mqtt":                     !reflect.DeepEqual(cfg.MQTT, was.MQTT),
+		"xmpp":                     !reflect.DeepEqual(cfg.XMPP, was.XMPP),
+		"rocketmq":                 !reflect.DeepEqual(cfg.RocketMQ, was.RocketMQ),
 		"destinations":             !reflect.DeepEqual(cfg.Destinations, was.Destinations),
-		"listen.http":              cfg.Listen.HTTP != was.Listen.HTTP,
 		"network.in_doubt_timeout": cfg.InDoubtTimeout != was.InDoubtTimeout,
 		"balance":                  !reflect.DeepEqual(cfg.Balances, was.Balances),
 		"redistribution":           !slices.Equal(cfg.Redistributions, was.Redistributions),

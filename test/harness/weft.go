@@ -32,6 +32,8 @@ type Options struct {
 	Config string
 	// TLS adds an amqps listener, for which Config must hold a [tls] table.
 	TLS bool
+	// Listen adds keys of [listen], such as "kafka". Weft.Address says where each is.
+	Listen []string
 	// Wrap is a command that prepares something and then execs its arguments,
 	// which are the broker's command line. It runs in the broker's directory.
 	Wrap []string
@@ -44,11 +46,16 @@ type Weft struct {
 	Process
 	AMQP, AMQPS, HTTP string // HOST:PORT.
 	DataDir           string
+
+	others map[string]string // By their keys in Options.Listen.
 }
+
+// Address returns the HOST:PORT of a key of Options.Listen.
+func (w *Weft) Address(key string) string { return w.others[key] }
 
 // NewWeft configures a broker that keeps its files in dir. Call Start to run it.
 func NewWeft(binary, dir string, o Options) (*Weft, error) {
-	w := &Weft{DataDir: cmp.Or(o.DataDir, filepath.Join(dir, "data"))}
+	w := &Weft{DataDir: cmp.Or(o.DataDir, filepath.Join(dir, "data")), others: map[string]string{}}
 	w.Process = Process{
 		argv: slices.Concat(o.Wrap, []string{binary, "serve", "--config", configFile, "--data", w.DataDir}),
 		dir:  dir, logFile: filepath.Join(dir, "weft.log"), ready: w.healthy,
@@ -76,6 +83,16 @@ func (w *Weft) Configure(o Options) error {
 	lines = append(lines, "[listen]", "amqp = "+strconv.Quote(w.AMQP), "http = "+strconv.Quote(w.HTTP))
 	if o.TLS {
 		lines = append(lines, "amqps = "+strconv.Quote(w.AMQPS))
+	}
+	for _, key := range o.Listen {
+		if w.others[key] == "" {
+			address, err := FreeAddress()
+			if err != nil {
+				return err
+			}
+			w.others[key] = address
+		}
+		lines = append(lines, key+" = "+strconv.Quote(w.others[key]))
 	}
 	return os.WriteFile(filepath.Join(w.dir, configFile), []byte(strings.Join(append(lines, o.Config, ""), "\n")), 0o600)
 }
