@@ -58,6 +58,8 @@ type UserSpec struct {
 	// PasswordHash has RabbitMQ's form: Base64 of a 4-byte salt followed by
 	// the SHA-256, SHA-512 or MD5 of the salt and the password.
 	PasswordHash string
+	// ScramKeys may go with a PasswordHash, and comes from the function of that name.
+	ScramKeys string
 	// Locked is set for a user who exists, but whom no password admits.
 	Locked bool
 	Tags   []string

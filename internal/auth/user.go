@@ -13,6 +13,7 @@ type User struct {
 	name         string
 	login        Login
 	secret       saltedHash
+	scram        *scramKeys // Nil if only a hash of the password is known.
 	tags         []string
 	limits       map[string]int
 	loopbackOnly bool
@@ -48,9 +49,11 @@ func newUser(spec UserSpec) (*User, error) {
 	case (spec.Password == "") == (spec.PasswordHash == ""):
 		err = errors.New("needs either a password or a password hash")
 	case spec.Password != "":
-		user.secret = hashPassword(spec.Password)
+		user.secret, user.scram = hashPassword(spec.Password), lazyScramKeys(spec.Name, spec.Password)
 	default:
-		user.secret, err = parseHash(spec.PasswordHash)
+		if user.secret, err = parseHash(spec.PasswordHash); err == nil && spec.ScramKeys != "" {
+			user.scram, err = parseScramKeys(spec.ScramKeys)
+		}
 	}
 	if err != nil {
 		return nil, err

@@ -97,7 +97,7 @@ func (s *State) specs(names []string, c Configured) []auth.UserSpec {
 	for _, name := range names {
 		if a, ok := s.account(name); ok {
 			byName[name] = &auth.UserSpec{
-				Name: name, PasswordHash: a.PasswordHash, Locked: a.PasswordHash == "", Tags: a.Tags, Limits: a.Limits,
+				Name: name, PasswordHash: a.PasswordHash, ScramKeys: a.ScramKeys, Locked: a.PasswordHash == "", Tags: a.Tags, Limits: a.Limits,
 				LoopbackOnly: c.loopbackOnly(name), Unrestricted: a.Everywhere,
 				Permissions: map[string]auth.Permission{}, Topics: map[string]map[string]auth.TopicPermission{},
 			}
@@ -122,6 +122,11 @@ func (s *State) specs(names []string, c Configured) []auth.UserSpec {
 		if configured, ok := s.configured[name]; ok {
 			spec = &configured
 		}
+		for _, initial := range s.initial { // While it keeps its first password, that serves for SCRAM.
+			if initial.Name == name && initial.Password != "" && auth.Matches(spec.PasswordHash, initial.Password) {
+				spec.Password, spec.PasswordHash = initial.Password, ""
+			}
+		}
 		specs = append(specs, *spec)
 	}
 	for _, stranger := range c.Users {
@@ -130,7 +135,7 @@ func (s *State) specs(names []string, c Configured) []auth.UserSpec {
 		}
 		if stranger.Initial { // It stands in for guest, and must not be a way round a change to guest.
 			guest := byName[auth.GuestName]
-			if guest == nil || !auth.Matches(guest.PasswordHash, auth.GuestName) {
+			if guest == nil || guest.Password != auth.GuestName && !auth.Matches(guest.PasswordHash, auth.GuestName) {
 				continue
 			}
 			stranger.Unrestricted, stranger.Permissions, stranger.Topics = guest.Unrestricted, guest.Permissions, guest.Topics

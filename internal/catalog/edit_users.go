@@ -47,6 +47,9 @@ func (e *Edit) PutUser(u User) (created bool, err error) {
 	e.adopt(u.Name)
 	a, _ := e.account(u.Name)
 	u.Tags, u.Limits = slices.Clone(u.Tags), maps.Clone(u.Limits)
+	if u.ScramKeys == "" && u.PasswordHash == a.PasswordHash {
+		u.ScramKeys = a.ScramKeys
+	}
 	a.User = u
 	return e.put(userRow, key{owner: u.Name}, a), nil
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/weftmq/weft/internal/auth"
 	"github.com/weftmq/weft/internal/policy"
 )
 
@@ -38,8 +39,14 @@ type User struct {
 	Name string `json:"name"`
 	// PasswordHash comes from auth.Hash or from RabbitMQ. If it is empty, no password admits the user.
 	PasswordHash string         `json:"password_hash"`
+	ScramKeys    string         `json:"scram_keys,omitempty"` // Of the same password, if Weft was given it.
 	Tags         []string       `json:"tags,omitempty"`
 	Limits       map[string]int `json:"limits,omitempty"` // A negative one is no limit.
+}
+
+// SetPassword sets all that is kept of a password.
+func (u *User) SetPassword(password string) {
+	u.PasswordHash, u.ScramKeys = auth.Hash(password), auth.ScramKeys(password)
 }
 
 // Permission gives a user rights in a virtual host. See auth.Permission.

@@ -164,8 +164,8 @@ func (im *importer) user(e entry[userEntry]) {
 	}
 	was, _ := im.edit.User(u.Name)
 	if password := e.value.password; password != "" {
-		if u.PasswordHash = was.PasswordHash; !auth.Matches(u.PasswordHash, password) {
-			u.PasswordHash = auth.Hash(password)
+		if u.PasswordHash = was.PasswordHash; !auth.Matches(u.PasswordHash, password) || was.ScramKeys == "" {
+			u.SetPassword(password)
 		}
 	}
 	if u.Limits == nil {

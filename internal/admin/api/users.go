@@ -44,7 +44,7 @@ func (a *API) putUser(r *request) error {
 	if password := b.text("password"); password != "" && u.PasswordHash != "" {
 		b.fail("both_password_and_password_hash_are_provided")
 	} else if password != "" {
-		u.PasswordHash = auth.Hash(password)
+		u.SetPassword(password)
 	} else if named := b.text("hashing_algorithm"); named != "" && u.PasswordHash != "" && named != auth.Algorithm(u.PasswordHash) {
 		b.fail("the password_hash is not one of %s", named)
 	}
