@@ -29,6 +29,7 @@ type backups struct {
 	take   func() (copySource, error)
 	stall  time.Duration // How long a client may take over one chunk.
 	places chan struct{}
+	gate   *gate.Gate
 	logger *slog.Logger
 }
 
@@ -38,7 +39,7 @@ func routeBackup(mux *http.ServeMux, opts Options) {
 	}
 	b := &backups{
 		take:  func() (copySource, error) { return opts.Backup() },
-		stall: writeTimeout, places: make(chan struct{}, maxBackups), logger: opts.Logger,
+		stall: writeTimeout, places: make(chan struct{}, maxBackups), gate: opts.Gate, logger: opts.Logger,
 	}
 	mux.HandleFunc("GET "+backupPath, administrator(opts.Gate, b.serve))
 }
@@ -68,7 +69,7 @@ func (b *backups) serve(w http.ResponseWriter, r *http.Request) {
 			err = out.control.Flush()
 		}
 	}
-	user, _, _ := r.BasicAuth()
+	user := b.gate.UserName(r)
 	if err == nil {
 		b.logger.Info("sent a backup", "user", user, "to", r.RemoteAddr, "bytes", out.written)
 		return

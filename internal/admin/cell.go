@@ -125,8 +125,7 @@ func (c cellRoutes) transfer(w http.ResponseWriter, r *http.Request) {
 }
 
 func (c cellRoutes) record(r *http.Request, event, node string) {
-	user, _, _ := r.BasicAuth()
-	c.Logger.Info(event, "user", user, "from", r.RemoteAddr, "subject", node)
+	c.Logger.Info(event, "user", c.Gate.UserName(r), "from", r.RemoteAddr, "subject", node)
 }
 
 // readCellBody reads a JSON object, or nothing, into body. If it cannot, it has answered r.

@@ -1,8 +1,8 @@
 // Package gate decides who an HTTP request comes from.
 //
-// It checks basic credentials, slows those who guess passwords, and refuses
-// what a browser sends on behalf of another site. What a user may then do is
-// for the route to decide.
+// It checks basic credentials and the console's sessions, slows those who guess
+// passwords, and refuses what a browser sends on behalf of another site. What a
+// user may then do is for the route to decide.
 package gate
 
 import (
@@ -29,6 +29,7 @@ type Gate struct {
 	users      *auth.Registry
 	logger     *slog.Logger
 	throttle   throttle
+	sessions   sessions
 	origins    http.CrossOriginProtection
 	complaints rate.Sometimes
 }
@@ -40,13 +41,29 @@ func New(users *auth.Registry, logger *slog.Logger) *Gate {
 
 // Admit returns the user who sent r. If there is none, it has answered r.
 func (g *Gate) Admit(w http.ResponseWriter, r *http.Request) (*auth.User, bool) {
-	name, password, _ := r.BasicAuth()
-	if g.origins.Check(r) != nil {
-		forbid(w)
+	if g.refusesOtherSite(w, r) {
 		return nil, false
 	}
+	if token, ok := bearer(r); ok {
+		return g.resume(w, r, token)
+	}
+	return g.checkPassword(w, r, basicChallenge)
+}
+
+// UserName returns the name under which a request was admitted.
+func (g *Gate) UserName(r *http.Request) string {
+	name, _, _ := r.BasicAuth()
+	if token, ok := bearer(r); ok {
+		name, _, _ = g.sessions.use(token)
+	}
+	return name
+}
+
+// checkPassword is Admit for basic credentials. A refusal invites the client to log in by scheme.
+func (g *Gate) checkPassword(w http.ResponseWriter, r *http.Request, scheme string) (*auth.User, bool) {
+	name, password, _ := r.BasicAuth()
 	if name == "" { // Anonymous clients may send messages, not look into the broker.
-		challenge(w, "Not_Authorized")
+		challenge(w, scheme, "Not_Authorized")
 		return nil, false
 	}
 	who := named(Source(r.RemoteAddr), name)
@@ -61,7 +78,8 @@ func (g *Gate) Admit(w http.ResponseWriter, r *http.Request) (*auth.User, bool) 
 		last.Store(who.nameHash)
 	}
 	if err == nil && g.needsNoSecret(name) && mayBeRebound(r) {
-		forbid(w)
+		Refuse(w, http.StatusForbidden, "forbidden",
+			"a page of another site may not use this API, and a login that needs no secret works only at localhost or an IP address")
 		return nil, false
 	} else if err == nil {
 		return user, true
@@ -71,9 +89,9 @@ func (g *Gate) Admit(w http.ResponseWriter, r *http.Request) (*auth.User, bool) 
 		g.logger.Warn("an HTTP login was refused", "user", fmt.Sprintf("%.*s", maxNameChars, name), "from", r.RemoteAddr, "error", err)
 	})
 	if errors.Is(err, auth.ErrLoopbackOnly) {
-		challenge(w, "User can only log in via localhost")
+		challenge(w, scheme, "User can only log in via localhost")
 	} else {
-		challenge(w, "Not_Authorized")
+		challenge(w, scheme, "Not_Authorized")
 	}
 	return nil, false
 }
@@ -111,8 +129,15 @@ func (g *Gate) needsNoSecret(name string) bool {
 	return !known || name == auth.GuestName
 }
 
-func forbid(w http.ResponseWriter) {
+// refusesOtherSite answers whatever another site's page asks for, but for a link that a person follows.
+func (g *Gate) refusesOtherSite(w http.ResponseWriter, r *http.Request) bool {
+	site, destination := r.Header.Get("Sec-Fetch-Site"), r.Header.Get("Sec-Fetch-Dest")
+	embedded := (site == "cross-site" || site == "same-site") && destination != "" && destination != "document"
+	if !embedded && g.origins.Check(r) == nil {
+		return false
+	}
 	Refuse(w, http.StatusForbidden, "forbidden", "a page of another site may not use this API")
+	return true
 }
 
 // mayBeRebound reports whether a page sent r from a site that has a name of its
@@ -126,8 +151,13 @@ func mayBeRebound(r *http.Request) bool {
 	return err != nil && !strings.EqualFold(host, "localhost")
 }
 
-func challenge(w http.ResponseWriter, reason string) {
-	w.Header().Set("WWW-Authenticate", `Basic realm="Weft", charset="UTF-8"`)
+const (
+	basicChallenge  = `Basic realm="Weft", charset="UTF-8"`
+	bearerChallenge = `Bearer realm="Weft"` // At this a browser opens no dialog of its own.
+)
+
+func challenge(w http.ResponseWriter, scheme, reason string) {
+	w.Header().Set("WWW-Authenticate", scheme)
 	Refuse(w, http.StatusUnauthorized, "not_authorized", reason)
 }
 

@@ -166,12 +166,14 @@ func TestTheThrottleStaysBounded(t *testing.T) {
 
 func TestPagesOfOtherSitesAreRefused(t *testing.T) {
 	for _, tc := range []struct {
-		name, method, host, origin, site string
-		guest, want                      bool
+		name, method, host, origin, site, destination string
+		guest, want                                   bool
 	}{
 		{name: "a script", host: "mq.example", want: true},
 		{name: "the broker's own page", host: "mq.example", origin: "http://mq.example", site: "same-origin", want: true},
-		{name: "a link", method: http.MethodGet, host: "mq.example", site: "cross-site", want: true},
+		{name: "a link", method: http.MethodGet, host: "mq.example", site: "cross-site", destination: "document", want: true},
+		{name: "an image elsewhere", method: http.MethodGet, host: "mq.example", site: "cross-site", destination: "image"},
+		{name: "a fetch from a sister site", method: http.MethodGet, host: "mq.example", site: "same-site", destination: "empty"},
 		{name: "a form elsewhere", host: "mq.example", origin: "https://other.example", site: "cross-site"},
 		{name: "a form on another port", host: "mq.example", origin: "http://mq.example:8080"},
 		{name: "a sandboxed frame", host: "mq.example", origin: "null"},
@@ -183,6 +185,7 @@ func TestPagesOfOtherSitesAreRefused(t *testing.T) {
 			r.RemoteAddr = "127.0.0.1:40000"
 			r.Header.Set("Origin", tc.origin)
 			r.Header.Set("Sec-Fetch-Site", tc.site)
+			r.Header.Set("Sec-Fetch-Dest", tc.destination)
 			if r.SetBasicAuth("admin", "right"); tc.guest {
 				r.SetBasicAuth("guest", "guest")
 			}
