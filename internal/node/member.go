@@ -16,6 +16,7 @@ import (
 
 	"github.com/weftmq/weft/internal/admin"
 	"github.com/weftmq/weft/internal/admin/gate"
+	"github.com/weftmq/weft/internal/admin/ui"
 	"github.com/weftmq/weft/internal/cell"
 	"github.com/weftmq/weft/internal/cell/pass"
 	"github.com/weftmq/weft/internal/cell/peer"
@@ -100,6 +101,8 @@ func (m *member) routes(listener string) http.Handler {
 			m.health(w)
 		case reads && r.URL.Path == "/metrics":
 			m.metrics.ServeHTTP(w, r)
+		case reads && ui.IsFile(r.URL.Path): // So that the console can say why there is no leader.
+			ui.ServeFile(w, r)
 		default:
 			passOn.ServeHTTP(w, r)
 		}
