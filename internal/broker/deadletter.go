@@ -19,19 +19,21 @@ func (q *Queue) deadLetter(burial []queue.Dead) {
 		dead := &burial[i]
 		q.Unstore(&t.ops, &dead.Entry)
 		exchange, key, wanted := q.graveFor(dead)
-		if !wanted {
-			continue
-		}
-		m := dead.Message.DeadLetter(q.spec.Name, dead.Reason, exchange, key, now)
-		m.Extra.Deaths[0].Cause = dead.Cause
 		before := len(t.arrivals)
-		for _, target := range t.router.route(v, m) {
-			if !m.Circles(target.spec.Name) {
-				t.add(target, &Arrival{Message: m, Way: way}, noReceipt)
+		if wanted {
+			m := dead.Message.DeadLetter(q.spec.Name, dead.Reason, exchange, key, now)
+			m.Extra.Deaths[0].Cause = dead.Cause
+			for _, target := range t.router.route(v, m) {
+				if !m.Circles(target.spec.Name) {
+					t.add(target, &Arrival{Message: m, Way: way}, noReceipt)
+				}
 			}
 		}
 		if len(t.arrivals) > before {
 			routed++
+		}
+		if v.broker.Tapped() {
+			q.tellForwarded(queue.StageDeadLettered, &dead.Entry, t, before, string(dead.Reason))
 		}
 	}
 	t.Commit(nil, func(err error) {

@@ -10,6 +10,7 @@ type Flow struct {
 
 	// Under the session's lock.
 	window, unsettled, credit int
+	filledAt                  int64       // When a delivery last took the last of the room.
 	consumers                 []*Consumer // Only appended to, or replaced.
 }
 

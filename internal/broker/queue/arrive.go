@@ -85,8 +85,12 @@ func (q *Queue) Push(ops *store.Batch, arrivals []Staged) bool {
 		return false
 	}
 	limit, limited := q.windowLimit(), q.cfg.MaxLength != None || q.cfg.MaxBytes != None
+	tapped := q.env.Tapped()
 	for i := range arrivals {
 		s := &arrivals[i]
+		if tapped {
+			q.tellArrival(s)
+		}
 		if s.duplicate {
 			s.Refused = s.repeatsPending && !q.keys.holds(s) // Then the first was lost or refused, and so is this.
 			continue
@@ -116,7 +120,9 @@ func (q *Queue) Push(ops *store.Batch, arrivals []Staged) bool {
 			q.append(&e, limit)
 		}
 		if !s.Refused {
-			q.totals.Published++
+			if q.totals.Published++; s.Way == Published {
+				q.originated++
+			}
 		}
 		if limited && s.Way < Pulled {
 			q.trim()
@@ -175,6 +181,8 @@ func (q *Queue) refuse(s *Staged, e *Entry) {
 	if deadLetter {
 		q.memory += e.Cost()
 		q.giveUp(e, message.MaxLength)
+	} else if q.env.Tapped() {
+		q.tell(StageDropped, e, nil, "the queue is full, and has refused it")
 	}
 }
 

@@ -31,7 +31,11 @@ func (g *graveyard) full() bool {
 // giveUp ends an entry that is no longer ready, and that no consumer will see.
 func (q *Queue) giveUp(e *Entry, why message.Reason) {
 	mourned := why == message.Expired && e.Message.Mourned || why == message.DeliveryLimit && q.cfg.LimitPoisons
-	if q.cfg.DeadLetter == nil || q.cfg.OnlyMourned && !mourned {
+	dropped := q.cfg.DeadLetter == nil || q.cfg.OnlyMourned && !mourned
+	if q.env.Tapped() {
+		q.tellGivenUp(e, why, dropped)
+	}
+	if dropped {
 		q.env.Dropped.Add(1)
 		q.discard(e)
 		return

@@ -95,6 +95,9 @@ func (q *Queue) handOut(r *round, b *band, e *Entry, c *Consumer) {
 	if r.delivered++; taken.Redelivered {
 		r.redelivered++
 	}
+	if q.env.Tapped() {
+		q.tell(StageDelivered, &taken, c.sink, "")
+	}
 	q.handToClient(b, &taken, c.opts.NoAck)
 }
 
@@ -188,7 +191,9 @@ func (q *Queue) tryGet(noAck bool) (taken Entry, left int, wait <-chan struct{})
 	if !q.covered(b, e) {
 		return Entry{}, 0, q.progress(b.mark.asking)
 	}
-	taken = q.take(b, e)
+	if taken = q.take(b, e); q.env.Tapped() {
+		q.tell(StageDelivered, &taken, nil, "")
+	}
 	q.handToClient(b, &taken, noAck)
 	if q.totals.Got++; noAck {
 		q.totals.GotNoAck++

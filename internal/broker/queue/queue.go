@@ -45,6 +45,10 @@ type Env struct {
 	Spill  *spill.Dir
 	Memory *Memory
 	Logger *slog.Logger
+
+	taps    atomic.Pointer[[]*func(Step)] // Nil if there is none. Replaced, never changed.
+	tapping sync.Mutex
+
 	// Complaints spaces out the log lines about a fault that lasts.
 	Complaints rate.Sometimes
 
@@ -66,7 +70,8 @@ const (
 
 // Config is a queue's behaviour. All but its Limits is fixed.
 type Config struct {
-	Name string // For the log.
+	Name  string // For the log.
+	Owner any    // For taps.
 	// FirstList is the first of the queue's Lists() lists in the store. It is
 	// zero if the queue is not durable.
 	FirstList   store.ListID
@@ -121,6 +126,7 @@ type Queue struct {
 
 	delivered, noAcks uint64 // To consumers, and by Get.
 	totals            Totals // But for those that follow from the two above.
+	originated        uint64
 	activitySeen      uint64
 	activityAt        int64
 

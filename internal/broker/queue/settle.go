@@ -27,6 +27,9 @@ const (
 func (q *Queue) Settle(c *Consumer, entries []Entry, outcome Outcome) {
 	q.mu.Lock()
 	defer q.unlock()
+	if q.env.Tapped() {
+		q.tellSettled(entries, outcome)
+	}
 	for i := range entries {
 		q.settle(&entries[i], outcome)
 	}
@@ -83,6 +86,9 @@ func (q *Queue) requeue(e *Entry) {
 // queue has no dead-letter exchange of its own.
 func (q *Queue) Condemn(c *Consumer, entries []Entry, why message.Reason, cause string) {
 	q.mu.Lock()
+	if q.env.Tapped() {
+		q.tellSettled(entries, Rejected)
+	}
 	for i := range entries {
 		if e := &entries[i]; q.closed || q.cfg.DeadLetter == nil {
 			q.settle(e, Acknowledged)
