@@ -22,6 +22,8 @@ type Entry struct {
 	FirstOfGroup bool
 	// Unseen makes Requeued mean Untouched for this entry.
 	Unseen bool
+	// Settled is set by a Sink that takes this entry as a NoAck consumer would.
+	Settled bool
 
 	pulled   bool // It came from another part, and leaves again only if it must.
 	roams    bool // It may be dealt to another broker; see balance.go.
