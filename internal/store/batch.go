@@ -39,7 +39,7 @@ type Chain struct {
 type Batch struct {
 	data    []byte
 	seqs    []uint64 // By slot, from 1. Filled in by the applier.
-	chain   *Chain
+	chains  [2]*Chain
 	err     error
 	hasBody bool
 
@@ -49,7 +49,7 @@ type Batch struct {
 	runEnd  int
 }
 
-// Reset empties the batch and takes it off its chain.
+// Reset empties the batch and takes it off its chains.
 func (b *Batch) Reset() {
 	if cap(b.data) > maxKeptBatchBytes {
 		*b = Batch{}
@@ -65,7 +65,29 @@ func (b *Batch) Empty() bool { return len(b.data) == 0 && b.err == nil }
 func (b *Batch) Size() int { return len(b.data) }
 
 // Follow puts the batch on a chain.
-func (b *Batch) Follow(c *Chain) { b.chain = c }
+func (b *Batch) Follow(c *Chain) { b.chains[0] = c }
+
+// AlsoFollow puts the batch on a second chain, for a layer beneath the one that may call Follow.
+func (b *Batch) AlsoFollow(c *Chain) { b.chains[1] = c }
+
+// chainErr returns why an earlier batch on one of its chains failed, if one has.
+func (b *Batch) chainErr() error {
+	for _, c := range b.chains {
+		if c != nil && c.err != nil {
+			return c.err
+		}
+	}
+	return nil
+}
+
+// breakChains does nothing if err is nil.
+func (b *Batch) breakChains(err error) {
+	for _, c := range b.chains {
+		if c != nil && c.err == nil {
+			c.err = err
+		}
+	}
+}
 
 // Put sets a key's value.
 func (b *Batch) Put(t Table, key, value []byte) {
@@ -118,6 +140,14 @@ func (b *Batch) Append(list ListID, tag uint64) Slot {
 	}
 	b.add(opAppend, uint64(list), tag)
 	return b.newSlot()
+}
+
+// Replace makes the latest Body, with its weight, that of an entry, if the entry exists.
+func (b *Batch) Replace(list ListID, seq uint64) {
+	if !b.hasBody {
+		b.fail("Replace before any Body")
+	}
+	b.add(opReplace, uint64(list), seq)
 }
 
 // Move takes an entry out of one list and appends it to another, or the same,

@@ -20,16 +20,14 @@ type request struct {
 // refuse sets the request's error, and breaks its chain, if it must not be stored.
 func (r *request) refuse(noBodies error) {
 	switch b := r.batch; {
-	case b.chain != nil && b.chain.err != nil:
-		r.err = b.chain.err
+	case b.chainErr() != nil:
+		r.err = b.chainErr()
 	case b.hasBody && noBodies != nil:
 		r.err = noBodies
 	default:
 		r.err = b.validate()
 	}
-	if c := r.batch.chain; c != nil && c.err == nil {
-		c.err = r.err
-	}
+	r.batch.breakChains(r.err)
 }
 
 // complete ends a request with its own error, or else with failure, which may be nil.

@@ -100,7 +100,7 @@ func (x *index) apply(batch []byte, in segmentID, offset uint32, seqs []uint64) 
 		counted bool // Whether the segment counts body as live yet.
 	)
 	for d := (decoder{data: batch}); d.more(); {
-		if !o.decode(&d) || o.kind == opAppend && !body.live() {
+		if !o.decode(&d) || (o.kind == opAppend || o.kind == opReplace) && !body.live() {
 			return fmt.Errorf("batch: %w", errMalformed)
 		}
 		var (
@@ -115,6 +115,12 @@ func (x *index) apply(batch []byte, in segmentID, offset uint32, seqs []uint64) 
 			if l := x.list(o.list); l != nil {
 				body.tag = o.tag
 				seq, err = x.push(l, body)
+				x.retain(&body, !counted)
+				counted = true
+			}
+		case opReplace:
+			var found bool
+			if found, err = x.replace(o.list, o.seq, body); found {
 				x.retain(&body, !counted)
 				counted = true
 			}

@@ -223,6 +223,20 @@ func (x *index) setTag(id ListID, seq, tag uint64) error {
 	return err
 }
 
+// replace gives an entry another body, which the caller retains.
+func (x *index) replace(id ListID, seq uint64, body entry) (found bool, err error) {
+	l := x.list(id)
+	p, e, err := x.findEntry(l, seq)
+	if e != nil {
+		x.release(e)
+		l.weight += int64(body.weight) - int64(e.weight)
+		body.tag = e.tag
+		*e = body
+		x.keep(l, p)
+	}
+	return e != nil, err
+}
+
 func (x *index) remove(id ListID, first, last uint64) error {
 	l := x.list(id)
 	if l == nil {

@@ -137,6 +137,13 @@ func (m *model) randomListOp(choose chooser, s scripted) {
 				s.want[slot] = m.push(other, moved, m.tags)
 			}
 		}
+	case kind < 26:
+		body := bodyFor(m.tags, choose(700))
+		s.Body(body, nil, uint32(len(body)))
+		s.Replace(id, seq)
+		if e := m.find(id, seq); e != nil {
+			e.Body, e.Weight = body, uint32(len(body))
+		}
 	case kind < 28:
 		s.SetTag(id, seq, math.MaxUint64-m.tags)
 		if e := m.find(id, seq); e != nil {

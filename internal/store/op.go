@@ -17,6 +17,7 @@ const (
 	opMove                           // list, seq, to, tag
 	opRemove                         // list, seq, last (8 bytes, so that a run can grow in place)
 	opSetTag                         // list, seq, tag
+	opReplace                        // list, seq
 )
 
 // op is a decoded operation. Only the fields of its kind are meaningful, and
@@ -52,6 +53,8 @@ func (o *op) decode(d *decoder) bool {
 		o.list, o.seq, o.last = ListID(d.uvarint()), d.uvarint(), d.uint64()
 	case opSetTag:
 		o.list, o.seq, o.tag = ListID(d.uvarint()), d.uvarint(), d.uvarint()
+	case opReplace:
+		o.list, o.seq = ListID(d.uvarint()), d.uvarint()
 	default:
 		return false
 	}

@@ -2,24 +2,9 @@ package store
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 	"math"
-	"sync"
-
-	"github.com/weftmq/weft/internal/store/vfs"
 )
-
-const (
-	// readRunBytes is the most that one read fetches for neighbouring bodies.
-	readRunBytes = 256 << 10
-	// readGapBytes between two bodies cost less to copy than a second call does.
-	readGapBytes = 4 << 10
-)
-
-var readBuffers = sync.Pool{New: func() any { return new([readRunBytes]byte) }}
 
 // Entry is an element of a list.
 type Entry struct {
@@ -64,54 +49,98 @@ func (s *Store) Index(list ListID, first uint64, maxCount int) (entries []Entry,
 // returns the error, which is a DamageError if the body is not what was written.
 // It never waits for a sync or a checkpoint.
 func (s *Store) Read(list ListID, first, last uint64, maxCount, maxBytes int) ([]Entry, error) {
-	var (
-		x       = s.index
-		entries []Entry
-		places  []place
-		pinned  []*segment
-	)
-	err := s.locked(func() error {
-		if l := x.list(list); l != nil && first <= last {
-			expected := min(uint64(l.count), uint64(max(maxCount, 1)), last-first, 1023) + 1
-			entries, places = make([]Entry, 0, expected), make([]place, 0, expected)
-		}
-		return x.eachEntry(list, first, last, func(seq uint64, e *entry) bool {
-			size := int(e.span - checksumBytes)
-			if size > maxBytes && len(entries) > 0 {
-				return false
-			}
-			maxBytes -= size
-			seg := x.segment(e.segment)
-			if len(pinned) == 0 || pinned[len(pinned)-1] != seg {
-				seg.readers++
-				pinned = append(pinned, seg)
-			}
-			entries = append(entries, Entry{Seq: seq, Tag: e.tag, Weight: e.weight})
-			places = append(places, place{segment: e.segment, isCopy: seg.isCopy, offset: e.offset, span: e.span})
-			return len(entries) < maxCount
-		})
+	r := reading{list: list}
+	err := s.choose(&r, first, last, min(max(maxCount, 1), 1024), func(_ Entry, size int) bool {
+		maxBytes -= size
+		return len(r.entries) == 0 || maxBytes >= 0 && len(r.entries) < maxCount
 	})
-	if len(pinned) == 0 {
+	if len(r.pinned) == 0 {
 		return nil, err
 	}
-	defer x.unpin(pinned)
-	read := 0
-	err = s.dir.readBodies(places, func(stored []byte, shared bool) error {
-		body := stored[checksumBytes:]
-		if le.Uint32(stored) != checksum(body) {
-			return s.dir.damageAt(places[read], errChecksum)
-		}
+	read, err := s.fetch(&r, nil, func(e *Entry, shared bool) error {
 		if shared {
-			body = bytes.Clone(body)
+			e.Body = bytes.Clone(e.Body)
 		}
-		entries[read].Body = body
+		return nil
+	})
+	if read == 0 {
+		return nil, err
+	}
+	return r.entries[:read], nil
+}
+
+// Visit is Read for a caller that keeps no body. It goes on from first for as long
+// as wants, which runs under a lock and sees no bodies, says so. It then calls f for
+// each of those entries, whose body is valid only during the call, until f fails.
+func (s *Store) Visit(list ListID, first uint64, wants func(Entry) bool, f func(Entry) error) error {
+	r := reading{list: list}
+	err := s.choose(&r, first, math.MaxUint64, 16, func(e Entry, _ int) bool { return wants(e) })
+	if len(r.pinned) == 0 {
+		return err
+	}
+	large := largeBuffers.Get().(*[]byte)
+	defer largeBuffers.Put(large)
+	var refusal error
+	read, err := s.fetch(&r, large, func(e *Entry, _ bool) error {
+		refusal = f(*e)
+		return refusal
+	})
+	if read == 0 && refusal == nil {
+		return err
+	}
+	return refusal
+}
+
+// reading is the entries of one read, and the segments that it keeps from being recycled.
+type reading struct {
+	list    ListID
+	entries []Entry
+	places  []place
+	pinned  []*segment
+}
+
+func (s *Store) choose(r *reading, first, last uint64, expected int, wants func(e Entry, size int) bool) error {
+	x := s.index
+	return s.locked(func() error {
+		if l := x.list(r.list); l != nil && first <= last {
+			room := min(uint64(l.count), uint64(expected), last-first) + 1
+			r.entries, r.places = make([]Entry, 0, room), make([]place, 0, room)
+		}
+		return x.eachEntry(r.list, first, last, func(seq uint64, e *entry) bool {
+			chosen := Entry{Seq: seq, Tag: e.tag, Weight: e.weight}
+			if !wants(chosen, int(e.span-checksumBytes)) {
+				return false
+			}
+			seg := x.segment(e.segment)
+			if len(r.pinned) == 0 || r.pinned[len(r.pinned)-1] != seg {
+				seg.readers++
+				r.pinned = append(r.pinned, seg)
+			}
+			r.entries = append(r.entries, chosen)
+			r.places = append(r.places, place{segment: e.segment, isCopy: seg.isCopy, offset: e.offset, span: e.span})
+			return true
+		})
+	})
+}
+
+// fetch gives f each entry with its checked body, and returns how many f took. If none, it says why.
+func (s *Store) fetch(r *reading, large *[]byte, f func(e *Entry, shared bool) error) (read int, err error) {
+	defer s.index.unpin(r.pinned)
+	err = s.dir.readBodiesInto(r.places, large, func(stored []byte, shared bool) error {
+		e := &r.entries[read]
+		if e.Body = stored[checksumBytes:]; le.Uint32(stored) != checksum(e.Body) {
+			return s.dir.damageAt(r.places[read], errChecksum)
+		}
+		if err := f(e, shared); err != nil {
+			return err
+		}
 		read++
 		return nil
 	})
 	if read == 0 {
-		return nil, s.reign.readFailed(fmt.Errorf("entry %d of list %d: %w", entries[0].Seq, list, err))
+		return 0, s.reign.readFailed(fmt.Errorf("entry %d of list %d: %w", r.entries[0].Seq, r.list, err))
 	}
-	return entries[:read], nil
+	return read, nil
 }
 
 func (x *index) unpin(segments []*segment) {
@@ -139,72 +168,3 @@ func (x *index) eachEntry(id ListID, first, last uint64, f func(seq uint64, e *e
 	})
 }
 
-// place is where a body lies, with its checksum.
-type place struct {
-	segment      segmentID
-	offset, span uint32
-	isCopy       bool
-}
-
-func (d directory) damageAt(p place, err error) error {
-	return &DamageError{File: d.segmentPath(p.segment, p.isCopy), Offset: int64(p.offset), Err: err}
-}
-
-// readBodies calls f with the bytes at each place, in order. If they are shared,
-// they are valid only during the call. Files are opened for the occasion, so
-// that a long backlog holds no descriptors.
-func (d directory) readBodies(places []place, f func(stored []byte, shared bool) error) error {
-	buffer := readBuffers.Get().(*[readRunBytes]byte)
-	defer readBuffers.Put(buffer)
-	for len(places) > 0 {
-		n := 1
-		for n < len(places) && places[n].segment == places[0].segment {
-			n++
-		}
-		file, err := d.fs.Open(d.segmentPath(places[0].segment, places[0].isCopy))
-		if errors.Is(err, fs.ErrNotExist) {
-			return d.damageAt(places[0], fs.ErrNotExist)
-		}
-		if err != nil {
-			return err
-		}
-		if err := errors.Join(d.readRuns(file, places[:n], buffer[:], f), file.Close()); err != nil {
-			return err
-		}
-		places = places[n:]
-	}
-	return nil
-}
-
-// readRuns reads places of one file, with one call for each run of neighbours.
-func (d directory) readRuns(file vfs.File, places []place, buffer []byte, f func([]byte, bool) error) error {
-	for len(places) > 0 {
-		start, end, n := places[0].offset, places[0].offset+places[0].span, 1
-		for ; n < len(places); n++ {
-			p := places[n]
-			if p.offset < start || p.offset > end+readGapBytes || max(end, p.offset+p.span)-start > readRunBytes {
-				break
-			}
-			end = max(end, p.offset+p.span)
-		}
-		run, shared := buffer, n > 1
-		if !shared {
-			run = make([]byte, end-start)
-		}
-		got, err := file.ReadAt(run[:end-start], int64(start))
-		for _, p := range places[:n] {
-			from, to := p.offset-start, p.offset-start+p.span
-			if int(to) > got {
-				if errors.Is(err, io.EOF) {
-					return d.damageAt(p, io.ErrUnexpectedEOF)
-				}
-				return err
-			}
-			if err := f(run[from:to], shared); err != nil {
-				return err
-			}
-		}
-		places = places[n:]
-	}
-	return nil
-}

@@ -115,9 +115,7 @@ func (w *writer) add(r request) {
 
 // settle queues a request, with its outcome so far, for the applier.
 func (w *writer) settle(r request) {
-	if c := r.batch.chain; r.err != nil && c != nil && c.err == nil {
-		c.err = r.err
-	}
+	r.batch.breakChains(r.err)
 	w.pending = append(w.pending, r)
 	w.awaited = w.awaited || !r.lazy
 }
