@@ -80,7 +80,7 @@ func (s *Scram) Verify(final []byte, remote net.Addr) (*User, []byte, error) {
 	fields, digest := strings.Split(signed, ","), scramDigests[s.mechanism]
 	switch {
 	case err != nil || s.nonce == "" || len(fields) < 2 || len(proof) != digest().Size(),
-		fields[0] != "c="+base64.StdEncoding.EncodeToString([]byte(s.header)),
+		fields[0] != binding(s.header) && fields[0] != binding("n"+s.header[1:]), // go-xmpp says y and then n.
 		!strings.HasPrefix(fields[1], "r=") || !strings.HasSuffix(fields[1], s.nonce):
 		return nil, nil, ErrScramSyntax
 	case s.user == nil || s.user.secret == nil:
@@ -98,3 +98,8 @@ func (s *Scram) Verify(final []byte, remote net.Addr) (*User, []byte, error) {
 	}
 	return s.user, []byte("v=" + base64.StdEncoding.EncodeToString(mac(digest, keys.server, transcript))), nil
 }
+
+func binding(header string) string { return "c=" + base64.StdEncoding.EncodeToString([]byte(header)) }
+
+// ServesScram reports whether the user can log in by SCRAM.
+func (u *User) ServesScram() bool { return u.scram != nil }
