@@ -1,12 +1,10 @@
 package amqp091
 
 import (
-	"cmp"
 	"encoding/binary"
 	"maps"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/weftmq/weft/internal/message"
 	"github.com/weftmq/weft/internal/protocol/amqp091/wire"
@@ -17,12 +15,6 @@ import (
 
 // longPrefix names the headers that carry properties too long for their fields.
 const longPrefix = "x-long-"
-
-// contentTypes is what each kind of body is called when its publisher gave no type.
-var contentTypes = map[message.BodyKind]string{
-	message.TextBody: "text/plain", message.MapBody: "application/json", message.ListBody: "application/json",
-	message.ObjectBody: "application/x-java-serialized-object",
-}
 
 func init() { message.Register(message.AMQP091, view{}) }
 
@@ -71,19 +63,8 @@ func (view) Standard(m *message.Message) (s message.Standard) {
 
 func (v view) Read(m *message.Message) (message.Neutral, error) {
 	n := message.Neutral{Standard: v.Standard(m), Headers: propertiesOf(m).Headers().Decode(), Body: m.Body()}
-	if n.ContentType == contentTypes[message.ObjectBody] {
-		n.Kind = message.ObjectBody
-	} else if isText(&n) {
-		n.Kind = message.TextBody
-	}
+	n.Kind = n.KindByType()
 	return n, nil
-}
-
-func isText(n *message.Neutral) bool {
-	kind, _, _ := strings.Cut(strings.ToLower(n.ContentType), ";")
-	textual := strings.HasPrefix(kind, "text/") || strings.HasSuffix(kind, "json") || strings.HasSuffix(kind, "xml")
-	plain := n.ContentEncoding == "" || strings.EqualFold(n.ContentEncoding, "utf-8") // Clients put a charset there.
-	return textual && plain && utf8.Valid(n.Body)
 }
 
 // native returns m as an AMQP 0-9-1 publisher would have sent it.
@@ -96,7 +77,7 @@ func native(m *message.Message) *message.Message {
 
 func translate(m *message.Message) *message.Message {
 	n, _ := m.Neutral() // What could be read is better than a stuck queue.
-	n.ContentType = cmp.Or(n.ContentType, contentTypes[n.Kind])
+	n.ContentType = n.StatedType()
 	edit := wire.Edit{Set: map[wire.Property][]byte{wire.DeliveryMode: {1}}, SetHeaders: message.Table{}}
 	maps.Copy(edit.SetHeaders, n.Headers)
 	for _, f := range textFields(&n.Standard) {

@@ -1,17 +1,10 @@
 package stomp
 
 import (
-	"cmp"
-	"encoding/base64"
-	"encoding/json"
-	"fmt"
 	"maps"
-	"math"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
-	"unicode/utf8"
 
 	"github.com/weftmq/weft/internal/binenc"
 	"github.com/weftmq/weft/internal/message"
@@ -19,12 +12,6 @@ import (
 
 // maxJMSIDBytes bounds another protocol's id that serves as a message-id.
 const maxJMSIDBytes = 256
-
-// contentTypes is what a body that is not plain text or bytes is called, if its publisher gave no type.
-var contentTypes = map[message.BodyKind]string{
-	message.MapBody: "application/json", message.ListBody: "application/json",
-	message.ObjectBody: "application/x-java-serialized-object",
-}
 
 // native returns m as a STOMP publisher would have sent it.
 func native(m *message.Message) (s stored, body []byte) {
@@ -51,7 +38,10 @@ func translate(m *message.Message) (s stored, body []byte) {
 	}
 	add(correlationIDHeader, n.CorrelationID)
 	add(typeHeader, n.Type)
-	add(contentTypeHeader, cmp.Or(n.ContentType, contentTypes[n.Kind]))
+	if n.Kind != message.TextBody { // Text is told by its lack of a length.
+		n.ContentType = n.StatedType()
+	}
+	add(contentTypeHeader, n.ContentType)
 	add(contentEncodingHeader, n.ContentEncoding)
 	add(appIDHeader, n.AppID)
 	add(groupHeader, m.Group())
@@ -72,30 +62,8 @@ func translate(m *message.Message) (s stored, body []byte) {
 	for _, name := range slices.Sorted(maps.Keys(n.Headers)) {
 		// Consumers trust user-id, which was checked where it is a property and not where it is a header.
 		if value := n.Headers[name]; value != nil && !slices.Contains(written, name) && strings.TrimSpace(name) != userIDHeader {
-			s.pairs = binenc.AppendString(binenc.AppendString(s.pairs, name), headerText(value))
+			s.pairs = binenc.AppendString(binenc.AppendString(s.pairs, name), message.HeaderText(value))
 		}
 	}
 	return s, n.Body
-}
-
-// headerText writes a message.Table value.
-func headerText(value any) string {
-	switch v := value.(type) {
-	case string:
-		return v
-	case []byte:
-		if utf8.Valid(v) {
-			return string(v)
-		}
-		return base64.StdEncoding.EncodeToString(v)
-	case time.Time:
-		return strconv.FormatInt(v.Unix(), 10)
-	case message.Decimal:
-		return strconv.FormatFloat(float64(v.Value)/math.Pow10(int(v.Scale)), 'f', int(v.Scale), 64)
-	case []any, message.Table:
-		if text, err := json.Marshal(v); err == nil {
-			return string(text)
-		}
-	}
-	return fmt.Sprint(value)
 }
