@@ -61,7 +61,9 @@ func (c *Client) add(t *Batch, queues []*Queue, m *message.Message, returnTo Han
 		c.countPublishes()
 		c.countedFor = c.router.source
 	}
-	c.published++
+	if c.published++; c.vhost.broker.Tapped() {
+		c.tellAccepted(m, queues)
+	}
 	if len(queues) == 0 {
 		if c.unroutable++; returnTo != nil {
 			c.uncounted.returned++

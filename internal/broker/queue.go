@@ -101,7 +101,7 @@ func (v *VHost) createQueue(ch *change, q *Queue, durable bool) {
 }
 
 func (v *VHost) installQueue(q *Queue) {
-	q.vhost, q.settings.Consumers = v, q.consumersChanged
+	q.vhost, q.settings.Owner, q.settings.Consumers = v, q, q.consumersChanged
 	q.settings.Groups = func(use GroupUse) { v.emit(Event{Kind: GroupsChanged, Queue: q, Groups: new(use)}) }
 	q.settings.DeadLetter = q.deadLetter
 	q.governed.Store(q.settings.under(q.match(v.policies)))

@@ -39,8 +39,10 @@ func (c *sink) Offer(e *queue.Entry) bool {
 	s := c.session
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if c.room() <= 0 {
+	if room := c.room(); room <= 0 {
 		return false
+	} else if room == 1 {
+		c.flow.filledAt = queue.Now()
 	}
 	c.flow.credit = max(0, c.flow.credit-1)
 	s.handler.Deliver((*Consumer)(c), s.record((*Consumer)(c), e))
