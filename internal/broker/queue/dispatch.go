@@ -98,7 +98,7 @@ func (q *Queue) handOut(r *round, b *band, e *Entry, c *Consumer) {
 	if q.env.Tapped() {
 		q.tell(StageDelivered, &taken, c.sink, "")
 	}
-	q.handToClient(b, &taken, c.opts.NoAck)
+	q.handToClient(b, &taken, c.opts.NoAck || taken.Settled)
 }
 
 // spoil ends the grace of entries that have had their offer, and has them expire.
