@@ -46,6 +46,7 @@ func (s *session) forward(now time.Time) {
 		s.inbox.unsentBytes.Add(-int64(d.Message.Size()))
 		if a, crosses := s.convert(&w, d); crosses {
 			s.unanswered[s.send(&w)] = forwarded{d.Tag, a}
+			s.messagesOut.Add(1)
 		} else {
 			s.settle(d.Tag)
 		}

@@ -48,6 +48,7 @@ func (s *session) receive(w *wire.Message) error {
 	switch err := s.publish(a, w); {
 	case err == nil:
 		s.published++
+		s.messagesIn.Add(1)
 		r := receipt{s.published, w.Header, s.conn.Client().TakeCrowding()}
 		if r.block == nil {
 			r.block = s.conn.Client().Blocked()

@@ -64,6 +64,8 @@ type session struct {
 
 	sends, receives bool // Messages to the peer, and from it.
 
+	messagesOut, messagesIn atomic.Uint64
+
 	mu          sync.Mutex
 	conn        *destination.Conn // Nil unless it is running.
 	broker      *broker.Session
@@ -111,6 +113,7 @@ func (b *Bridge) newSession(conn *openwire.Conn, peer *wire.BrokerInfo) *session
 
 func (s *session) status(ended error) network.LinkStatus {
 	l := network.LinkStatus{From: s.peerName, To: s.bridge.opts.BrokerName, Address: s.wire.RemoteAddr().String(), Up: true, Since: s.began, Bridge: true}
+	l.Sent, l.Received = s.messagesOut.Load(), s.messagesIn.Load()
 	if s.link != nil {
 		l.From, l.To, l.Address = l.To, l.From, s.link.Address
 	}

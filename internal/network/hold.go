@@ -2,6 +2,7 @@ package network
 
 import (
 	"github.com/weftmq/weft/internal/broker"
+	"github.com/weftmq/weft/internal/broker/queue"
 	"github.com/weftmq/weft/internal/message"
 	"github.com/weftmq/weft/internal/network/transfer"
 	"github.com/weftmq/weft/internal/store"
@@ -92,6 +93,11 @@ func (l *hold) HandOver(entries []transfer.Entry, durable bool, done func(error)
 	for i := range entries {
 		// Place holds the slot until the commit has given it a position.
 		entries[i].Place = uint64(batch.HandOver(h.taken[i], l.list, tagOf(&entries[i])))
+	}
+	if q, ok := h.queues[l.lane.Source]; ok && h.broker.Tapped() && l.lane.Target != h.self {
+		for i := range h.taken {
+			q.vhost.Tell(queue.StageHandedOver, q.Queue, h.taken[i].Message, h.nameOf(l.lane.Target))
+		}
 	}
 	clear(h.taken)
 	batch.Commit(&l.order, func(err error) {

@@ -6,6 +6,7 @@ import (
 	"math"
 
 	"github.com/weftmq/weft/internal/broker"
+	"github.com/weftmq/weft/internal/broker/queue"
 	"github.com/weftmq/weft/internal/message"
 	"github.com/weftmq/weft/internal/network/transfer"
 	"github.com/weftmq/weft/internal/store"
@@ -96,6 +97,9 @@ func (in *inlet) stage(batch *broker.Batch, d transfer.Destination, parcels []tr
 		// A copy each, or one message that stays would pin its whole frame.
 		m, err := message.Decode(bytes.Clone(p.Encoded))
 		a := broker.Arrival{Message: m, Deliveries: p.Deliveries, Redelivered: p.Redelivered, Way: way}
+		if err == nil && in.host.broker.Tapped() {
+			in.tellReceived(v, d, m)
+		}
 		switch {
 		case err != nil:
 			in.setAside(batch, v, d, p, err)
@@ -110,6 +114,14 @@ func (in *inlet) stage(batch *broker.Batch, d transfer.Destination, parcels []tr
 		}
 	}
 	return nil
+}
+
+func (in *inlet) tellReceived(v *broker.VHost, d transfer.Destination, m *message.Message) {
+	q := in.queue
+	if d.Way == transfer.Home {
+		q = nil
+	}
+	v.Tell(queue.StageReceived, q, m, in.host.nameOf(in.origin.Peer))
 }
 
 func (in *inlet) Forget() {

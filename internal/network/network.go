@@ -113,6 +113,10 @@ type host struct {
 	relayed atomic.Uint64
 	classes routing.TopicClasses
 
+	inquiries  inquiries // Any goroutine may use it.
+	graph      *Graph    // Nil when out of date.
+	neighbours map[routing.BrokerID]*neighbour
+
 	member    *member.Member
 	maxBody   int
 	burials   rate.Sometimes
@@ -135,7 +139,7 @@ func Start(opts Options) (*Network, error) {
 		broker: opts.Broker, store: opts.Store, logger: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)),
 		loop: newLoop(), vhosts: map[string]*broker.VHost{}, queues: map[transfer.SourceID]localQueue{},
 		groups: map[demand.Name]installedGroups{}, inherited: opts.Inherited, maxBody: opts.MaxMessageBytes,
-		burials: rate.Sometimes{First: 10, Interval: time.Minute},
+		burials: rate.Sometimes{First: 10, Interval: time.Minute}, neighbours: map[routing.BrokerID]*neighbour{},
 	}
 	h.ports.Store(&map[routing.LinkID]*port{})
 	var err error
@@ -152,10 +156,16 @@ func Start(opts Options) (*Network, error) {
 	if err == nil {
 		err = h.restore()
 	}
+	if err == nil && opts.Term != 0 {
+		err = h.member.Declare(member.TakesInquiries | member.IsCell)
+	} else if err == nil {
+		err = h.member.Declare(member.TakesInquiries)
+	}
 	if err != nil {
 		h.loop.refuse()
 		return nil, fmt.Errorf("restore the network's state: %w", err)
 	}
+	h.inquiries.start()
 	h.flush()
 	go h.loop.run(transfer.TickInterval, h.member.Tick, h.flush)
 
@@ -216,5 +226,6 @@ func (n *Network) SetLinks(links []Link) {
 // Close ends every link. Messages on their way stay on disk for the next start.
 func (n *Network) Close() {
 	n.endpoint.Close()
+	n.host.inquiries.close()
 	n.host.loop.stop()
 }

@@ -36,6 +36,8 @@ type port struct {
 	conn       *link.Conn
 	gate       atomic.Pointer[routing.Gate]
 	complaints rate.Sometimes
+	neighbour  *neighbour
+	received   atomic.Uint64 // Messages, also those that pass through.
 }
 
 func (h *host) openPort(c *link.Conn) (link.Handler, error) {
@@ -45,6 +47,8 @@ func (h *host) openPort(c *link.Conn) (link.Handler, error) {
 		defer done()
 		if err = h.member.Routing.LinkUp(routing.Connection{ID: c.ID, Peer: c.Peer, Key: c.Key}, time.Now()); err == nil {
 			p.readGate()
+			p.neighbour = h.neighbour(c.Peer)
+			p.neighbour.lostAt, p.neighbour.lostWhy = time.Time{}, ""
 			h.changePorts(func(ports map[routing.LinkID]*port) { ports[c.ID] = p })
 		}
 	})
@@ -83,6 +87,7 @@ func (h *host) SendRouting(id routing.LinkID, message []byte) {
 }
 
 func (h *host) TopologyChanged(filtered bool) {
+	h.graph = nil
 	for _, p := range *h.ports.Load() {
 		p.readGate()
 	}
@@ -172,9 +177,15 @@ func (p *port) Frame(payload []byte) error {
 	if err != nil {
 		return err
 	}
-	if arrived {
+	if f.Kind == relay.Lane {
+		carried := transfer.Carried(f.Payload)
+		p.received.Add(carried)
+		p.neighbour.received.Add(carried)
+	}
+	switch _, _, inquires := decodeInquiry(f.Payload); {
+	case arrived && !h.takeInquiry(f):
 		p.deliver(f)
-	} else {
+	case !arrived && !inquires: // Watching a network must not make it look busy.
 		h.relayed.Add(1)
 	}
 	return nil
@@ -213,5 +224,6 @@ func (p *port) Closed(reason error) {
 	h.loop.post(func() {
 		h.changePorts(func(ports map[routing.LinkID]*port) { delete(ports, id) })
 		h.member.Routing.LinkDown(id, reason.Error(), time.Now())
+		p.neighbour.lostAt, p.neighbour.lostWhy = time.Now(), link.Reason(reason)
 	})
 }

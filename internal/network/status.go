@@ -32,6 +32,8 @@ type LinkStatus struct {
 	Since   time.Time `json:"since,omitzero"`
 	Reason  string    `json:"reason,omitempty"` // Why it is not Up.
 	Bridge  bool      `json:"bridge,omitempty"` // One end is another vendor's broker.
+	// Sent and Received count the messages of a bridge, as its Weft end sees them.
+	Sent, Received uint64 `json:"-"`
 }
 
 // Stats counts this broker's own share of the network's work.
@@ -54,7 +56,7 @@ func (n *Network) Status() Status {
 			s.Brokers = append(s.Brokers, BrokerStatus{b.Name, formatID(b.ID), b.Reachable, b.Hops})
 		}
 		for _, l := range h.member.Routing.Links() {
-			s.Links = append(s.Links, LinkStatus{h.nameOf(l.From), h.nameOf(l.To), l.Address, l.Up, l.Since, l.Reason, false})
+			s.Links = append(s.Links, LinkStatus{From: h.nameOf(l.From), To: h.nameOf(l.To), Address: l.Address, Up: l.Up, Since: l.Since, Reason: l.Reason})
 		}
 	})
 	s.addBridges(n.bridgeStatus())

@@ -185,7 +185,7 @@ func (m *Member) apply(out routing.Output) bool {
 		m.host.Withdraw(out.Withdrawn)
 	}
 	for _, c := range out.Changes {
-		if c.Forgotten {
+		if c.Forgotten || c.Key == traitsKey {
 			continue
 		}
 		if err := m.Demand.Apply(c); err != nil {
