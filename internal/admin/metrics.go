@@ -68,6 +68,22 @@ func samples(s Stats) []sample {
 	}
 }
 
+// ResourceCollector reports the limits that raise alarms, from figures by RabbitMQ's names.
+func ResourceCollector(resources func() map[string]int64) Collector {
+	return func(out chan<- prometheus.Metric) {
+		now := resources()
+		for _, r := range [...]struct{ key, name, help string }{
+			{"mem_limit", "weft_memory_limit_bytes", "The bytes of messages in memory at which producers wait."},
+			{"disk_free", "weft_disk_free_bytes", "Free space on the data directory's disk."},
+			{"disk_free_limit", "weft_disk_free_limit_bytes", "The free space at which producers wait."},
+		} {
+			if value, known := now[r.key]; known {
+				out <- prometheus.MustNewConstMetric(prometheus.NewDesc(r.name, r.help, nil, nil), prometheus.GaugeValue, float64(value))
+			}
+		}
+	}
+}
+
 // Collector returns all the metrics of the broker.
 func (o Options) Collector() Collector {
 	return func(out chan<- prometheus.Metric) {

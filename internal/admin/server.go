@@ -20,6 +20,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/weftmq/weft/internal/admin/gate"
+	"github.com/weftmq/weft/internal/admin/ui"
 	"github.com/weftmq/weft/internal/auth"
 	"github.com/weftmq/weft/internal/broker"
 	"github.com/weftmq/weft/internal/network"
@@ -147,6 +148,7 @@ func Routes(opts Options) http.Handler {
 	}
 	routeCell(mux, opts)
 	routeBackup(mux, opts)
+	ui.Mount(mux, opts.Gate)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		// Not through the mux, which cleans paths and takes the virtual host "%2F" for a separator.
 		section, _, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/api/"), "/")

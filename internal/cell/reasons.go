@@ -15,6 +15,9 @@ import (
 
 const silent = "does not answer"
 
+// NoMajority is in the reason that clients and links are given when too few nodes can vote.
+const NoMajority = "the cell has no majority"
+
 // whyMissed puts a failure to reach a node in words that follow its name. Clients that
 // have not logged in are told these, so they hold no address.
 func whyMissed(err error) string {
@@ -71,7 +74,7 @@ func (v view) whyNoLeader() error {
 		if voters-lost < majority(voters) {
 			advice = "; it cannot mend itself, but weft backup --data and weft restore make a new cell from this node's data"
 		}
-		return fmt.Errorf("the cell has no majority: node %s reaches %d of %d voters, and %d are needed (%s)%s",
+		return fmt.Errorf(NoMajority+": node %s reaches %d of %d voters, and %d are needed (%s)%s",
 			v.node, present, voters, majority(voters), strings.Join(missing, "; "), advice)
 	}
 	for _, s := range v.roster.voters() {

@@ -30,7 +30,7 @@ func (p *parts) adminOptions() admin.Options {
 	if started := p.node.started; p.api == nil {
 		p.api = api.New(api.Options{
 			Gate: gate.New(p.users, p.logger), Broker: p.broker, Catalog: p.catalog, Federation: p.federation, Node: p, Cell: cell, Logger: p.logger,
-			Name: p.name, Version: Version(), DefaultQueueType: started.Catalog.DefaultQueueType,
+			Insight: p.insight, Name: p.name, Version: Version(), DefaultQueueType: started.Catalog.DefaultQueueType,
 			MaxMessageBytes: cmp.Or(started.Limits.MessageBytes, amqp091.DefaultMaxMessageBytes),
 			Compose:         amqp091.Compose, Decompose: amqp091.Decompose,
 		})
@@ -38,7 +38,7 @@ func (p *parts) adminOptions() admin.Options {
 	}
 	return admin.Options{
 		Source: p, Leaver: p, Cell: cell, Backup: p.store.TakeCopy, Gate: p.api.Gate, API: p.api, Version: Version(), Logger: p.logger,
-		Collectors: []prometheus.Collector{p.federation.Collector()},
+		Collectors: []prometheus.Collector{p.federation.Collector(), p.insight, admin.ResourceCollector(func() map[string]int64 { return p.Resources() })},
 	}
 }
 

@@ -19,6 +19,7 @@ import (
 	"github.com/weftmq/weft/internal/definitions"
 	"github.com/weftmq/weft/internal/destination"
 	"github.com/weftmq/weft/internal/federation"
+	"github.com/weftmq/weft/internal/insight"
 	"github.com/weftmq/weft/internal/network"
 	"github.com/weftmq/weft/internal/network/discovery"
 	"github.com/weftmq/weft/internal/store"
@@ -43,6 +44,7 @@ type parts struct {
 	finder       *discovery.Finder
 	bridge       *bridge.Bridge
 	federation   *federation.Federation
+	insight      *insight.Service
 	destinations *destination.Host
 	servers      servers
 	api          *api.API
@@ -116,6 +118,7 @@ func (p *parts) open(cfg config.Config, files []*definitions.File) (err error) {
 		return err
 	}
 	p.startFederation(cfg)
+	p.startInsight()
 	return nil
 }
 

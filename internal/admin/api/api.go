@@ -19,6 +19,7 @@ import (
 	"github.com/weftmq/weft/internal/broker"
 	"github.com/weftmq/weft/internal/catalog"
 	"github.com/weftmq/weft/internal/federation"
+	"github.com/weftmq/weft/internal/insight"
 	"github.com/weftmq/weft/internal/message"
 )
 
@@ -28,6 +29,7 @@ type Options struct {
 	Broker     *broker.Broker
 	Catalog    *catalog.Catalog
 	Federation Federation
+	Insight    *insight.Service
 	Node       Node
 	Cell       Cell // Nil on a single broker.
 	Logger     *slog.Logger

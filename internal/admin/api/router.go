@@ -16,7 +16,7 @@ type route struct {
 	handle  func(*API, *request) error
 }
 
-// Patterns returns every route's method and path, such as "GET queues/{vhost}".
+// Patterns returns every RabbitMQ route's method and path, such as "GET queues/{vhost}".
 func Patterns() (patterns []string) {
 	for _, route := range routes {
 		patterns = append(patterns, route.pattern)
@@ -60,7 +60,10 @@ func fits(path string, segments []string, r *http.Request) bool {
 
 // find returns the first route that fits r, or else the methods that its path has.
 func find(r *http.Request) (found *route, methods []string) {
-	segments, wanted := splitPath(r.URL), r.Method
+	segments, wanted, routes := splitPath(r.URL), r.Method, routes
+	if strings.HasPrefix(r.URL.Path, insightPrefix) {
+		routes = insightRoutes
+	}
 	if wanted == http.MethodHead {
 		wanted = http.MethodGet
 	}
