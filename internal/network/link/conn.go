@@ -58,6 +58,8 @@ type Conn struct {
 	awaited    sync.Map       // Of echoes: a channel for each word.
 	introduced []Introduction // Guarded by the endpoint's lock.
 	ended      chan struct{}
+	side       Side   // May be nil.
+	aside      []byte // The part of its next message that has come.
 
 	socket      net.Conn
 	out         *transport.Outbound
@@ -162,13 +164,18 @@ func (c *Conn) run(ctx context.Context, handler Handler) error {
 	defer context.AfterFunc(ctx, func() { c.Close(context.Cause(ctx)) })()
 	var beating sync.WaitGroup
 	beating.Go(c.beat)
+	if open := c.endpoint.side.Load(); open != nil {
+		c.side = (*open)(c)
+	}
 
 	peerGone := func() bool {
 		// Deferred, so that the owner hears of the end even if its handler panics.
 		defer func() {
 			c.Close(errors.New("the link's handler failed"))
 			close(c.ended)
-			beating.Wait()
+			if beating.Wait(); c.side != nil {
+				c.side.Closed()
+			}
 			handler.Closed(c.Err())
 		}()
 		return c.read(handler)

@@ -9,6 +9,8 @@ const (
 	controlEchoReply
 	controlTestimony
 	controlIntroduction
+	controlSide
+	controlSideEnd
 )
 
 func (c *Conn) sendControl(kind byte, body string) {
@@ -26,6 +28,8 @@ func (c *Conn) control(payload string) (goodbye bool, err error) {
 		err = c.hearTestimony(body)
 	case kind == controlIntroduction:
 		c.hearIntroduction(body)
+	case kind == controlSide, kind == controlSideEnd:
+		err = c.hearSide(body, kind == controlSideEnd)
 	case kind >= ' ':
 		return true, fmt.Errorf("closed by the peer: %s", printable(payload))
 	}

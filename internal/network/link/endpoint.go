@@ -96,6 +96,7 @@ type Endpoint struct {
 	mistakes   rate.Sometimes // Nor hide the warnings about a login or a copy behind others.
 	secrets    atomic.Pointer[Secrets]
 	advertised atomic.Pointer[string]
+	side       atomic.Pointer[func(*Conn) Side]
 	withdrawn  atomic.Bool
 	changed    chan struct{}
 
