@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -31,6 +32,8 @@ type WebSocketOptions struct {
 	// whole frames. Each goes in a message of its own: text if it is UTF-8, else binary.
 	Cut    func([]byte) int
 	Binary bool // No message is text. Cut may then cut anywhere.
+	// RefusesText makes a client's text message an error of Read.
+	RefusesText bool
 	// Serve is as in Protocol. It reads all messages, text or binary, as one stream.
 	// If a web page of another origin opened the connection, its RemoteAddr is not
 	// an IP address, so that the page does not pass for a client on this machine.
@@ -131,13 +134,30 @@ type webConn struct {
 	message io.Reader // The one being read.
 }
 
+var errText = errors.New("a WebSocket message of text, in a binary protocol")
+
 func (c *webConn) RemoteAddr() net.Addr { return c.remote }
+
+// ConnectionState is zero if the socket is plain. A browser shows its certificate to
+// the broker for any page, so a connection from another origin's has none.
+func (c *webConn) ConnectionState() (state tls.ConnectionState) {
+	if secure, ok := c.Conn.(interface{ ConnectionState() tls.ConnectionState }); ok {
+		state = secure.ConnectionState()
+	}
+	if _, page := c.remote.(pageAddr); page {
+		state.PeerCertificates, state.VerifiedChains = nil, nil
+	}
+	return state
+}
 
 func (c *webConn) Read(b []byte) (n int, err error) {
 	for n == 0 && err == nil {
 		if c.message == nil {
-			if _, c.message, err = c.ws.Reader(context.Background()); err != nil {
+			var kind websocket.MessageType
+			if kind, c.message, err = c.ws.Reader(context.Background()); err != nil {
 				break
+			} else if kind == websocket.MessageText && c.opts.RefusesText {
+				return 0, errText
 			}
 		}
 		if n, err = c.message.Read(b); err == io.EOF { //nolint:errorlint // A wrapped one is the socket's end, not the message's.

@@ -1,0 +1,63 @@
+package broker
+
+import "github.com/weftmq/weft/internal/message"
+
+// Rebind removes and adds bindings of a queue that has a part here, in one commit.
+// Their Targets are ignored. Those that go, go from other brokers too. The adapter
+// has asked May itself.
+func (c *Client) Rebind(name string, remove, add []Binding) error {
+	v, target := c.vhost, Target{Kind: ToQueue, Name: name}
+	var elsewhere []Binding
+	err := v.editAndWait(func(ch *change) error {
+		if v.queues[name] == nil {
+			return v.queueNamed(name).notFound()
+		}
+		if more := len(add) - len(remove); more > 0 {
+			if err := v.roomForBinding(len(v.bindings) + more - 1); err != nil {
+				return err
+			}
+		}
+		for _, b := range remove {
+			b.Target = target
+			id := b.ID()
+			if found := v.bindings[id]; found != nil {
+				v.removeBinding(ch, found)
+			}
+			if _, known := v.remoteBindings[id]; known {
+				elsewhere = append(elsewhere, b)
+			}
+		}
+		for _, b := range add { // With no undo: after a failure the store goes on trying.
+			if b.Target = target; v.bindings[b.ID()] != nil {
+				continue
+			}
+			if added, err := v.installBinding(b, newBorn()); err == nil && added.durable {
+				v.saveBinding(&ch.ops, added)
+			}
+		}
+		return nil
+	})
+	for i := 0; i < len(elsewhere) && err == nil; i++ {
+		v.beyond().Unbind(v.name, elsewhere[i])
+	}
+	return err
+}
+
+// Parts returns a queue's local part, and what is known of the others. Either may be nil.
+func (v *VHost) Parts(name string) (*Queue, *RemoteQueue) {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	return v.queues[name], v.remoteQueues[name]
+}
+
+// LocalQueues returns the parts on this broker that m would be routed to.
+func (v *VHost) LocalQueues(m *message.Message) (queues []*Queue) {
+	var r router
+	r.resolve(v, m)
+	for _, q := range r.queues {
+		if q.outbox == nil {
+			queues = append(queues, q)
+		}
+	}
+	return queues
+}
