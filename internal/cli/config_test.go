@@ -44,7 +44,7 @@ func TestCheckSaysWhatWouldRun(t *testing.T) {
 		File: "activemq.xml", Variables: map[string]string{"site": "north"}, Broker: "north", Listeners: []string{"openwire:0", "ws:0", "amqp:0"},
 		Peers: []string{}, Discovery: new("multicast://default"), Users: 1, Queues: 1, Findings: got.Findings, Refuse: []string{},
 	}
-	if err != nil || !reflect.DeepEqual(got, want) || len(got.Findings) != 3 {
+	if err != nil || !reflect.DeepEqual(got, want) || len(got.Findings) != 2 {
 		t.Errorf("got %+v, %v", got, err)
 	}
 	text, err := executeRoot(t.Context(), "config", "check", "activemq.xml", "-D", "site=north")

@@ -139,7 +139,7 @@ func describeBroker(out *strings.Builder, c config.Config, s summary, moreRows .
 	}
 	for _, l := range c.AllListeners() {
 		row("listener", fmt.Sprintf("%s on %s", l.Protocol, l.Address), when(l.Only != "", "only "+strings.ReplaceAll(l.Only, ",", " ")), when(l.TLS != nil, "TLS"),
-			when(l.TLS != nil && l.TLS.CAPEM != "", "client certificates"), when(l.Announce != "", "announced on "+l.Announce), when(l.Optional, "if the port is free"), when(!l.Protocol.Served(), "not opened"))
+			when(l.TLS != nil && l.TLS.CAPEM != "", "client certificates"), when(l.Announce != "", "announced on "+l.Announce), when(l.Optional, "if the port is free"))
 	}
 	row("http", cmp.Or(c.Listen.HTTP, "off"), when(c.Listen.OptionalHTTP, "if the port is free"))
 	for _, link := range c.Links {

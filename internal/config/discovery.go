@@ -126,7 +126,7 @@ func (b Broadcast) CheckAnnounced() error {
 // password. The broker must not start then.
 func (c Config) CheckClusterLogin() error {
 	for _, l := range c.AllListeners() {
-		if c.ClusterLogin.Public() && l.Protocol.Served() && Exposed(l.Address) {
+		if c.ClusterLogin.Public() && Exposed(l.Address) {
 			return fmt.Errorf("the cluster password is Artemis's default, which everybody knows, and %q at %s is open beyond loopback; "+
 				"give every broker the same password of your own, in the file or in the environment variable %s", l.Name, l.Address, ClusterPasswordVariable)
 		}

@@ -16,7 +16,7 @@ import (
 const MaxAddressRules = 1024
 
 // Detectable lists Artemis's names for what an Auto listener may be limited to.
-// Weft serves amqp, openwire and stomp, and takes links whatever is listed.
+// Weft serves amqp, mqtt, openwire and stomp, and takes links whatever is listed.
 var Detectable = []string{"amqp", "core", "hornetq", "mqtt", "openwire", "stomp"}
 
 // ArtemisFacts is what a broker.xml says in terms that a Config does not keep.

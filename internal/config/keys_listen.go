@@ -63,9 +63,6 @@ func readListener(t *table) Listener {
 	if l.Name == "" {
 		l.Name = string(l.Protocol)
 	}
-	if !l.Protocol.Served() {
-		t.note("protocol", Inactive, "Weft does not speak "+string(l.Protocol)+" yet, so this listener is not opened")
-	}
 	if l.Announce != "" {
 		t.remark("announce", l.AnnounceRemarks())
 	}

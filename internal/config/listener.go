@@ -19,8 +19,8 @@ const (
 	AMQP      Protocol = "amqp" // 0-9-1 and 1.0.
 	OpenWire  Protocol = "openwire"
 	STOMP     Protocol = "stomp"
-	WebSocket Protocol = "websocket" // STOMP or AMQP 1.0 inside WebSocket.
-	Auto      Protocol = "auto"      // AMQP, OpenWire or STOMP, told by a connection's first bytes.
+	WebSocket Protocol = "websocket" // STOMP, AMQP 1.0 or MQTT inside WebSocket.
+	Auto      Protocol = "auto"      // AMQP, OpenWire, STOMP or MQTT, told by a connection's first bytes.
 	AMQP10    Protocol = "amqp10"    // The same as AMQP, for a listener that was meant for 1.0.
 	HTTP      Protocol = "http"      // The management API, beside or in place of Listen.HTTP.
 	MQTT      Protocol = "mqtt"
@@ -33,9 +33,6 @@ var protocolNames = []string{
 	string(AMQP), string(OpenWire), string(STOMP), string(WebSocket), string(Auto), string(AMQP10),
 	string(MQTT), string(XMPP), string(Kafka), string(RocketMQ), string(HTTP),
 }
-
-// Served reports whether Weft speaks the protocol. A listener for any other is not opened.
-func (p Protocol) Served() bool { return p != MQTT }
 
 // SpeaksOpenWire reports whether a listener for the protocol serves OpenWire clients.
 func (p Protocol) SpeaksOpenWire() bool { return p == OpenWire || p == Auto }

@@ -36,9 +36,7 @@ func (r *reign) openEntrances(cfg config.Config) {
 		r.entrances[entranceKey{httpName, true}] = new(entrance)
 	}
 	for _, l := range cfg.AllListeners() {
-		if l.Protocol.Served() {
-			r.entrances[entranceKey{l.Name, l.Protocol == config.HTTP}] = &entrance{secure: l.TLS != nil, protocols: p.protocols(l), limit: int64(n.maxConnections(l))}
-		}
+		r.entrances[entranceKey{l.Name, l.Protocol == config.HTTP}] = &entrance{secure: l.TLS != nil, protocols: p.protocols(l), limit: int64(n.maxConnections(l))}
 	}
 	options := p.adminOptions()
 	r.metrics = options.Collector()

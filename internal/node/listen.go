@@ -31,9 +31,6 @@ func (n *Node) listen(cfg config.Config, b backend) error {
 		return listenError(httpName, "--http, listen.http", taken)
 	}
 	for _, l := range all {
-		if !l.Protocol.Served() {
-			continue
-		}
 		if err := n.listenFor(l, b); err != nil {
 			if slices.Contains(cfg.Listeners, l) {
 				return listenError(l.Name, "the configuration file", err)

@@ -9,6 +9,7 @@ import (
 	"github.com/weftmq/weft/internal/network/link"
 	"github.com/weftmq/weft/internal/protocol/amqp091"
 	"github.com/weftmq/weft/internal/protocol/amqp10"
+	"github.com/weftmq/weft/internal/protocol/mqtt"
 	"github.com/weftmq/weft/internal/protocol/openwire"
 	"github.com/weftmq/weft/internal/protocol/stomp"
 	"github.com/weftmq/weft/internal/transport"
@@ -20,6 +21,7 @@ type servers struct {
 	amqp10   *amqp10.Server
 	openWire *openwire.Server
 	stomp    *stomp.Server
+	mqtt     *mqtt.Server
 	own      map[config.Protocol]server // Of ownPorts.
 }
 
@@ -67,6 +69,9 @@ func (p *parts) openProtocols(cfg config.Config) error {
 		Broker: p.broker, Destinations: destinations, Users: p.users, Logger: p.logger, BrokerName: p.name, Version: Version(),
 		MaxMessageBytes: cfg.Limits.MessageBytes,
 	})
+	if err := p.openMQTT(cfg); err != nil {
+		return err
+	}
 	p.servers.own = map[config.Protocol]server{}
 	for protocol, w := range ownPorts {
 		if p.servers.own[protocol], err = w.open(p, cfg); err != nil {
@@ -86,7 +91,10 @@ func (p *parts) protocols(l config.Listener) []transport.Protocol {
 // refusals returns the same protocols, which do nothing but tell a client the reason.
 func (n *Node) refusals(l config.Listener, reason string) []transport.Protocol {
 	version := Version()
-	s := servers{amqp091.Refusing(reason, version), amqp10.Refusing(reason, version), openwire.Refusing(reason, version), stomp.Refusing(reason), map[config.Protocol]server{}}
+	s := servers{
+		amqp091.Refusing(reason, version), amqp10.Refusing(reason, version), openwire.Refusing(reason, version), stomp.Refusing(reason),
+		mqtt.Refusing(reason), map[config.Protocol]server{},
+	}
 	if w, ok := ownPorts[l.Protocol]; ok {
 		s.own[l.Protocol] = w.refusing(n, reason)
 	}
@@ -112,8 +120,13 @@ func (s servers) on(l config.Listener, artemis bool) (protocols []transport.Prot
 		protocols = append(append(protocols, s.amqp.Protocol()), s.amqp10.Protocols(l.Prefixes)...)
 	case config.STOMP:
 		protocols = append(protocols, stomp.Protocol())
+	case config.MQTT:
+		protocols = append(protocols, s.mqtt.Protocol(mqttListener(l)))
+		if artemis {
+			protocols = append(protocols, transport.WebSocket(s.mqtt.WebSocket(mqttListener(l))))
+		}
 	case config.WebSocket:
-		protocols = append(protocols, transport.WebSocket(stomp.WebSocket(), s.amqp10.WebSocket(l.Prefixes)))
+		protocols = append(protocols, transport.WebSocket(stomp.WebSocket(), s.amqp10.WebSocket(l.Prefixes), s.mqtt.WebSocket(mqttListener(l))))
 	case config.Auto:
 		var web []transport.WebSocketOptions
 		if l.Allows("stomp") {
@@ -123,6 +136,9 @@ func (s servers) on(l config.Listener, artemis bool) (protocols []transport.Prot
 			protocols = append(append(protocols, s.amqp.Protocol()), s.amqp10.Protocols(l.Prefixes)...)
 			web = append(web, s.amqp10.WebSocket(l.Prefixes))
 		}
+		if l.Allows("mqtt") {
+			protocols, web = append(protocols, s.mqtt.Protocol(mqttListener(l))), append(web, s.mqtt.WebSocket(mqttListener(l)))
+		}
 		if web != nil && artemis { // As on Artemis's acceptors.
 			protocols = append(protocols, transport.WebSocket(web...))
 		}
@@ -131,7 +147,7 @@ func (s servers) on(l config.Listener, artemis bool) (protocols []transport.Prot
 }
 
 func (s servers) connections() int {
-	n := s.amqp.Connections() + s.amqp10.Connections() + s.openWire.Connections() + s.stomp.Connections()
+	n := s.amqp.Connections() + s.amqp10.Connections() + s.openWire.Connections() + s.stomp.Connections() + s.mqtt.Connections()
 	for _, own := range s.own {
 		n += own.Connections()
 	}

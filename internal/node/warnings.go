@@ -25,7 +25,7 @@ func (n *Node) warn(cfg config.Config) {
 func portWarnings(cfg config.Config) (texts []string) {
 	stranger := slices.IndexFunc(cfg.Users, func(u auth.UserSpec) bool { return u.Login != auth.WithPassword && !u.LoopbackOnly })
 	for _, l := range cfg.AllListeners() {
-		if !l.Protocol.Served() || !config.Exposed(l.Address) {
+		if !config.Exposed(l.Address) {
 			continue
 		}
 		if stranger >= 0 && l.Protocol != config.HTTP && (l.TLS == nil || l.TLS.CAPEM == "" || l.TLS.OptionalClientCert) {
@@ -45,7 +45,7 @@ func portWarnings(cfg config.Config) (texts []string) {
 func Warnings(cfg config.Config) []string {
 	texts := portWarnings(cfg)
 	exposed := cfg.Listen.HTTP != "" && config.Exposed(cfg.Listen.HTTP) ||
-		slices.ContainsFunc(cfg.AllListeners(), func(l config.Listener) bool { return l.Protocol.Served() && config.Exposed(l.Address) })
+		slices.ContainsFunc(cfg.AllListeners(), func(l config.Listener) bool { return config.Exposed(l.Address) })
 	if len(cfg.Users) == 0 {
 		texts = append(texts, "there is no user, so nobody can log in: add one to the definitions or the configuration")
 	} else if exposed && !slices.ContainsFunc(cfg.Users, func(u auth.UserSpec) bool { return !u.LoopbackOnly }) {

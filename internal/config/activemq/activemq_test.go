@@ -162,7 +162,7 @@ func TestEverySettingIsReadHoweverTheFilesWereSaved(t *testing.T) {
 			for _, f := range report.Findings {
 				named = append(named, fmt.Sprint(f.Line, " ", f.Setting))
 			}
-			if want := []string{"10 broker useJmx", "45 kahaDB", "64 transportConnector uri", `67 import resource="jetty.xml"`}; !slices.Equal(named, want) {
+			if want := []string{"10 broker useJmx", "45 kahaDB", `67 import resource="jetty.xml"`}; !slices.Equal(named, want) {
 				t.Errorf("the findings name %q, want %q", named, want)
 			}
 			checkConverted(t, report.Config)
@@ -196,7 +196,7 @@ func TestEachSettingGetsItsVerdictAndLine(t *testing.T) {
 		{"client certificates without TLS", "", listening("tcp://h:1?needClientAuth=true"), config.Refused, "needs an ssl listener"},
 		{"a misspelt option of TLS", "", listening("tcp://h:1?needclientauth=true"), config.Refused, "concerns security"},
 		{"an unknown option", "", listening("tcp://h:1?colour=red"), config.Unsupported, ":3: URL option colour"},
-		{"MQTT", "", listening("mqtt://h:1"), config.Inactive, "is not opened"},
+		{"an option of MQTT", "", listening("mqtt://h:1?transport.defaultKeepAlive=60000"), config.Unsupported, "no keep-alive has none"},
 		{"a listener without a port", "", listening("tcp://h"), config.Refused, "is not HOST:PORT"},
 		{"one port twice", "", listening("tcp://0.0.0.0:1") + listening("stomp://h:1"), config.Refused, "port 1 is already"},
 		{"multicast", "", linking(`uri="multicast://default"`, ""), config.Risky, "whoever is found through multicast://default"},

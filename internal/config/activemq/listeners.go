@@ -38,7 +38,8 @@ func (t *translator) readListeners(broker *element) {
 			connector.refuse("the limit is %d listeners", config.MaxListeners)
 		} else if err := l.Clash(c.Listeners); err != nil {
 			connector.refuse("%v", err)
-		} else if c.Listeners = append(c.Listeners, l); l.Protocol.Served() {
+		} else {
+			c.Listeners = append(c.Listeners, l)
 			limit := frameLimit(options.attribute("wireFormat.maxFrameSize"))
 			c.Limits.MessageBytes = max(c.Limits.MessageBytes, limit)
 			if l.Protocol != config.OpenWire {
@@ -107,14 +108,8 @@ func (t *translator) readListener(connector *element) (l config.Listener, option
 	if secure {
 		l.TLS = t.serverTLS(uri, at.options)
 	}
-	switch protocol {
-	case config.MQTT:
-		at.options.settled = true
-		uri.report(config.Inactive, "Weft does not speak MQTT yet, so %s://%s is not opened", at.scheme, at.address)
-	case config.Auto:
-		l.Protocol = narrowAuto(uri, at.options.attribute("auto.protocols"))
-	case config.WebSocket:
-		uri.report(config.Translated, "it serves STOMP and AMQP 1.0 over WebSocket; MQTT over WebSocket is not yet active")
+	if protocol == config.Auto {
+		l.Protocol, l.Only = narrowAuto(at.options.attribute("auto.protocols"))
 	}
 	if l.Protocol.SpeaksOpenWire() {
 		l.OpenWire = readOpenWire(at.options)
@@ -149,25 +144,22 @@ func (a *attribute) timeout() time.Duration {
 	return config.Never
 }
 
-// narrowAuto returns the protocol of an auto listener that may be limited to some.
-func narrowAuto(uri, limit *attribute) config.Protocol {
-	names := splitList(strings.ToLower(limit.text()))
-	openWire, stomp := slices.Contains(names, "default") || slices.Contains(names, "openwire"), slices.Contains(names, "stomp")
-	amqp := slices.Contains(names, "amqp")
-	if len(names) == 0 || slices.Contains(names, "mqtt") {
-		uri.report(config.Inactive, "Weft does not speak MQTT yet, so this listener does not detect it")
+// narrowAuto returns the protocol of an auto listener that may be limited to some, and those if they are several.
+func narrowAuto(limit *attribute) (protocol config.Protocol, only string) {
+	names, protocol := splitList(strings.ToLower(limit.text())), config.Auto
+	var allowed []string
+	for _, p := range []struct {
+		name  string
+		alone config.Protocol
+	}{{"amqp", config.AMQP10}, {"mqtt", config.MQTT}, {"openwire", config.OpenWire}, {"stomp", config.STOMP}} {
+		if slices.Contains(names, p.name) || p.alone == config.OpenWire && slices.Contains(names, "default") {
+			allowed, protocol = append(allowed, p.name), p.alone
+		}
 	}
-	switch {
-	case len(names) == 0 || openWire && stomp || amqp && (openWire || stomp):
-		return config.Auto
-	case openWire:
-		return config.OpenWire
-	case stomp:
-		return config.STOMP
-	case amqp:
-		return config.AMQP10
-	case !slices.Contains(names, "mqtt"):
+	if len(names) > 0 && len(allowed) == 0 {
 		limit.refuse("names none of default, stomp, amqp and mqtt")
+	} else if len(allowed) > 1 {
+		return config.Auto, strings.Join(allowed, ",")
 	}
-	return config.MQTT
+	return protocol, ""
 }

@@ -73,7 +73,7 @@ var rulings = map[string][]ruling{
 	"transportConnector": {
 		{"updateClusterClients=false rebalanceClusterClients=false updateClusterClientsOnRemove=false updateClusterFilter publishedAddressPolicy",
 			config.Unsupported, "Weft does not tell clients of other brokers; list them all in the failover: URL"},
-		{"allowLinkStealing=false", config.Unsupported, "a second connection with the same client id is refused"},
+		{"allowLinkStealing=false", config.Unsupported, "a second connection with the same client id is refused, except that in MQTT it always takes over"},
 		{"maximumConsumersAllowedPerConnection maximumProducersAllowedPerConnection", config.Unsupported, "Weft keeps its own limits here"},
 		{"autoStart=true", config.Refused, "Weft would open this listener; remove the connector"},
 		{"auditNetworkProducers disableAsyncDispatch enableStatusMonitor displayStackTrace warnOnRemoteClose taskRunnerFactory", config.Meaningless, tuning},
@@ -99,6 +99,10 @@ var rulings = map[string][]ruling{
 		{"randomize=false priorityBackup=false priorityURIs backup=false", config.Unsupported, "Weft tries the addresses in their order, and stays with the one that answers"},
 		{"wireFormat.maxInactivityDuration* maxInactivityDuration* useInactivityMonitor useKeepAlive defaultHeartBeat hbGracePeriodMultiplier soTimeout soWriteTimeout " +
 			"connectAttemptTimeout protocolDetectionTimeOut websocket.*", config.Unsupported, "Weft keeps its own timeouts; a client may ask for others"},
+		{"defaultKeepAlive=0", config.Unsupported, "an MQTT client that asks for no keep-alive has none"},
+		{"subscriptionStrategy", config.Unsupported, "an MQTT session has one queue, whose messages cross a network as those of virtual topics do"},
+		{"activeMQSubscriptionPrefetch", config.Unsupported, "an MQTT client is sent up to 1,024 messages ahead; mqtt.in_flight in a weft.toml changes that"},
+		{"publishDollarTopics=false", config.Unsupported, "as MQTT prescribes, a filter that starts with a wildcard matches no topic that starts with $"},
 		{"wireFormat.* socketBufferSize ioBufferSize tcpNoDelay keepAlive soLinger backlog daemon closeAsync threadName trace logWriterName dynamicManagement " +
 			"startLogging jmxPort useQueueForAccept reuseAddress stackSize diffServ typeOfService maxConnectionThreadPoolSize updateURIsSupported", config.Meaningless, tuning},
 	},

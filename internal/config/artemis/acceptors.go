@@ -106,17 +106,14 @@ func readProtocols(n *node, l *config.Listener) {
 	}
 	if l.Only = strings.Join(names, ","); l.Only == "mqtt" {
 		l.Protocol, l.Only = config.MQTT, ""
-		option.report(config.Inactive, "Weft does not speak MQTT yet, so %s is not opened", l.Address)
 		return
 	}
 	switch {
-	case !l.Allows("amqp") && !l.Allows("openwire") && !l.Allows("stomp"):
+	case !l.Allows("amqp") && !l.Allows("openwire") && !l.Allows("stomp") && !l.Allows("mqtt"):
 		option.report(config.Unsupported, "Weft does not serve Core or HornetQ, so no client can connect to %s, only other brokers; "+
 			"add AMQP to the list, and use the Qpid JMS client", l.Address)
 	case l.Allows("core") || l.Allows("hornetq"):
-		cmp.Or(option, n).report(config.Unsupported, "Weft serves AMQP, OpenWire and STOMP, and not Core, HornetQ or MQTT; move Core clients to Qpid JMS")
-	case l.Allows("mqtt"):
-		option.report(config.Inactive, "Weft does not speak MQTT yet")
+		cmp.Or(option, n).report(config.Unsupported, "Weft serves AMQP, MQTT, OpenWire and STOMP, and not Core or HornetQ; move Core clients to Qpid JMS")
 	}
 }
 

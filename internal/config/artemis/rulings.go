@@ -108,6 +108,8 @@ var optionRulings = []ruling{
 		"each protocol's own heartbeats decide when a connection is dead"},
 	{"maxFrameSize stompMaxFramePayloadLength webSocket* stompEnableMessageId stomp-enable-message-id disableStompServerHeader", config.Unsupported,
 		"Weft has its own frame limits and headers"},
+	{"defaultMqttSessionExpiryInterval=-1 serverKeepAlive maximumPacketSize receiveMaximum topicAliasMaximum closeMqttConnectionOnPublishAuthorizationFailure=true allowLinkStealing=true",
+		config.Unsupported, "MQTT has Weft's limits and the table [mqtt] of a weft.toml, for all listeners together"},
 	{"keyStoreAlias", config.Meaningless, "the store must hold one private key, and Weft uses that"},
 	{"crlPath", config.Refused, "Weft reads no revocation list; remove this, once the trust store holds only what is to be trusted"},
 	{"securityDomain saslLoginConfigScope", config.Refused, "all acceptors share the realm that bootstrap.xml names; remove this, and list these users there"},

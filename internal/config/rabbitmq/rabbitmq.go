@@ -58,6 +58,7 @@ func Read(path string, text []byte, base config.Config, options Options) *config
 	}
 	r.Blank = len(r.settings) == 0
 	r.readListeners()
+	r.readMQTT()
 	r.readDefinitions()
 	r.readUsers()
 	r.readLimits()

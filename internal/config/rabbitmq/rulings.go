@@ -21,8 +21,8 @@ func rule(pattern string, verdict config.Verdict, reason string) ruling {
 
 const (
 	asWeftDoes    = "it is what Weft does anyway"
-	onlyPasswords = "Weft logs clients in only by name and password, never by certificate"
-	tlsOptions    = `(ssl_options|management\.ssl|management\.listener\.ssl_opts|web_stomp\.ssl)`
+	onlyPasswords = "only MQTT's clients can log in by certificate, with mqtt.ssl_cert_login"
+	tlsOptions    = `(ssl_options|management\.ssl|management\.listener\.ssl_opts|web_(stomp|mqtt)\.ssl)`
 )
 
 // rulings is read from the top, so the harmless values of a key come before its refusal.
@@ -31,16 +31,17 @@ var rulings = []ruling{
 	rule(`auth_mechanisms\.\w+=(PLAIN|AMQPLAIN|ANONYMOUS)$`, config.Meaningless, "it does not change the password mechanisms that Weft offers"),
 	rule(`password_hashing_module=rabbit_password_hashing_sha256$`, config.Meaningless, asWeftDoes),
 	rule(`credential_validator\.validation_backend=rabbit_credential_validator_accept_everything$`, config.Meaningless, asWeftDoes),
-	rule(`((web_)?stomp\.)?proxy_protocol=(false|off)$|management\.(oauth_enabled|disable_basic_auth|restrictions\.[\w.]+)=false$`, config.Meaningless, asWeftDoes),
+	rule(`((web_)?(stomp|mqtt)\.)?proxy_protocol=(false|off)$|management\.(oauth_enabled|disable_basic_auth|restrictions\.[\w.]+)=false$`, config.Meaningless, asWeftDoes),
 	rule(`prevent_startup_if_node_was_reset=false$|ssl_options=none$|listeners\.ssl=none$|`+tlsOptions+`\.crl_check=false$`, config.Meaningless, asWeftDoes),
 
 	rule(`(http_dispatch\.)?auth_backends`, config.Refused, "Weft checks passwords and permissions only against its own users"),
 	rule(`management\.disable_basic_auth`, config.Refused, "Weft's HTTP API takes only a name and a password"),
 	rule(`management\.restrictions\.operator_policy_changes`, config.Refused, "an administrator can always change operator policies"),
 	rule(`credential_validator\.validation_backend`, config.Refused, "Weft does not check the strength of new passwords"),
-	rule(`((web_)?stomp\.)?proxy_protocol`, config.Refused, "Weft does not read the PROXY protocol, so it would take each client for the proxy"),
+	rule(`((web_)?(stomp|mqtt)\.)?proxy_protocol`, config.Refused, "Weft does not read the PROXY protocol, so it would take each client for the proxy"),
+	rule(`mqtt\.ssl_cert_client_id_from`, config.Refused, "Weft does not compare a client's identifier with its certificate"),
 	rule(`trust_store|`+tlsOptions+`\.(crl_\w+|psk_identity|cacerts|cert|key)`, config.Refused, "Weft takes certificates only from certfile, keyfile and cacertfile, and checks no revocation list"),
-	rule(`web_stomp\.allow_origins`, config.Refused, "Weft has no list of allowed origins"),
+	rule(`web_(stomp|mqtt)\.allow_origins`, config.Refused, "Weft has no list of allowed origins"),
 	rule(`definitions\.https`, config.Refused, "Weft reads definitions only from files"),
 	rule(`prevent_startup_if_node_was_reset`, config.Refused, "Weft starts on an empty data directory"),
 
@@ -57,10 +58,15 @@ var rulings = []ruling{
 	rule(`amqp_client\.ssl_options\.(cacert\w+|crl_check|cert(file)?|key(file)?)`, config.Refused, "upstreams and shovels take their certificates from their URIs; move it there"),
 	rule(`amqp(10)?_client`, config.Unsupported, "upstreams and shovels take their TLS options from their URIs"),
 	rule(`password_hashing_module`, config.Unsupported, "new passwords are hashed with SHA-256; imported hashes keep their algorithm"),
-	rule(`anonymous_login_pass|stomp\.(default_user|default_pass|implicit_connect)`, config.Unsupported, "a client with no name can only stand in for guest, from this machine"),
+	rule(`anonymous_login_pass|(stomp|mqtt)\.(default_user|default_pass|implicit_connect)`, config.Unsupported, "a client with no name can only stand in for guest, from this machine"),
 	rule(`initial_frame_max|consumer_disconnected_timeout|channel_max_per_node|consumer_max_per_channel|(session|link)_max_per_\w+|vhost_max|cluster_(exchange|queue)_limit|runtime_parameters|handshake_timeout`,
 		config.Unsupported, "Weft has its own fixed limit, or none"),
-	rule(`(web_)?mqtt|web_amqp|stream|prometheus`, config.Unsupported, "Weft opens no such port; its metrics are at /metrics on the HTTP port"),
+	rule(`mqtt\.exchange=amq\.topic$|web_mqtt\.(ws_path|ws_frame=binary$)`, config.Meaningless, asWeftDoes),
+	rule(`mqtt\.(tcp_listen_options|num_acceptors|durable_queue_type|retained_message_store\w*)|web_mqtt\.(num_acceptors|use_file_handle_cache|tcp)`, config.Meaningless, "it tunes RabbitMQ's own workings"),
+	rule(`mqtt\.exchange`, config.Unsupported, "MQTT's topics are always those of amq.topic; bind that exchange to it"),
+	rule(`mqtt\.(max_packet_size_\w+|max_connections|topic_alias_maximum|login_timeout|mailbox_soft_limit)`, config.Unsupported, "Weft has its own limits, and drops nothing for a slow subscriber"),
+	rule(`(web_)?mqtt`, config.Unsupported, "Weft's MQTT has no such setting"),
+	rule(`web_amqp|stream|prometheus`, config.Unsupported, "Weft opens no such port; its metrics are at /metrics on the HTTP port"),
 	rule(`amqp1_0`, config.Unsupported, "Weft serves AMQP 1.0 on every AMQP listener, with its own addresses and settings"),
 	rule(`(web_)?stomp`, config.Unsupported, "Weft's STOMP has ActiveMQ's destinations and settings"),
 	rule(`management\.(path_prefix|cors|csp|hsts|headers|http_log_dir|http)`, config.Unsupported, "the HTTP API has fixed paths, headers and limits"),

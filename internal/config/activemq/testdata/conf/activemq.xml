@@ -61,7 +61,7 @@
     <systemUsage><systemUsage><memoryUsage><memoryUsage limit="64mb"/></memoryUsage></systemUsage></systemUsage>
     <transportConnectors>
       <transportConnector name="jms" uri="nio://127.0.0.1:${port:61616}?maximumConnections=10&amp;wireFormat.maxFrameSize=1048576&amp;wireFormat.maxInactivityDuration=0&amp;wireFormat.cacheEnabled=false"/>
-      <transportConnector uri="mqtt://127.0.0.1:1883"/>
+      <transportConnector uri="mqtt://127.0.0.1:1883?wireFormat.maxFrameSize=1048576"/>
     </transportConnectors>
   </broker>
   <import resource="jetty.xml"/>

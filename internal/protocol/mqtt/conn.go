@@ -1,0 +1,319 @@
+package mqtt
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/weftmq/weft/internal/auth"
+	"github.com/weftmq/weft/internal/broker"
+	"github.com/weftmq/weft/internal/destination"
+	"github.com/weftmq/weft/internal/protocol/mqtt/wire"
+	"github.com/weftmq/weft/internal/transport"
+)
+
+const (
+	handshakeTimeout = 10 * time.Second
+	// closeTimeout is how long a client has to read our last words.
+	closeTimeout = time.Second
+)
+
+var (
+	errDisconnected = errors.New("closed by the client")
+	errTakenOver    = wire.Fail(wire.TakenOver, "another connection has this client identifier")
+	errShuttingDown = wire.Fail(wire.ShuttingDown, "the broker is shutting down")
+	errSilent       = wire.Fail(wire.KeepAliveTimeout, "nothing came for one and a half times the keep-alive")
+
+	pong = []byte(wire.Pong)
+)
+
+// conn is one connection. Its fields belong to the reading goroutine, apart from
+// those under mu, the atomic ones and those that are fixed by the handshake.
+type conn struct {
+	server   *Server
+	ctx      context.Context // Ends at shutdown, or with a refusal from another goroutine.
+	abort    context.CancelCauseFunc
+	shutdown context.Context
+	socket   net.Conn
+	in       transport.Inbound
+	out      *transport.Outbound
+	pulse    *transport.Pulse // Only for its pauses: a deadline keeps the keep-alive more exactly.
+	debt     *transport.Debt
+	left     chan struct{} // Closed once it has let go of its session.
+
+	web, verified, bridge bool
+	accepted              bool // Its CONNACK has been written.
+	version               wire.Version
+	maxPacketBytes        int // That the client takes.
+	window                int
+	silence               time.Duration // The longest allowed. Zero for any.
+
+	user         *auth.User
+	space        *space
+	destinations *destination.Conn
+	client       *broker.Client
+	awake        atomic.Pointer[broker.Client]
+	consuming    *broker.Session // It also publishes at QoS 0.
+	confirming   *broker.Session // Nil until it is needed.
+	flow         *broker.Flow
+	session      *session
+	queue        string
+	durable      bool // The queue is, so what is in flight is stored.
+	attending    bool // It consumes from the queue.
+
+	now     int64
+	sending sending
+	wakes   bool // What has been read makes room for deliveries.
+
+	mu sync.Mutex // Also guards the session's flights.
+	replies
+	filters
+	delivering
+}
+
+func newConn(ctx context.Context, s *Server, socket net.Conn) *conn {
+	c := &conn{server: s, shutdown: ctx, socket: socket, left: make(chan struct{}), maxPacketBytes: wire.MaxPacketBytes}
+	c.ctx, c.abort = context.WithCancelCause(ctx)
+	c.out = transport.NewOutbound(socket, c.drained)
+	c.pulse = transport.NewPulse(socket, c.out, pong) // While a client is not read, its own pings go unanswered.
+	c.debt = transport.NewDebt(c.out, c.pulse)
+	return c
+}
+
+func (c *conn) run() {
+	c.server.connections.Add(1)
+	defer c.server.connections.Add(-1)
+	defer c.in.Release()
+	defer c.leave() // Even after a panic, or its session would stay taken.
+	interrupted := make(chan struct{})
+	keep := context.AfterFunc(c.ctx, func() {
+		_ = c.socket.SetReadDeadline(time.Now())
+		close(interrupted)
+	})
+	err := c.readBy(time.Now().Add(handshakeTimeout))
+	for err == nil {
+		if err = c.serveBuffered(); err == nil {
+			err = c.in.Fill(c.socket)
+			c.now = 0
+		}
+	}
+	if !keep() {
+		<-interrupted // Or it could cut short the time for last words.
+	}
+	c.end(err)
+}
+
+// readBy also reports an interruption, whose own deadline it may have replaced.
+func (c *conn) readBy(at time.Time) error {
+	if err := c.socket.SetReadDeadline(at); err != nil {
+		return err
+	}
+	return c.ctx.Err()
+}
+
+// serveBuffered acts on every whole packet that has been read, as one batch.
+func (c *conn) serveBuffered() error {
+	for {
+		limit := c.server.opts.MaxPacketBytes
+		if !c.accepted {
+			limit = maxConnectBytes
+		}
+		p, n, err := wire.Next(c.in.Bytes(), c.version, limit)
+		if err != nil {
+			return err
+		} else if n == 0 {
+			break
+		}
+		c.in.Consume(n)
+		if err := c.serve(p); err != nil {
+			return err
+		}
+	}
+	if c.flush(); !c.accepted {
+		return nil
+	}
+	if err := c.debt.Await(c.ctx, c.flush); err != nil || c.silence == 0 {
+		return err
+	}
+	return c.readBy(time.Now().Add(c.silence))
+}
+
+func (c *conn) serve(p wire.Packet) error {
+	t := p.Type()
+	if !c.accepted {
+		return c.connect(p)
+	}
+	switch t {
+	case wire.Publish:
+		return c.publish(p)
+	case wire.PubAck, wire.PubRec, wire.PubComp:
+		return c.settle(p)
+	case wire.PubRel:
+		return c.release(p)
+	case wire.Subscribe:
+		return c.subscribe(p)
+	case wire.Unsubscribe:
+		return c.unsubscribe(p)
+	case wire.Disconnect:
+		return c.disconnect(p)
+	case wire.PingReq:
+		if len(p.Body) > 0 {
+			return wire.Fail(wire.Malformed, "%s has a body", t)
+		}
+		c.write(pong)
+		return nil
+	}
+	return wire.Fail(wire.ProtocolError, "a connected client cannot send %s", t)
+}
+
+// write adds a packet that answers one of the client's, unless it is larger than the client takes.
+func (c *conn) write(packet []byte) {
+	if len(packet) <= c.maxPacketBytes {
+		c.out.End(append(c.out.Begin(len(packet)), packet...))
+		c.debt.Add(len(packet))
+	}
+}
+
+func (c *conn) flush() {
+	if c.client == nil {
+		return
+	}
+	c.client.Flush()
+	if c.wakes {
+		c.wakes = false
+		c.client.Wake()
+	}
+	(*handler)(c).Flush()
+}
+
+// drained runs on the writer's goroutine when a full buffer has room again.
+func (c *conn) drained() {
+	c.debt.Drained()
+	if client := c.awake.Load(); client != nil && c.out.Err() == nil {
+		client.Wake()
+	}
+}
+
+func (c *conn) disconnect(p wire.Packet) error {
+	reason, properties, err := wire.ParseDisconnect(p, c.version)
+	if err != nil {
+		return err
+	}
+	if expiry, given := properties.Get(wire.SessionExpiry); given {
+		if c.session.expiry == 0 && expiry.Number > 0 {
+			return wire.Fail(wire.ProtocolError, "DISCONNECT cannot give an expiry to a session that had none")
+		}
+		c.session.expiry = c.server.limitExpiry(expiry.Number)
+	}
+	if reason == wire.Success {
+		c.session.will = nil
+	}
+	return errDisconnected
+}
+
+// leave gives up all that the connection holds in the broker. Its publishes and
+// acknowledgements are then safe, so the replies that are due have been written.
+func (c *conn) leave() {
+	defer c.abort(nil)
+	if c.client == nil {
+		return
+	}
+	defer close(c.left)
+	if c.session != nil {
+		c.keepShared()
+	}
+	c.awake.Store(nil)
+	if c.shutdown.Err() != nil {
+		c.destinations.Suspend()
+	} else {
+		c.destinations.Close()
+	}
+	(*handler)(c).Flush()
+	c.parcels.Wait()
+	if c.session != nil {
+		c.server.detach(c)
+	}
+	c.client = nil
+}
+
+func (c *conn) end(err error) {
+	cause := context.Cause(c.ctx)
+	c.leave()
+	refusal, refused := errors.AsType[*wire.Error](err)
+	switch {
+	case refused:
+	case errors.Is(err, errDisconnected), errors.Is(err, io.EOF): // It may have closed only its own direction.
+		c.hangUp()
+		return
+	case errors.As(cause, &refusal):
+	case cause != nil:
+		c.refuse(errShuttingDown)
+		return
+	case errors.Is(err, os.ErrDeadlineExceeded) && c.accepted:
+		errors.As(errSilent, &refusal)
+	default:
+		return
+	}
+	args := []any{"reason", refusal.Text, "client", c.socket.RemoteAddr().String()}
+	if c.session != nil {
+		args = append(args, "user", c.user.Name(), "client_id", c.session.name.id)
+	}
+	c.server.warn("connection closed", args...)
+	c.refuse(refusal)
+}
+
+func (c *conn) refuse(err error) {
+	c.write(c.lastWords(refusalOf(err)))
+	c.hangUp()
+}
+
+// lastWords returns the packet that tells the client why it is refused, if its version has one.
+func (c *conn) lastWords(why *wire.Error) (packet []byte) {
+	text := []byte(why.Text[:min(len(why.Text), MaxTopicBytes)])
+	for _, properties := range []wire.Properties{withText(nil, wire.ReasonString, text), nil} {
+		switch {
+		case !c.accepted && (c.version != 0 || why.Reason == wire.UnsupportedVersion):
+			packet = wire.AppendConnAck(nil, c.version, false, why.Reason, properties)
+		case c.version == wire.V5:
+			packet = wire.AppendDisconnect(nil, why.Reason, properties)
+		}
+		if len(packet) <= c.maxPacketBytes {
+			break
+		}
+	}
+	return packet
+}
+
+func (c *conn) farewell(reason string) []byte {
+	return c.lastWords(&wire.Error{Reason: wire.ShuttingDown, Text: reason})
+}
+
+// hangUp reads on for a moment. Closing with bytes unread would reset the
+// connection, and the client might never see why.
+func (c *conn) hangUp() {
+	_ = c.socket.SetDeadline(time.Now().Add(closeTimeout))
+	if c.out.Wait() == nil && transport.CloseWrite(c.socket) == nil {
+		_, _ = io.Copy(io.Discard, c.socket)
+	}
+}
+
+// refusalOf gives the broker's and the destinations' errors their reason codes.
+func refusalOf(err error) *wire.Error {
+	if refusal, ok := errors.AsType[*wire.Error](err); ok {
+		return refusal
+	}
+	reason := wire.Unspecified
+	if refusal, ok := errors.AsType[*broker.Error](err); ok && refusal.Fault == broker.AccessRefused {
+		reason = wire.NotAuthorized
+	} else if ok && refusal.Fault == broker.PreconditionFailed { // All that is asked for here is well formed, so it is a limit.
+		reason = wire.QuotaExceeded
+	} else if errors.Is(err, destination.ErrInvalid) || errors.Is(err, destination.ErrUnsupported) {
+		reason = wire.InvalidTopic
+	}
+	return &wire.Error{Reason: reason, Text: err.Error()}
+}

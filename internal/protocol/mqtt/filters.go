@@ -1,0 +1,164 @@
+package mqtt
+
+import (
+	"bytes"
+	"strings"
+
+	"github.com/weftmq/weft/internal/auth"
+	"github.com/weftmq/weft/internal/message"
+	"github.com/weftmq/weft/internal/protocol/mqtt/wire"
+)
+
+// subscription is one filter of a session.
+type subscription struct {
+	filter  string
+	id      uint32
+	options wire.Options
+	denied  bool  // Its user has lost the right to read it.
+	askedAt int64 // When it was last sent the retained messages, in Unix nanoseconds.
+}
+
+func (sub *subscription) shared() bool { return strings.HasPrefix(sub.filter, wire.SharePrefix) }
+
+// topics returns the filter without the name of a share.
+func (sub *subscription) topics() string {
+	topics, _, _ := wire.SplitFilter(sub.filter)
+	return topics
+}
+
+// filters finds a session's subscriptions that match a topic, in time that does not
+// depend on how many there are.
+type filters struct {
+	subs map[string]*subscription
+	// branches counts, for the filters that have a wildcard, each start that ends with a slash.
+	branches map[string]int
+	rights   uint64 // The generation by which they were allowed.
+
+	// The last search. A message's key seldom differs from that of the one before.
+	key     string
+	topic   []byte
+	matched []*subscription
+	fresh   bool // matched is of topic.
+	path    []byte
+	alone   [1]*subscription
+}
+
+func (fs *filters) add(sub *subscription) {
+	if fs.subs == nil {
+		fs.subs = map[string]*subscription{}
+	}
+	fs.subs[sub.filter] = sub
+	fs.count(sub, 1)
+}
+
+func (fs *filters) remove(sub *subscription) {
+	delete(fs.subs, sub.filter)
+	fs.count(sub, -1)
+}
+
+func (fs *filters) count(sub *subscription, n int) {
+	if fs.fresh = false; sub.shared() || !strings.ContainsAny(sub.filter, "+#") {
+		return
+	}
+	if fs.branches == nil {
+		fs.branches = map[string]int{}
+	}
+	for i := range len(sub.filter) + 1 {
+		if start := sub.filter[:i]; i == 0 || start[i-1] == '/' {
+			if fs.branches[start] += n; fs.branches[start] == 0 {
+				delete(fs.branches, start)
+			}
+		}
+	}
+}
+
+// match appends the subscriptions that match a topic and are not shared.
+func (fs *filters) match(dst []*subscription, topic []byte) []*subscription {
+	if sub := fs.subs[string(topic)]; sub != nil && !sub.shared() {
+		dst = append(dst, sub)
+	}
+	if len(fs.branches) == 0 {
+		return dst
+	}
+	if room := 2*len(topic) + 3; cap(fs.path) < room {
+		fs.path = make([]byte, 0, room)
+	}
+	return fs.walk(dst, fs.path, topic, false)
+}
+
+// walk follows the rest of a topic from a branch. wild says that the way there had a wildcard.
+func (fs *filters) walk(dst []*subscription, branch, rest []byte, wild bool) []*subscription {
+	level, rest, more := bytes.Cut(rest, []byte("/"))
+	ways := [][]byte{level, []byte("+")}
+	if len(branch) == 0 && bytes.HasPrefix(level, []byte("$")) {
+		ways = ways[:1]
+	} else {
+		dst = fs.appendNamed(dst, append(branch, '#'))
+	}
+	for i, way := range ways {
+		path, wild := append(branch, way...), wild || i > 0
+		if !more && wild {
+			dst = fs.appendNamed(dst, path)
+		}
+		switch path = append(path, '/'); {
+		case fs.branches[string(path)] == 0:
+		case more:
+			dst = fs.walk(dst, path, rest, wild)
+		default:
+			dst = fs.appendNamed(dst, append(path, '#'))
+		}
+	}
+	return dst
+}
+
+func (fs *filters) appendNamed(dst []*subscription, filter []byte) []*subscription {
+	if sub := fs.subs[string(filter)]; sub != nil {
+		return append(dst, sub)
+	}
+	return dst
+}
+
+// subscribersOf sets c.topic, and returns the subscriptions that match it. Those are the
+// shared one whose queue m is from, or else the session's own. The bindings have matched
+// already, but they know nothing of $, and a subscription may have ended since.
+func (c *conn) subscribersOf(m *message.Message, shared *subscription) []*subscription {
+	c.turnTo(m.Key)
+	if shared != nil {
+		if c.alone[0] = shared; c.topic[0] == '$' && strings.ContainsAny(shared.topics()[:1], "+#") {
+			return nil
+		}
+		return c.alone[:]
+	}
+	if !c.fresh {
+		c.matched, c.fresh = c.match(c.matched[:0], c.topic), true
+	}
+	if len(c.matched) > 0 || m.Extra == nil {
+		return c.matched
+	}
+	for _, key := range m.Extra.CC {
+		if c.turnTo(key); len(c.match(nil, c.topic)) > 0 {
+			return c.subscribersOf(&message.Message{Key: key}, nil)
+		}
+	}
+	return nil
+}
+
+func (c *conn) turnTo(key string) {
+	if key != c.key || c.topic == nil {
+		c.key, c.topic, c.fresh = key, c.server.paths.AppendPath(c.topic[:0], key), false
+	}
+}
+
+func (c *conn) mayRead(filter string) bool {
+	return c.client.May(auth.Read, c.server.paths.Pattern(filter)) == nil
+}
+
+// followRights silences the subscriptions that the user may no longer have.
+func (c *conn) followRights() {
+	if rights := c.client.RightsGeneration(); rights != c.rights {
+		c.rights = rights
+		for _, sub := range c.subs {
+			sub.denied = !c.mayRead(sub.topics())
+		}
+	}
+}

@@ -1,0 +1,85 @@
+package mqtt
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"strings"
+
+	"github.com/weftmq/weft/internal/protocol/mqtt/wire"
+)
+
+// NameFrom says which part of a client's certificate is its user's name.
+type NameFrom string
+
+// The parts. Of several alternative names of a kind, the first counts.
+const (
+	CommonName        NameFrom = "common_name"
+	DistinguishedName NameFrom = "distinguished_name"
+	DNSName           NameFrom = "dns"
+	Email             NameFrom = "email"
+	URI               NameFrom = "uri"
+)
+
+func (from NameFrom) of(certificate *x509.Certificate) string {
+	switch {
+	case from == CommonName:
+		return certificate.Subject.CommonName
+	case from == DistinguishedName:
+		return certificate.Subject.String()
+	case from == DNSName && len(certificate.DNSNames) > 0:
+		return certificate.DNSNames[0]
+	case from == Email && len(certificate.EmailAddresses) > 0:
+		return certificate.EmailAddresses[0]
+	case from == URI && len(certificate.URIs) > 0:
+		return certificate.URIs[0].String()
+	}
+	return ""
+}
+
+// certificate returns the client's, if its listener has verified it and it may serve as a login.
+func (c *conn) certificate() *x509.Certificate {
+	if socket, ok := c.socket.(interface{ ConnectionState() tls.ConnectionState }); ok && c.verified && c.server.opts.CertificateLogin != "" {
+		if chain := socket.ConnectionState().PeerCertificates; len(chain) > 0 {
+			return chain[0]
+		}
+	}
+	return nil
+}
+
+var errAnonymous = errors.New("MQTT takes no anonymous clients")
+
+func (c *conn) login(hello *wire.Hello) (err error) {
+	opts, remote := &c.server.opts, c.socket.RemoteAddr()
+	vhost, user := opts.VHost, string(hello.User)
+	// As in RabbitMQ, "shop:ann" is ann in the virtual host shop. A user's own name may have a colon too.
+	if colon := strings.LastIndexByte(user, ':'); colon >= 0 && opts.Broker.VHost(user[:colon]) != nil {
+		if _, exists := opts.Users.Lookup(user); !exists {
+			vhost, user = user[:colon], user[colon+1:]
+		}
+	}
+	if certificate := c.certificate(); certificate != nil && len(hello.Password) == 0 {
+		user = opts.CertificateLogin.of(certificate)
+		c.user, err = opts.Users.LoginCertified(user, remote)
+	} else if c.user, err = opts.Users.Login(user, string(hello.Password), remote); err == nil && opts.NoAnonymous && c.user.Anonymous() {
+		err = errAnonymous
+	}
+	if err != nil {
+		c.server.warn("login refused", "user", user[:min(len(user), 255)], "reason", err, "client", remote.String())
+		reason := wire.BadCredentials
+		if len(hello.User)+len(hello.Password) == 0 {
+			reason = wire.NotAuthorized
+		}
+		return wire.Fail(reason, "login refused; for details see the broker's log")
+	}
+	if c.destinations, err = opts.Destinations.Connect(vhost, c.user); err != nil {
+		return wire.Fail(wire.NotAuthorized, "%v", err)
+	}
+	c.client = c.destinations.Client()
+	c.rights = c.client.RightsGeneration()
+	c.awake.Store(c.client)
+	if c.space = c.server.space(vhost); c.space == nil {
+		return wire.Fail(wire.Unavailable, "the virtual host %q is not ready", vhost)
+	}
+	return nil
+}

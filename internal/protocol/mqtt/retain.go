@@ -1,0 +1,83 @@
+package mqtt
+
+import (
+	"strings"
+	"time"
+
+	"github.com/weftmq/weft/internal/broker"
+	"github.com/weftmq/weft/internal/broker/retained"
+	"github.com/weftmq/weft/internal/message"
+	"github.com/weftmq/weft/internal/protocol/mqtt/wire"
+)
+
+// sendRetained puts a copy of each retained message that a subscription matches into
+// the session's queue. There they keep their order with live ones, and wait on disk.
+func (c *conn) sendRetained(sub *subscription) error {
+	return c.server.opts.Retained.Match(c.session.name.vhost, sub.filter, func(found []*retained.Record) func() error {
+		q := c.client.VHost().Queue(c.queue)
+		if q == nil { // The connection is being told so.
+			return nil
+		}
+		t, now, done := c.server.opts.Broker.NewBatch(), time.Now().UnixMilli(), make(chan error, 1)
+		for _, r := range found {
+			if sub.options&wire.NoLocal == 0 || headOf(r.Message).origin != c.session.origin {
+				t.Arrive(q, broker.Arrival{Message: copyFor(sub, r.Message, now)})
+			}
+		}
+		t.Commit(nil, func(err error) { done <- err })
+		return func() error {
+			if err := <-done; err != nil {
+				return err
+			}
+			return c.ctx.Err()
+		}
+	})
+}
+
+// copyFor returns a retained message as one subscription gets it.
+func copyFor(sub *subscription, m *message.Message, now int64) *message.Message {
+	h := headOf(m)
+	h.stored, h.qos, h.subscription = true, min(h.qos, sub.options.QoS()), sub.id
+	envelope := *m
+	envelope.Time, envelope.TTL, envelope.Durable = now, m.TTL-(now-m.Time), h.qos > 0
+	copied := envelope.WithRoom(h.size() + m.BodySize())
+	copied.Raw = h.appendTo(copied.Raw)
+	copied.BodyAt, copied.Raw = uint32(len(copied.Raw)), append(copied.Raw, m.Body()...)
+	return copied
+}
+
+// catchUp takes a retained message that has come from another broker. Whoever has
+// subscribed since it was published was too late for it live, and too early to find it.
+func (s *Server) catchUp(r *retained.Record) {
+	v, now := s.opts.Broker.VHost(r.VHost()), time.Now().UnixMilli()
+	if v == nil || !r.Live(now) {
+		return
+	}
+	for _, q := range v.LocalQueues(r.Message) {
+		id, ours := strings.CutPrefix(q.Spec().Name, sessionPrefix)
+		ses := s.find(name{vhost: v.Name(), id: id})
+		if !ours || ses == nil {
+			continue
+		}
+		for _, sub := range ses.conn.Load().askedSince(r) {
+			t := s.opts.Broker.NewBatch()
+			t.Arrive(q, broker.Arrival{Message: copyFor(&sub, r.Message, now)})
+			t.Commit(nil, func(error) {}) // The store logs a failure, and nobody waits.
+		}
+	}
+}
+
+// askedSince returns the subscriptions that missed a record. c may be nil.
+func (c *conn) askedSince(r *retained.Record) (late []subscription) {
+	if c == nil {
+		return nil
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, sub := range c.match(nil, []byte(r.Topic())) {
+		if sub.askedAt >= r.Stamp {
+			late = append(late, *sub)
+		}
+	}
+	return late
+}
