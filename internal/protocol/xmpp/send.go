@@ -1,0 +1,96 @@
+package xmpp
+
+import (
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/weftmq/weft/internal/binenc"
+	"github.com/weftmq/weft/internal/broker"
+	"github.com/weftmq/weft/internal/message"
+	"github.com/weftmq/weft/internal/protocol/xmpp/wire"
+)
+
+const defaultPriority = 4
+
+// newMessage returns a message stanza or a node's item as the broker's message, with no exchange or key yet.
+func (c *conn) newMessage(e *wire.Element) (*message.Message, error) {
+	m := &message.Message{Format: message.XMPP, Time: time.Now().UnixMilli(), Priority: defaultPriority, Durable: true, Replies: true}
+	for _, h := range headersOf(e) {
+		if h.Get("name") == ttlHeader {
+			seconds, err := strconv.ParseFloat(strings.TrimSpace(h.Text()), 64)
+			if err != nil || math.IsNaN(seconds) || seconds < 0 || seconds*1000 > broker.MaxMillis {
+				return nil, refuse(badRequest, "the header %s is %.40q, not a number of seconds up to ten years", ttlHeader, h.Text())
+			}
+			m.TTL, m.Expires = int64(math.Round(seconds*1000)), true
+		}
+	}
+	m.Raw = binenc.AppendString(make([]byte, 0, 384), c.session.address)
+	m.BodyAt, m.Raw = uint32(len(m.Raw)), e.Append(m.Raw, wire.ClientSpace)
+	return m, nil
+}
+
+// send serves a message for a queue or a topic.
+func (c *conn) send(e *wire.Element, to wire.JID) error {
+	name := to.Resource
+	if to.Local != "" {
+		name = wire.WrittenLocal(e.Get("to"))
+	}
+	if name == "" {
+		return refuse(serviceUnavailable, "write to NAME@%s or %[1]s/NAME", to.Domain)
+	}
+	address := message.ParseAddress(name)
+	if to.Domain == c.server.pubsubDomain {
+		if err := checkNode(name, false); err != nil {
+			return err
+		}
+		address = topic(name)
+	}
+	if !isWorthKeeping(e) && e.Child(wire.ClientSpace, "body") == nil { // A chat window says that its user is typing.
+		return nil
+	}
+	if data := e.Child(binarySpace, "data"); data != nil {
+		if _, err := decodeBinary(data); err != nil {
+			return refuse(badRequest, "<data> does not hold Base64: %v", err)
+		}
+	}
+	m, err := c.newMessage(e)
+	if err != nil {
+		return err
+	}
+	m.Durable = e.Get("type") != "headline"
+	if err = c.publish(address, m); err == nil {
+		c.expect(e, nil)
+	}
+	return err
+}
+
+// publish must be followed by expect, unless it fails.
+func (c *conn) publish(to message.Address, m *message.Message) error {
+	if err := c.awaitRoom(m); err != nil {
+		return err
+	}
+	if !c.replies {
+		c.replies = c.session.client.EnsureQueue(inboxOf(c.account)) == nil // The message itself does not need it.
+	}
+	p, err := c.destinations.Producer(to)
+	if err == nil {
+		err = p.Send(c.publisher, m)
+	}
+	return refusalOf(err)
+}
+
+// addressOf returns where a client must write to reach a message.Standard's ReplyTo.
+func (s *Server) addressOf(replyTo string) string {
+	domain, name := s.queueDomain, replyTo
+	if a := message.ParseAddress(replyTo); a.Kind == message.Topic {
+		domain, name = s.pubsubDomain, a.Name
+	}
+	for _, j := range [...]wire.JID{{Local: name, Domain: domain}, {Domain: domain, Resource: name}} {
+		if j.Canonical() && !strings.Contains(j.Local, `\`) {
+			return j.String()
+		}
+	}
+	return s.queueDomain
+}

@@ -1,0 +1,155 @@
+package xmpp
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/weftmq/weft/internal/auth"
+	"github.com/weftmq/weft/internal/broker"
+	"github.com/weftmq/weft/internal/message"
+	"github.com/weftmq/weft/internal/protocol/xmpp/wire"
+)
+
+// A subscription to a node is a binding, and nothing else records it. An account's binds its
+// inbox. A resource's binds a queue that ends with the session.
+
+// MaxSubscriptions bounds those of an account, and those of a resource.
+const MaxSubscriptions = 10_000
+
+func binding(queue, node string) broker.Binding {
+	if rest, found := strings.CutSuffix("."+node, ".>"); found {
+		node = (rest + ".#")[1:]
+	}
+	return broker.Binding{Source: message.TopicExchange, Key: node, Target: broker.Target{Kind: broker.ToQueue, Name: queue}}
+}
+
+// queueOf takes the address of the connection's account or of its resource.
+func (c *conn) queueOf(subscriber wire.JID) string {
+	if subscriber == c.account {
+		return inboxOf(subscriber)
+	}
+	return c.session.events
+}
+
+func (c *conn) subscriptions(subscriber wire.JID) (nodes []string) {
+	state, _ := c.session.client.Lookup(c.queueOf(subscriber))
+	for _, b := range state.Bindings {
+		if rest, found := strings.CutSuffix("."+b.Key, ".#"); found {
+			b.Key = (rest + ".>")[1:]
+		}
+		if b.Source == message.TopicExchange {
+			nodes = append(nodes, b.Key)
+		}
+	}
+	return nodes
+}
+
+func subscriptionOf(node string, jid wire.JID) *wire.Element {
+	return wire.New(pubsubSpace, "subscription", "node", node, "jid", jid.String(), "subscription", "subscribed")
+}
+
+func (c *conn) subscribe(iq, e *wire.Element) error {
+	s, node := c.session, e.Get("node")
+	jid, _ := wire.ParseJID(e.Get("jid"))
+	if jid != c.account && jid != s.jid {
+		return refuse(badRequest, "a subscription is for %s or %s", c.account, s.jid).because("invalid-jid")
+	} else if err := checkNode(node, true); err != nil {
+		return err
+	} else if err := c.client.May(auth.Read, topic(node)); err != nil {
+		return refusalOf(err)
+	}
+	nodes := c.subscriptions(jid)
+	var err error
+	switch {
+	case slices.Contains(nodes, node):
+	case len(nodes) >= MaxSubscriptions:
+		return refuse(policyViolation, "%s has the limit of %d subscriptions", jid, MaxSubscriptions).because("too-many-subscriptions")
+	case jid == s.jid:
+		err = s.follow(node)
+	default:
+		if err = s.client.EnsureQueue(inboxOf(jid)); err == nil {
+			err = s.client.Bind(binding(c.queueOf(jid), node))
+		}
+	}
+	if err == nil {
+		c.respond(pubsubResult(iq, subscriptionOf(node, jid)))
+	}
+	return refusalOf(err)
+}
+
+// follow binds the session's own queue, which it makes the first time.
+func (s *session) follow(node string) error {
+	queue, err := s.client.DeclareSubscription(broker.QueueSpec{Name: s.events, Exclusive: true}, []broker.Binding{binding("", node)})
+	if err != nil || s.events != "" {
+		return err
+	}
+	s.server.mu.Lock()
+	s.events = queue
+	s.server.mu.Unlock()
+	_, err = s.consumer.Subscribe(broker.Subscription{Queue: queue, Tag: queue, NoAck: true})
+	return err
+}
+
+func (c *conn) unsubscribe(e *wire.Element) error {
+	node := e.Get("node")
+	jid, err := wire.ParseJID(e.Get("jid"))
+	switch {
+	case err != nil:
+		return refuse(badRequest, "the request names no subscriber").because("invalid-jid")
+	case jid != c.account && jid != c.session.jid:
+		return refuse(forbidden, "that subscription is another's")
+	case node == "":
+		return checkNode(node, true)
+	case !slices.Contains(c.subscriptions(jid), node):
+		return refuse(unexpectedRequest, "%s is not subscribed to %.80q", jid, node).because("not-subscribed")
+	}
+	return refusalOf(c.session.client.Unbind(binding(c.queueOf(jid), node)))
+}
+
+func (c *conn) listSubscriptions(only string) *wire.Element {
+	list := wire.New(pubsubSpace, "subscriptions", "node", only)
+	for _, jid := range [...]wire.JID{c.account, c.session.jid} {
+		for _, node := range slices.Sorted(slices.Values(c.subscriptions(jid))) {
+			if only == "" || node == only {
+				list.Add(subscriptionOf(node, jid))
+			}
+		}
+	}
+	return list
+}
+
+// tell sends news of a node itself to those who are subscribed to exactly that node, on this
+// broker, and are there. If it is that the node has been deleted, their subscriptions end.
+func (c *conn) tell(node string, news *wire.Element) error {
+	s, bound := c.server, map[string]bool{}
+	for _, b := range c.client.VHost().BindingsFrom(message.TopicExchange) {
+		if b.Key == node && b.Target.Kind == broker.ToQueue {
+			bound[b.Target.Name] = true
+		}
+	}
+	owners := map[string]*broker.Client{} // Of the subscribers' queues.
+	s.mu.RLock()
+	for queue := range bound {
+		name, isInbox := strings.CutPrefix(queue, inboxPrefix)
+		if account := wire.SplitJID(inboxUnescaper.Replace(name)); isInbox && s.isUser(account) {
+			owners[queue] = c.session.client
+			_ = offerAll(foremost(s.available(account)), sent{text: s.event(account, news).Bytes()}) // Like any headline, it may reach nobody.
+		}
+	}
+	for _, resource := range s.sessions {
+		if bound[resource.events] {
+			owners[resource.events] = resource.client
+			resource.offer(sent{text: s.event(resource.jid, news).Bytes()})
+		}
+	}
+	s.mu.RUnlock()
+	if news.Name != "delete" {
+		return nil
+	}
+	for queue, owner := range owners {
+		if err := owner.Unbind(binding(queue, node)); err != nil { // It keeps no state in the client, so any goroutine may call it.
+			return refusalOf(err)
+		}
+	}
+	return nil
+}

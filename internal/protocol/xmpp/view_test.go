@@ -1,0 +1,74 @@
+package xmpp
+
+import (
+	"bytes"
+	"reflect"
+	"testing"
+
+	"github.com/weftmq/weft/internal/binenc"
+	"github.com/weftmq/weft/internal/message"
+	"github.com/weftmq/weft/internal/protocol/xmpp/wire"
+)
+
+func stored(stanza string) *message.Message {
+	raw := binenc.AppendString(nil, "a,b@localhost/desk")
+	return &message.Message{Format: message.XMPP, Time: 7, BodyAt: uint32(len(raw)), Raw: append(raw, stanza...)}
+}
+
+func TestTheBodyThatOtherProtocolsGet(t *testing.T) {
+	for _, tc := range []struct {
+		stanza, body, contentType string
+		kind                      message.BodyKind
+	}{
+		{"<message><body>a&lt;</body></message>", "a<", "", message.TextBody},
+		{"<message><body>see</body><data xmlns='urn:xmpp:bob' type='image/png'> AP\n8= </data></message>", "\x00\xff", "image/png", message.BytesBody},
+		{"<message><json xmlns='urn:xmpp:json:0'>1</json></message>", "1", jsonType, message.TextBody},
+		{"<message><x xmlns='u'/></message>", "<message xmlns='jabber:client'><x xmlns='u'/></message>", xmlType, message.TextBody},
+		{"<item> <x xmlns='u'>1</x></item>", "<x xmlns='u'>1</x>", xmlType, message.TextBody},
+		{"<item><body xmlns='jabber:client'>a</body></item>", "a", "", message.TextBody},
+	} {
+		n, err := stored(tc.stanza).Neutral()
+		if err != nil || string(n.Body) != tc.body || n.ContentType != tc.contentType || n.Kind != tc.kind {
+			t.Errorf("%s: got %q of type %q and kind %d, %v", tc.stanza, n.Body, n.ContentType, n.Kind, err)
+		}
+	}
+}
+
+func TestAClientCannotClaimAnotherSender(t *testing.T) {
+	n, _ := stored(`<message from='c@localhost'><headers xmlns='` + headersSpace + `'><header name='xmpp-from'>c@localhost</header></headers></message>`).Neutral()
+	got, want := []any{n.UserID, n.ReplyTo, n.Headers[senderHeader]}, []any{"a,b", "xmpp.a%2Cb@localhost", "a,b@localhost/desk"}
+	if !reflect.DeepEqual(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestReplyAddresses(t *testing.T) {
+	s := newServer(Options{})
+	for replyTo, want := range map[string]string{
+		"": "queue.localhost", "orders": "orders@queue.localhost", "Orders": "queue.localhost/Orders", `a\20b`: `queue.localhost/a\20b`,
+		"topic://a.b": "a.b@pubsub.localhost", "temp-queue://ID:1": "queue.localhost/temp-queue://ID:1", "a\nb": "queue.localhost",
+		"xmpp.bob@localhost": "queue.localhost/xmpp.bob@localhost",
+	} {
+		if got := s.addressOf(replyTo); got != want {
+			t.Errorf("addressOf(%q) = %q, want %q", replyTo, got, want)
+		}
+	}
+}
+
+// FuzzStanzaOf checks that whatever another broker calls an XMPP message is delivered as one message stanza.
+func FuzzStanzaOf(f *testing.F) {
+	f.Add("<message><body>a</body></message>", false)
+	f.Add("<item xmlns='"+eventSpace+"'><x/></item>", true)
+	f.Add("<iq/></stream:stream>", false)
+	s := newServer(Options{})
+	f.Fuzz(func(t *testing.T, stanza string, isEvent bool) {
+		m := stored(stanza)
+		if isEvent {
+			m.Exchange = message.TopicExchange
+		}
+		text := s.stanzaOf(m, wire.JID{Local: "bob", Domain: "localhost"}, 0).Bytes()
+		if e, err := wire.Parse(text, wire.ClientSpace); !e.Is(wire.ClientSpace, "message") && bytes.Count(text, []byte("<")) < wire.MaxDepth {
+			t.Fatalf("%q: %v", text, err)
+		}
+	})
+}

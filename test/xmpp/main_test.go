@@ -1,0 +1,144 @@
+package xmpp
+
+import (
+	"encoding/json"
+	"flag"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"reflect"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/weftmq/weft/test/harness"
+)
+
+const password = "secret"
+
+var common struct {
+	once sync.Once
+	dir  string
+	weft *harness.Weft
+	err  error
+}
+
+func TestMain(m *testing.M) {
+	_ = flag.Set("test.parallel", "6") // These tests mostly wait.
+	status := harness.Main(m)
+	if common.weft != nil {
+		common.weft.Kill()
+	}
+	_ = os.RemoveAll(common.dir)
+	os.Exit(status)
+}
+
+func options(config string) harness.Options {
+	return harness.Options{Listen: []string{"xmpp"}, Config: config}
+}
+
+// site is a broker as one test uses it.
+type site struct {
+	*harness.Weft
+	t *testing.T
+}
+
+// shared returns the broker of the tests that neither stop nor configure one.
+func shared(t *testing.T) site {
+	t.Parallel()
+	common.once.Do(func() {
+		if common.dir, common.err = os.MkdirTemp("", "weft-xmpp-"); common.err == nil {
+			common.weft, common.err = harness.NewWeft(harness.Binary(t), common.dir, options(""))
+		}
+		if common.err == nil {
+			common.err = common.weft.Start()
+		}
+	})
+	must(t, common.err)
+	return site{common.weft, t}
+}
+
+func own(t *testing.T, config string) site {
+	t.Parallel()
+	return site{harness.Serve(t, options(config)), t}
+}
+
+func (s site) crash() {
+	s.Kill()
+	must(s.t, s.Start())
+}
+
+var lastName atomic.Int32
+
+func unique(prefix string) string { return fmt.Sprint(prefix, lastName.Add(1)) }
+
+// user adds a user who may do anything, and returns its address.
+func (s site) user() string { return s.addUser(unique("user")) }
+
+func (s site) addUser(name string) string {
+	s.api("PUT", "users/"+name, `{"password":"`+password+`","tags":""}`, nil)
+	s.permit(name, ".*")
+	return name + "@localhost"
+}
+
+func (s site) permit(user, pattern string) {
+	s.api("PUT", "permissions/%2F/"+local(user), fmt.Sprintf(`{"configure":%q,"write":%[1]q,"read":%[1]q}`, pattern), nil)
+}
+
+func local(address string) string {
+	name, _, _ := strings.Cut(address, "@")
+	return name
+}
+
+func (s site) api(method, path, body string, into any) {
+	s.t.Helper()
+	request, err := http.NewRequest(method, "http://guest:guest@"+s.HTTP+"/api/"+path, strings.NewReader(body))
+	must(s.t, err)
+	request.Header.Set("Content-Type", "application/json")
+	response, err := http.DefaultClient.Do(request)
+	must(s.t, err)
+	defer func() { _ = response.Body.Close() }()
+	text, err := io.ReadAll(response.Body)
+	if must(s.t, err); response.StatusCode >= http.StatusBadRequest {
+		s.t.Fatalf("%s %s: %s %s", method, path, response.Status, text)
+	}
+	if into != nil {
+		must(s.t, json.Unmarshal(text, into))
+	}
+}
+
+func (s site) channel() *amqp.Channel {
+	conn, err := amqp.Dial(s.URL())
+	must(s.t, err)
+	s.t.Cleanup(func() { _ = conn.Close() })
+	ch, err := conn.Channel()
+	must(s.t, err)
+	return ch
+}
+
+func take(t *testing.T, ch *amqp.Channel, queue string) amqp.Delivery {
+	t.Helper()
+	d, ok, err := ch.Get(queue, true)
+	if must(t, err); !ok {
+		t.Fatalf("queue %s is empty", queue)
+	}
+	return d
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func same[T any](t *testing.T, what string, got, want T) {
+	t.Helper()
+	if !reflect.DeepEqual(got, want) {
+		t.Fatalf("%s:\n got %.2000s\nwant %.2000s", what, fmt.Sprintf("%+q", any(got)), fmt.Sprintf("%+q", any(want)))
+	}
+}

@@ -1,0 +1,176 @@
+package xmpp
+
+import (
+	"fmt"
+	"strconv"
+	"testing"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+)
+
+const pubsubSpace = "http://jabber.org/protocol/pubsub"
+
+func (c *stream) pubsub(kind, format string, args ...any) node {
+	c.t.Helper()
+	return c.ask("<iq type='%s' id='p' to='pubsub.localhost'><pubsub xmlns='%s'>%s</pubsub></iq>", kind, pubsubSpace, fmt.Sprintf(format, args...))
+}
+
+func (c *stream) asOwner(request, name string) node {
+	c.t.Helper()
+	return c.ask("<iq type='set' id='p' to='pubsub.localhost'><pubsub xmlns='%s#owner'><%s node='%s'/></pubsub></iq>", pubsubSpace, request, name)
+}
+
+func (c *stream) do(format string, args ...any) node {
+	c.t.Helper()
+	answer := c.pubsub("set", format, args...)
+	same(c.t, "the answer to "+format, answer.gist(), "iq result")
+	return answer
+}
+
+func (c *stream) publish(name, id string) {
+	c.t.Helper()
+	c.do("<publish node='%s'><item id='%s'><n xmlns='urn:x'>%[2]s</n></item></publish>", name, id)
+}
+
+func (c *stream) items(name string) []string {
+	c.t.Helper()
+	return c.pubsub("get", "<items node='%s'/>", name).each("item", "id")
+}
+
+func TestANodesLife(t *testing.T) {
+	s := shared(t)
+	name, bob := unique("life."), s.user()
+	owner, account, resource := s.connect(s.user()), s.appear(bob, 0), s.connect(s.user())
+	owner.do("<create node='%s'/><configure/>", name)
+	same(t, "creating it again", owner.pubsub("set", "<create node='%s'/>", name).condition(), "conflict")
+	for range 2 {
+		account.do("<subscribe node='%s' jid='%s'/>", name, bob)
+		resource.do("<subscribe node='%s' jid='%s'/>", name, resource.jid)
+	}
+	same(t, "the subscriptions", account.pubsub("get", "<subscriptions/>").each("subscription", "node"), []string{name})
+	bothGot := func(want ...string) {
+		t.Helper()
+		account.awaits(want...)
+		account.got()
+		resource.got(want...)
+	}
+	var ids, events []string
+	for i := range 22 {
+		ids, events = append(ids, strconv.Itoa(i)), append(events, fmt.Sprint("items ", name, " ", i))
+		owner.publish(name, ids[i])
+	}
+	bothGot(events...)
+	owner.publish(name, "5")
+	bothGot(events[5])
+	same(t, "the items", account.items(name), append(append(ids[2:5:5], ids[6:]...), "5"))
+	same(t, "the last two", account.pubsub("get", "<items node='%s' max_items='2'/>", name).each("item", "id"), []string{"21", "5"})
+	same(t, "one by its id", account.pubsub("get", "<items node='%s'><item id='7'/></items>", name).find("n").Text, "7")
+
+	same(t, "another's retraction", account.pubsub("set", "<retract node='%s'><item id='5'/></retract>", name).condition(), "forbidden")
+	same(t, "another's deletion", account.asOwner("delete", name).condition(), "forbidden")
+	owner.do("<retract node='%s'><item id='5'/></retract>", name)
+	same(t, "the items left", len(owner.items(name)), 19)
+	owner.asOwner("purge", name)
+	same(t, "the items after a purge", owner.items(name), nil)
+	owner.asOwner("delete", name)
+	owner.publish(name, "unheard")
+	bothGot("items "+name+" 5", "purge "+name, "delete "+name)
+	same(t, "deleting it again", owner.asOwner("delete", name).condition(), "item-not-found")
+
+	if instant := owner.do("<create/>").find("create").attr("node"); instant == "" {
+		t.Fatal("an instant node has no name")
+	}
+}
+
+func TestPubsubRefusals(t *testing.T) {
+	s := shared(t)
+	user := s.user()
+	c := s.connect(user)
+	const form = "<x xmlns='jabber:x:data' type='submit'><field var='pubsub#access_model'><value>whitelist</value></field></x>"
+	for request, want := range map[string]string{
+		"<subscribe node='a' jid='guest@localhost'/>":                        "bad-request invalid-jid",
+		"<subscribe jid='" + user + "'/>":                                    "bad-request nodeid-required",
+		"<subscribe node='a.#' jid='" + user + "'/>":                         "not-acceptable",
+		"<unsubscribe node='a' jid='" + user + "'/>":                         "unexpected-request not-subscribed",
+		"<unsubscribe node='a' jid='guest@localhost'/>":                      "forbidden",
+		"<publish node='a'/>":                                                "bad-request item-required",
+		"<publish node='a'><item/></publish>":                                "bad-request payload-required",
+		"<publish node='a'><item><b/><c/></item></publish>":                  "bad-request invalid-payload",
+		"<publish node='a.*'><item><b/></item></publish>":                    "not-acceptable",
+		"<publish node='a,queue://b'><item><b/></item></publish>":            "not-acceptable",
+		"<create node='a'/><configure>" + form + "</configure>":              "feature-not-implemented unsupported",
+		"<publish node='a'/><publish-options>" + form + "</publish-options>": "feature-not-implemented unsupported",
+		"<options node='a'/>":                                                "feature-not-implemented unsupported",
+		"<retract node='none'><item id='1'/></retract>":                      "item-not-found",
+	} {
+		same(t, request, c.pubsub("set", "%s", request).condition(), want)
+	}
+	s.permit(user, "^$")
+	for _, request := range []string{"<subscribe node='a' jid='" + user + "'/>", "<publish node='a'><item><b/></item></publish>", "<create node='a'/>"} {
+		same(t, request+" without the right", c.pubsub("set", "%s", request).condition(), "forbidden")
+	}
+	c.chat("orders@queue.localhost", "x")
+	c.got("message forbidden")
+}
+
+func TestNodesAreTopics(t *testing.T) {
+	s := shared(t)
+	prefix, user, ch := unique("site"), s.user(), s.channel()
+	must(t, ch.Confirm(false))
+	c := s.connect(user)
+	c.do("<subscribe node='%s.>' jid='%s'/>", prefix, user)
+	for _, p := range []amqp.Publishing{
+		{MessageId: "text", Body: []byte("<21>")},
+		{MessageId: "xml", ContentType: "application/xml", Body: []byte("<t xmlns='urn:x'>21</t>")},
+		{MessageId: "broken", ContentType: "application/xml", Body: []byte("</item>")},
+		{MessageId: "json", ContentType: "application/json", Body: []byte(`{"t":21}`)},
+		{MessageId: "bytes", Body: []byte{0, 255}},
+	} {
+		confirmation, err := ch.PublishWithDeferredConfirm("amq.topic", prefix+".a.b", false, false, p)
+		must(t, err)
+		confirmation.Wait()
+	}
+	c.send("<presence/>") // They have waited in the inbox.
+	c.awaits("available " + c.jid)
+	for _, want := range [][3]string{{"text", "body", "<21>"}, {"xml", "t", "21"}, {"broken", "body", "</item>"}, {"json", "json", `{"t":21}`}, {"bytes", "data", "AP8="}} {
+		payload := c.awaits("items " + prefix + ".a.b " + want[0]).find("item").Children[0]
+		same(t, "the payload", payload.name()+" "+payload.Text, want[1]+" "+want[2])
+	}
+	c.do("<unsubscribe node='%s.>' jid='%s'/>", prefix, user)
+
+	q, err := ch.QueueDeclare("", false, true, true, false, nil)
+	must(t, err)
+	must(t, ch.QueueBind(q.Name, prefix+".#", "amq.topic", false, nil))
+	c.publish(prefix+".c", "one")
+	d := take(t, ch, q.Name)
+	same(t, "the item", []string{d.RoutingKey, d.MessageId, d.ContentType, string(d.Body), d.UserId},
+		[]string{prefix + ".c", "one", "application/xml", "<n xmlns='urn:x'>one</n>", local(user)})
+}
+
+func TestMessagesGoIntoQueues(t *testing.T) {
+	s := shared(t)
+	name, ch := unique("Orders"), s.channel()
+	c := s.connect(s.user())
+	c.chat(name+"@queue.localhost", "by its name")
+	c.chat("queue.localhost/"+name, "by a resource")
+	c.send("<message to='%s@queue.localhost' type='chat'><composing xmlns='http://jabber.org/protocol/chatstates'/></message>", name)
+	c.chat(name+`\20x@queue.localhost`, "escaped")
+	c.got()
+	d := take(t, ch, name)
+	same(t, "the first", []any{string(d.Body), d.DeliveryMode, d.Headers["xmpp-from"], d.MessageCount}, []any{"by its name", amqp.Persistent, c.jid, uint32(1)})
+	same(t, "the second", string(take(t, ch, name).Body), "by a resource")
+	same(t, "the third", string(take(t, ch, name+" x").Body), "escaped")
+
+	_, err := ch.QueueDeclare(name+"-full", true, false, false, false, amqp.Table{"x-max-length": 1, "x-overflow": "reject-publish"})
+	must(t, err)
+	c.manage()
+	const one = "<message to='%s-full@queue.localhost' id='%d'><body>x</body></message>"
+	c.send(one+one+"<r %s/>", name, 1, name, 2, sm)
+	same(t, "the refused one", c.awaits("message resource-constraint").attr("id"), "2")
+	same(t, "the count that follows", c.next().attr("h"), "2")
+
+	c.chat("queue.localhost", "x")
+	c.chat("queue.localhost/temp-queue://gone", "x")
+	c.send("<message to='a@queue.localhost'><data xmlns='urn:xmpp:bob'>*</data></message>")
+	c.got("message service-unavailable", "message item-not-found", "message bad-request")
+}
