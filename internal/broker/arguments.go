@@ -41,6 +41,7 @@ var overflows = []string{"drop-head", "reject-publish", "reject-publish-dlx"}
 // settings is what a queue's arguments mean.
 type settings struct {
 	queue.Config
+	streamSettings
 	expiresMillis  int64
 	expiresIfEmpty bool
 	oneHome        bool
@@ -74,7 +75,7 @@ var queueArguments = []queueArgument{
 	{"x-overflow", choice(func(s *settings, i int) { s.Overflow, s.namesOverflow = queue.Overflow(i), true }, overflows...)},
 	{"x-single-active-consumer", boolean(func(s *settings, on bool) { s.SingleActive = on })},
 	{"x-delivery-limit", integer(math.MinInt64, math.MaxInt64, func(s *settings, n int64) { s.DeliveryLimit = max(n, queue.None) })},
-	{queueTypeArgument, choice(func(s *settings, i int) { s.quorum = i == 1 }, classicType, quorumType)},
+	{queueTypeArgument, choice(func(s *settings, i int) { s.quorum, s.isStream = i == 1, i == 2 }, classicType, quorumType, streamType)},
 	{OneHomeArgument, boolean(func(s *settings, on bool) { s.oneHome = on })},
 	{"x-deduplication-window", integer(1, MaxMillis, func(s *settings, n int64) { s.DuplicateMillis = n })},
 	{"x-deduplication-keys", integer(1, MaxDuplicateKeys, func(s *settings, n int64) { s.DuplicateKeys = int(n) })},
@@ -147,7 +148,11 @@ func (v *VHost) settingsOf(spec *QueueSpec) (settings, error) {
 			}
 		}
 	}
-	v.applyPolicy(&s, spec)
+	if !s.isStream {
+		v.applyPolicy(&s, spec)
+	} else if err := s.readStreamArguments(spec, named); err != nil {
+		return s, err
+	}
 	if n, ok := message.Integer(spec.Args[timeoutArgument]); ok && n >= 0 { // RabbitMQ neither checks nor compares it.
 		s.timeoutMillis = min(n, MaxMillis)
 	}
@@ -158,7 +163,7 @@ func (v *VHost) settingsOf(spec *QueueSpec) (settings, error) {
 	switch {
 	case s.deadLetterKey != nil && s.deadLetterExchange == nil:
 		return s, refuse(PreconditionFailed, "invalid arg 'x-dead-letter-routing-key' for %s: routing_key_but_no_dlx_defined", named)
-	case !s.quorum:
+	case !s.quorum && !s.isStream:
 	case spec.Exclusive:
 		return s, refuse(PreconditionFailed, "invalid property 'exclusive-owner' for %s", named)
 	case spec.AutoDelete:
@@ -172,10 +177,14 @@ func (v *VHost) settingsOf(spec *QueueSpec) (settings, error) {
 // agrees compares a declaration with the queue. One that names no type agrees
 // with a classic queue, and with one of the type that it would be created with.
 func (q *Queue) agrees(named resource, received, created *QueueSpec) error {
-	if q.settings.quorum {
+	var age error
+	if q.settings.isStream {
+		age = same(named, maxAgeArgument, received.Args[maxAgeArgument], q.spec.Args[maxAgeArgument])
+	}
+	if q.settings.quorum || q.settings.isStream {
 		received = created
 	}
-	return sameQueue(named, received, &q.spec)
+	return cmp.Or(sameQueue(named, received, &q.spec), age)
 }
 
 func sameQueue(named resource, received, current *QueueSpec) error {

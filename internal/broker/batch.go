@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/weftmq/weft/internal/broker/queue"
+	"github.com/weftmq/weft/internal/broker/stream"
 	"github.com/weftmq/weft/internal/message"
 	"github.com/weftmq/weft/internal/store"
 )
@@ -31,6 +32,8 @@ type Batch struct {
 	taken    []Taken
 	bytes    int64
 	screens  bool
+	logs     bool // It writes to streams.
+	write    func(*stream.Write)
 
 	order  *Order
 	done   func(error)
@@ -109,6 +112,9 @@ func (t *Batch) expect(s *Session, number uint64) (ticket int32) {
 }
 
 func (t *Batch) add(q *Queue, a *Arrival, ticket int32) *group {
+	if q.log != nil {
+		q, a = t.intoStream(q, *a)
+	}
 	i := t.findGroup(q)
 	g := &t.groups[i]
 	t.arrivals = append(t.arrivals, place{i, int32(len(g.staged))})
@@ -153,15 +159,18 @@ func (t *Batch) Commit(o *Order, done func(error)) {
 		defer b.screening.Unlock()
 	}
 	t.stage()
-	if t.ops.Empty() && !t.screens && (o == nil || o.pending.Load() == 0) {
+	if t.ops.Empty() && !t.screens && !t.logs && (o == nil || o.pending.Load() == 0) {
 		t.finish(nil)
 		return
 	}
 	if o != nil {
 		o.pending.Add(1)
 	}
-	b.memory.Add(t.bytes)
-	b.store.Commit(&t.ops, t.stored)
+	if b.memory.Add(t.bytes); t.logs {
+		t.commitWithStreams()
+	} else {
+		b.store.Commit(&t.ops, t.stored)
+	}
 }
 
 // stage writes each body once, however many queues hold it.
@@ -175,6 +184,9 @@ func (t *Batch) stage() {
 				t.broker.duplicates.Add(1)
 				continue
 			}
+		}
+		if q.log != nil {
+			continue
 		}
 		if m := s.Message; m != current && q.Stores(m) {
 			current, envelope = m, m.AppendEnvelope(envelope[:0])
@@ -218,7 +230,12 @@ func (t *Batch) push() (err error) {
 	for _, g := range t.groups {
 		// A message for a queue that was deleted meanwhile went with that queue, unless
 		// no client asked for that.
-		lost := !g.queue.Push(&t.ops, g.staged)
+		var lost bool
+		if g.queue.log == nil {
+			lost = !g.queue.Push(&t.ops, g.staged)
+		} else {
+			lost = !g.queue.Pass(g.staged)
+		}
 		if lost && g.named {
 			err = ErrQueueGone
 		}
@@ -249,5 +266,6 @@ func (t *Batch) recycle() {
 	t.groups, t.arrivals, t.receipts, t.taken = t.groups[:0], t.arrivals[:0], t.receipts[:0], t.taken[:0]
 	t.router.reusable = false
 	t.broker, t.order, t.done, t.bytes, t.screens = nil, nil, nil, 0, false
+	t.logs, t.write = false, nil
 	batches.Put(t)
 }

@@ -149,7 +149,9 @@ func (c *Client) Unbind(b Binding) error {
 		if found := v.bindings[id]; found != nil {
 			v.removeBinding(ch, found)
 		}
-		_, elsewhere = v.remoteBindings[id]
+		if q := v.queues[b.Target.Name]; q == nil || q.log == nil || b.Target.Kind != ToQueue {
+			_, elsewhere = v.remoteBindings[id]
+		}
 		return nil
 	})
 	if err == nil && elsewhere {
@@ -178,7 +180,7 @@ func (v *VHost) installBinding(b Binding, born uint64) (*binding, error) {
 	v.bindings[b.ID()] = added
 	added.source.bindings.add(added)
 	added.targetSet().add(added)
-	v.routes.Add(b)
+	v.routes.Add(added.aliased())
 	v.generation.Add(1)
 	v.emit(added.event(Bound))
 	return added, nil
@@ -196,7 +198,7 @@ func (v *VHost) removeBinding(ch *change, b *binding) {
 		ch.ops.Delete(bindingsTable, bornKey(b.born))
 	}
 	v.emit(b.event(Unbound))
-	v.unroute(ch, id)
+	v.unroute(ch, b.aliased().ID())
 }
 
 // unroute stops a binding from routing. An auto-delete exchange goes with its last one.

@@ -1,4 +1,4 @@
-// Package broker holds virtual hosts with their exchanges, queues and bindings,
+// Package broker holds virtual hosts with their exchanges, queues, streams and bindings,
 // and the sessions through which protocols use them.
 //
 // A protocol adapter calls Connect for each connection, and drives the Client
@@ -11,6 +11,7 @@ package broker
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
@@ -20,6 +21,7 @@ import (
 
 	"github.com/weftmq/weft/internal/broker/queue"
 	"github.com/weftmq/weft/internal/broker/spill"
+	"github.com/weftmq/weft/internal/broker/stream"
 	"github.com/weftmq/weft/internal/store"
 )
 
@@ -54,6 +56,7 @@ type Broker struct {
 	env    queue.Env
 	memory queue.Memory
 	alarms alarms
+	logs   *stream.Logs
 	// run sets apart the places of entries that are not stored, whose numbers start
 	// again at each Open. A cell's node opens many brokers in one process.
 	run uint64
@@ -64,6 +67,12 @@ type Broker struct {
 
 	traffic                                           traffic
 	confirmed, acknowledged, deadLettered, duplicates atomic.Uint64
+
+	// running ends at Close, and with it the goroutines that serve streams.
+	running  context.Context
+	stop     context.CancelFunc
+	spawning sync.Mutex
+	spawned  sync.WaitGroup
 
 	started      atomic.Bool
 	census       census
@@ -92,6 +101,8 @@ func Open(opts Options) (*Broker, error) {
 	}
 
 	b := &Broker{opts: opts, store: opts.Store, log: opts.Logger, run: rand.Uint64(), vhosts: map[string]*VHost{}, declarations: newDeclarations()}
+	b.logs = stream.New(opts.Store, opts.Logger)
+	b.running, b.stop = context.WithCancel(context.Background())
 	b.census = census{byVHost: map[*VHost]map[*Connection]struct{}{}, connections: tally{}, channels: tally{}}
 	b.memory.Limit, b.memory.Changed = opts.MemoryBytes, b.memoryChanged
 	b.env.Store, b.env.Spill, b.env.Memory, b.env.Logger = opts.Store, spillDir, &b.memory, opts.Logger
@@ -115,14 +126,23 @@ func (b *Broker) Start() {
 		for _, q := range v.allQueues() {
 			q.SetLimits(q.inForce().Limits) // Its stored time to live may be that of a policy that has gone.
 			q.Start()
-			q.touch()
+			if q.touch(); q.log != nil {
+				q.log.govern()
+				q.log.releaseDelayed()
+			}
 		}
 		v.governing.Unlock()
 	}
+	b.logs.Start()
 }
 
 // Close stops every queue. Clients must have gone; the store stays open.
 func (b *Broker) Close() {
+	b.spawning.Lock()
+	b.stop()
+	b.spawning.Unlock()
+	b.spawned.Wait()
+	b.logs.Close()
 	for _, v := range b.VHosts() {
 		v.mu.Lock()
 		if v.closed = true; v.sweeper != nil {

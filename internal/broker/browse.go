@@ -1,6 +1,8 @@
 package broker
 
 import (
+	"cmp"
+
 	"github.com/weftmq/weft/internal/broker/queue"
 	"github.com/weftmq/weft/internal/selector"
 )
@@ -20,7 +22,7 @@ type Browser struct {
 // Browse returns a browser at the head of a queue. sel may be nil.
 func (c *Client) Browse(name string, sel *selector.Selector) (*Browser, error) {
 	q, err := c.readableQueue(name, false)
-	if err != nil {
+	if err = cmp.Or(err, q.refuseIfStream("browsing; consume from its first offset")); err != nil {
 		return nil, err
 	}
 	return &Browser{queue: q, selector: sel, cursor: q.NewCursor(sel)}, nil
@@ -64,5 +66,5 @@ func (q *Queue) hasOtherParts() bool {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	r := v.remoteQueues[q.spec.Name]
-	return r != nil && !r.Spec.Exclusive && q.owner == nil
+	return r != nil && !r.Spec.Exclusive && q.owner == nil && !q.private
 }

@@ -28,7 +28,8 @@ type Subscription struct {
 	Bridged    bool // It stands for another vendor's broker.
 	Priority   int
 	Selector   *selector.Selector
-	Data       any // The adapter's own.
+	From       *StreamStart // Only for a stream.
+	Data       any          // The adapter's own.
 
 	// These run under the queue's lock, if they are not nil: Accepted before the
 	// first delivery, and Active when the consumer starts or stops being served.
@@ -114,6 +115,10 @@ func (s *Session) Subscribe(sub Subscription) (*Consumer, error) {
 	if err != nil {
 		return nil, err
 	}
+	q, begin, err := q.readerFor(&sub)
+	if err != nil {
+		return nil, err
+	}
 	c := &Consumer{Tag: sub.Tag, Data: sub.Data, session: s, queue: q, flow: sub.Flow, noAck: sub.NoAck, selector: sub.Selector}
 	if c.flow == nil {
 		c.flow = s.NewFlow(cmp.Or(s.prefetch, Unlimited))
@@ -124,6 +129,7 @@ func (s *Session) Subscribe(sub Subscription) (*Consumer, error) {
 	}
 	var closed bool
 	err = q.Consume((*sink)(c), opts, func(handle *queue.Consumer) { closed = !s.enrol(c, handle, sub.Accepted) })
+	begin(err == nil)
 	switch named := s.client.vhost.queueNamed(sub.Queue); {
 	case errors.Is(err, queue.ErrExclusive):
 		return nil, refuse(AccessRefused, "%s in exclusive use", named)
@@ -230,7 +236,7 @@ func (s *Session) wake() {
 // calls got, in order with deliveries, or returns false.
 func (s *Session) Get(name string, noAck bool, got func(d Delivery, left int)) (bool, error) {
 	q, err := s.client.readableQueue(name, false)
-	if err != nil {
+	if err = cmp.Or(err, q.refuseIfStream("basic.get")); err != nil {
 		return false, err
 	}
 	if q.touch(); !noAck && s.hoards() {

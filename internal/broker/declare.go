@@ -38,8 +38,10 @@ func (c *Client) DeclareQueue(spec QueueSpec) (QueueInfo, error) {
 	if mayCreate == nil && settings.deadLetterExchange != nil {
 		mayCreate = c.mayForward(v.queueNamed(spec.Name), *settings.deadLetterExchange, settings.deadLetterKey)
 	}
-	if strings.HasPrefix(spec.Name, SchedulerPrefix) { // Or a name would be a way around operator policies.
-		mayCreate = refuse(AccessRefused, "queue name '%s' contains reserved prefix '%s'", spec.Name, SchedulerPrefix)
+	for _, prefix := range [...]string{SchedulerPrefix, aliasPrefix} { // Or a name would be a way around operator policies, or into a stream's messages.
+		if strings.HasPrefix(spec.Name, prefix) {
+			mayCreate = refuse(AccessRefused, "queue name '%s' contains reserved prefix '%s'", spec.Name, prefix)
+		}
 	}
 	var q *Queue
 	err := v.editAndWait(func(ch *change) error {
@@ -72,6 +74,8 @@ func (c *Client) DeclareQueue(spec QueueSpec) (QueueInfo, error) {
 func (v *VHost) agreesWithRemote(spec *QueueSpec) error {
 	if r := v.remoteQueues[spec.Name]; r != nil && (r.Spec.Exclusive && r.Reachable || !r.Spec.Exclusive && spec.Exclusive) {
 		return v.locked(spec.Name)
+	} else if r != nil && spec.Args[queueTypeArgument] == streamType {
+		return refuse(PreconditionFailed, "%s cannot be a stream, as another broker has a queue of that name", v.queueNamed(spec.Name))
 	} else if r != nil && r.Reachable && r.Spec.Durable && !spec.Durable { // This part would pull messages off the others' disks.
 		return same(v.queueNamed(spec.Name), "durable", spec.Durable, r.Spec.Durable)
 	}
@@ -97,6 +101,11 @@ func (c *Client) create(ch *change, q *Queue) error {
 	}
 	if err := v.roomForQueue(q.spec.Name, len(v.queues), limit); err != nil {
 		return err
+	}
+	if q.settings.isStream {
+		if err := v.broker.logs.CheckPartitions(0, q.settings.partitions); err != nil {
+			return refuse(PreconditionFailed, "cannot declare %s: %v", v.queueNamed(q.spec.Name), err)
+		}
 	}
 	if q.spec.Exclusive {
 		q.owner = c
@@ -128,7 +137,10 @@ func (v *VHost) describe(name string) (info QueueInfo, exists bool) {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	info.Name = name
-	if q := v.queues[name]; q != nil {
+	if q := v.queues[name]; q != nil && q.log != nil {
+		r := q.Report()
+		return QueueInfo{name, r.Ready, r.Consumers}, true
+	} else if q != nil {
 		counts := q.Counts()
 		info.Ready, info.Consumers, exists = counts.Ready, counts.Consumers, true
 	}
@@ -145,7 +157,7 @@ func (c *Client) PurgeQueue(name string) (int, error) {
 		return 0, err
 	}
 	q, r, err := c.findQueue(name)
-	if err != nil {
+	if err = cmp.Or(err, q.refuseIfStream("purging")); err != nil {
 		return 0, err
 	}
 	purged := 0
@@ -178,6 +190,9 @@ func (c *Client) deleteQueue(name string, ifUnused, ifEmpty bool) (deleted int, 
 		return 0, err
 	}
 	outbox := v.outboxFor(name)
+	if q != nil && q.log != nil {
+		outbox = nil // It is for another broker's queue.
+	}
 	switch {
 	case ifUnused && r != nil && r.Consumers.Count > 0:
 		return 0, refuse(PreconditionFailed, "%s %v", named, queue.ErrInUse)
@@ -210,6 +225,9 @@ func (c *Client) findQueue(name string) (*Queue, *RemoteQueue, error) {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	q, r := v.queues[name], v.remoteQueues[name]
+	if q != nil && q.log != nil || strings.HasPrefix(name, aliasPrefix) {
+		r = nil
+	}
 	if r != nil && r.Spec.Exclusive {
 		if q == nil && r.Reachable {
 			return nil, nil, v.locked(name)

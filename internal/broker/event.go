@@ -102,7 +102,7 @@ func (v *VHost) emit(e Event) {
 	e.VHost = v.name
 	late := (e.Kind == ConsumersChanged || e.Kind == GroupsChanged) && v.deleted.Load() // These do not wait for v's lock.
 	if r := v.remote.Load(); r != nil && !late {
-		(*r).Observe(e)
+		(*r).Observe(e.aliased())
 	}
 	v.tellWatchers(e)
 }

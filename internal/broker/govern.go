@@ -54,7 +54,9 @@ func (v *VHost) governQueue(q *Queue, effective policy.Effective) {
 	v.mu.Lock()
 	held := v.holds(q) && !v.closed
 	if held {
-		q.governed.Store(now)
+		if q.governed.Store(now); q.log != nil {
+			q.log.govern()
+		}
 		v.watchTimeouts(q)
 		v.tellWatchers(Event{Kind: PolicyChanged, Queue: q, Policy: effective})
 		if now.expiresMillis != was.expiresMillis && v.broker.started.Load() {
@@ -88,6 +90,8 @@ func (q *Queue) match(set *policy.Set) policy.Effective {
 	switch {
 	case !q.governable():
 		return policy.Effective{}
+	case q.settings.isStream:
+		return set.Match(q.spec.Name, policy.Stream)
 	case q.settings.quorum:
 		return set.Match(q.spec.Name, policy.QuorumQueue)
 	}
@@ -102,7 +106,9 @@ func (s *settings) under(effective policy.Effective) *settings {
 		return s
 	}
 	definition, merged := effective.Definition, new(*s)
-	merged.effective = effective
+	if merged.effective = effective; s.isStream { // Its log heeds the policy, and its queue proper must drop nothing.
+		return merged
+	}
 	if s.defaultsDeliveryLimit && definition[policy.DeliveryLimit] != nil {
 		merged.DeliveryLimit = queue.None
 	}

@@ -44,6 +44,8 @@ func (d *draft) addQueue(spec QueueSpec, t *Topology) error {
 	switch {
 	case spec.Name == "":
 		return refuse(PreconditionFailed, "a queue in vhost '%s' has no name", v.name)
+	case strings.HasPrefix(spec.Name, aliasPrefix) && v.remoteQueues[spec.Name] != nil:
+		return v.locked(spec.Name)
 	case strings.HasPrefix(spec.Name, reservedPrefix):
 		return refuseReserved(named)
 	case spec.Exclusive:
@@ -96,7 +98,7 @@ func (d *draft) findTarget(t Target) error {
 	switch {
 	case t.Kind == ToExchange && d.exchange(t.Name) != nil:
 		return nil
-	case t.Kind != ToQueue || q == nil && (r == nil || r.Spec.Exclusive):
+	case t.Kind != ToQueue || q == nil && (r == nil || r.Spec.Exclusive || strings.HasPrefix(t.Name, aliasPrefix)):
 		return v.targetNamed(t).notFound()
 	case q == nil:
 		settings, err := v.settingsOf(&r.Spec)

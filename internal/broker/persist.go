@@ -11,7 +11,7 @@ import (
 )
 
 // The store's tables of the topology. Each value starts with the virtual host's
-// name. Tables 4, 5 and 7 belong to package queue.
+// name. Tables 4, 5 and 7 belong to package queue, and 16 to 20 to package stream.
 const (
 	queuesTable    store.Table = 1 // By Born.
 	exchangesTable store.Table = 2 // By virtual host and name.
@@ -75,6 +75,11 @@ func (v *VHost) loadQueue(name string, r *binenc.Reader) (err error) {
 		return err
 	}
 	q.born, q.settings.FirstList, q.settings.MaxPriority = born, firstList, maxPriority
+	if q.settings.isStream {
+		if err := v.openLog(nil, q); err != nil {
+			return err
+		}
+	}
 	v.installQueue(q)
 	return nil
 }
@@ -110,6 +115,9 @@ func (b *Broker) restore() error {
 		return err
 	}
 	for _, v := range b.VHosts() {
+		if err := v.space.RestoreReaders(); err != nil {
+			return fmt.Errorf("the groups and transactions of virtual host %q: %w", v.name, err)
+		}
 		for _, q := range v.allQueues() {
 			if err := q.Restore(); err != nil {
 				return fmt.Errorf("%s: %w", v.queueNamed(q.spec.Name), err)

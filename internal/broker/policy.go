@@ -2,6 +2,7 @@ package broker
 
 import (
 	"cmp"
+
 	"github.com/weftmq/weft/internal/broker/queue"
 	"github.com/weftmq/weft/internal/message"
 )

@@ -36,9 +36,10 @@ type Queue struct {
 	governed atomic.Pointer[settings] // See inForce.
 	born     uint64
 	outbox   *OutboxKey
-	was      *Queue  // The part that it was until Demote, in this run.
-	owner    *Client // Of an exclusive queue.
-	private  bool    // Its owner needs no permission for it.
+	was      *Queue    // The part that it was until Demote, in this run.
+	owner    *Client   // Of an exclusive queue.
+	private  bool      // Its owner needs no permission for it.
+	log      *streamed // Of a stream.
 
 	bindings bindingSet  // Under the virtual host's lock.
 	consumed atomic.Bool // It has had a consumer, here or elsewhere.
@@ -86,6 +87,9 @@ func (v *VHost) createQueue(ch *change, q *Queue, durable bool) {
 	if durable {
 		q.settings.FirstList = v.broker.store.NewLists(q.settings.Lists())
 	}
+	if q.settings.isStream {
+		_ = v.openLog(&ch.ops, q) // Only restoring can fail.
+	}
 	if v.installQueue(q); q.outbox == nil {
 		v.broker.census.count(&v.broker.census.churn.QueuesCreated)
 	}
@@ -113,7 +117,9 @@ func (v *VHost) installQueue(q *Queue) {
 		return
 	}
 	v.queues[q.spec.Name] = q
-	if q.owner != nil {
+	if q.log != nil {
+		v.installLog(q)
+	} else if q.owner != nil {
 		q.owner.exclusive[q] = struct{}{}
 	} else if r := v.remoteQueues[q.spec.Name]; r != nil {
 		q.learn(r) // The queue is empty, so it cannot dead-letter under the lock.
@@ -138,8 +144,18 @@ func (v *VHost) removeQueueIf(ch *change, q *Queue, only queue.Only) (messages i
 	if !v.holds(q) {
 		return 0, nil
 	}
-	if messages, err = q.Delete(&ch.ops, only); err != nil {
+	if q.log != nil {
+		messages, err = q.log.mayDelete(only)
+	}
+	if err != nil {
 		return 0, err
+	}
+	held, err := q.Delete(&ch.ops, only)
+	if err != nil {
+		return 0, err
+	}
+	if messages += held; q.log != nil {
+		v.dropLog(&ch.ops, q.log)
 	}
 	q.stopExpiry()
 	if q.settings.FirstList != 0 {

@@ -104,7 +104,7 @@ func (v *VHost) attach(r Remote) {
 	defer v.mu.Unlock()
 	v.remote.Store(&r)
 	r.ObserveVHost(v, true)
-	v.replay(r.Observe)
+	v.replay(func(e Event) { r.Observe(e.aliased()) })
 }
 
 // beyond returns the Remote. There is one whenever something is known to be elsewhere.
@@ -125,7 +125,7 @@ func (v *VHost) SetRemoteQueue(name string, r *RemoteQueue) {
 	}
 	v.tellWatchers(Event{Kind: RemoteQueueChanged, Name: name, Remote: r})
 	v.mu.Unlock()
-	if q == nil || q.owner != nil {
+	if q == nil || q.owner != nil || q.log != nil {
 		return
 	}
 	q.learn(r)

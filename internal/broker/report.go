@@ -27,17 +27,19 @@ type QueueTotals = queue.Totals
 // QueueReport is the state of a queue's local part.
 type QueueReport struct {
 	queue.Usage
-	Type          string      // "classic" or "quorum".
+	Type          string      // "classic", "quorum" or "stream".
 	Owner         *Connection // Of an exclusive queue, if its client has a connection.
 	DeliveryLimit int64       // In force. Negative if there is none.
 	Private       bool        // It serves direct reply-to, and RabbitMQ would not list it.
 }
 
-// Report takes a constant time.
+// Report takes a constant time, or for a stream one in proportion to its partitions and consumers.
 func (q *Queue) Report() QueueReport {
 	r := QueueReport{Usage: q.Usage(), Type: classicType, DeliveryLimit: q.inForce().DeliveryLimit, Private: q.private}
 	if q.settings.quorum {
 		r.Type = quorumType
+	} else if q.log != nil {
+		q.log.report(&r)
 	}
 	if q.owner != nil {
 		r.Owner = q.owner.connection.Load()
@@ -222,6 +224,11 @@ type ConsumerReport struct {
 
 // ConsumerReports returns the queue's local consumers, the oldest first.
 func (q *Queue) ConsumerReports() (all []ConsumerReport) {
+	if q.log != nil {
+		for _, reader := range q.log.allReaders() {
+			all = append(all, reader.ConsumerReports()...)
+		}
+	}
 	q.EachConsumer(func(s queue.Sink, active bool) {
 		if c, ok := s.(*sink); ok {
 			all = append(all, (*Consumer)(c).report(active))

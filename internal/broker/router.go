@@ -55,7 +55,7 @@ func (r *router) resolve(v *VHost, m *message.Message) {
 		var elsewhere bool
 		if target.Kind == ToHome {
 			key, elsewhere = v.outboxToHome(target.Name, m)
-		} else if q := v.queues[target.Name]; q != nil {
+		} else if q := v.receiver(target.Name, m); q != nil {
 			r.queues = append(r.queues, q)
 		} else if remote := v.remoteQueues[target.Name]; remote != nil {
 			key, elsewhere = v.outboxToQueue(target.Name, remote, m)

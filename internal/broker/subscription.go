@@ -25,6 +25,8 @@ func (c *Client) EnsureQueue(name string) error {
 	case q != nil:
 		q.touch()
 		return nil
+	case strings.HasPrefix(name, aliasPrefix):
+		return v.queueNamed(name).notFound()
 	case r != nil && (r.Spec.Exclusive || r.Spec.AutoDelete):
 		return nil
 	case r != nil:

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/weftmq/weft/internal/broker/route"
+	"github.com/weftmq/weft/internal/broker/stream"
 	"github.com/weftmq/weft/internal/policy"
 	"github.com/weftmq/weft/internal/store"
 )
@@ -28,6 +29,7 @@ const (
 type VHost struct {
 	broker *Broker
 	name   string
+	space  *stream.Space
 
 	// generation rises with each change that could alter a route.
 	generation atomic.Uint64
@@ -48,6 +50,7 @@ type VHost struct {
 	routes    route.Table
 	exchanges map[string]*exchange
 	queues    map[string]*Queue
+	aliases   map[string]*Queue // The streams, by the names that other brokers know.
 	outboxes  map[OutboxKey]*Queue
 	bindings  map[route.ID]*binding
 	policies  *policy.Set
@@ -65,7 +68,7 @@ type VHost struct {
 
 func newVHost(b *Broker, name string) *VHost {
 	v := &VHost{
-		broker: b, name: name,
+		broker: b, name: name, space: b.logs.NewSpace(name), aliases: map[string]*Queue{},
 		exchanges: map[string]*exchange{}, queues: map[string]*Queue{},
 		outboxes: map[OutboxKey]*Queue{}, bindings: map[route.ID]*binding{},
 		remoteQueues: map[string]*RemoteQueue{}, remoteExchanges: map[string]*ExchangeSpec{},
@@ -87,6 +90,9 @@ func (v *VHost) Name() string { return v.name }
 func (v *VHost) Queue(name string) *Queue {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
+	if q := v.aliases[name]; q != nil {
+		return q.log.alias
+	}
 	return v.queues[name]
 }
 

@@ -116,6 +116,7 @@ func (v *VHost) empty() {
 		for _, x := range v.exchanges {
 			v.removeExchange(ch, x)
 		}
+		v.space.Drop(&ch.ops)
 		if r := v.remote.Load(); r != nil {
 			(*r).ObserveVHost(v, false)
 		}

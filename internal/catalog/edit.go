@@ -96,7 +96,7 @@ func (e *Edit) PutVHost(v VHost) (created bool, err error) {
 	}
 	switch {
 	case v.DefaultQueueType == "stream":
-		return false, invalid("Weft has no streams; use classic or quorum as the default queue type")
+		return false, invalid("a stream must be asked for by name; use classic or quorum as the default queue type")
 	case !slices.Contains([]string{"", "classic", "quorum"}, v.DefaultQueueType):
 		return false, invalid("%q is not a queue type; use classic or quorum", v.DefaultQueueType)
 	case len(v.Description) > MaxValueBytes:

@@ -53,7 +53,7 @@ func topologyOf(v *broker.VHost) broker.Topology {
 		t.Exchanges = append(t.Exchanges, x.ExchangeSpec)
 	}
 	for _, q := range v.Queues() {
-		t.Queues = append(t.Queues, q.Spec())
+		t.Queues = append(t.Queues, q.Exported())
 	}
 	return t
 }

@@ -155,7 +155,7 @@ func federates(e *broker.Event) bool {
 		return e.Exchange.Name != "" && !e.Exchange.Internal
 	}
 	_, internal := e.Queue.Spec().Args[purposeArgument]
-	return !internal
+	return !internal && e.Queue.Stream() == nil
 }
 
 func (h *host) govern(e *broker.Event, federated bool) {

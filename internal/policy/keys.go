@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -23,10 +23,13 @@ const (
 	FederationUpstream        = "federation-upstream"
 	FederationUpstreamPattern = "federation-upstream-pattern"
 	FederationUpstreamSet     = "federation-upstream-set"
+	MaxAge                    = "max-age"
 	MaxLength                 = "max-length"
 	MaxLengthBytes            = "max-length-bytes"
 	MessageTTL                = "message-ttl"
 	Overflow                  = "overflow"
+	PublishExchange           = "publish-exchange"
+	PublishRoutingKey         = "publish-routing-key"
 )
 
 // key is what is known of one key of a definition.
@@ -44,7 +47,6 @@ const (
 	notMirrored   = "a single broker keeps one copy, and a cell (weft serve --cell) replicates every durable queue with no policy"
 	notReplicated = "a queue lives on the broker where it is declared, and so on every node if that is a cell"
 	alwaysPaged   = "every queue keeps only its head in memory"
-	noStreams     = "Weft has no streams"
 
 	maxSegmentBytes = 3_000_000_000
 )
@@ -67,6 +69,10 @@ var keys = map[string]key{
 	MessageTTL:           {read: count, merge: stricter, excludes: streams},
 	Overflow:             {read: choice("drop-head", "reject-publish", "reject-publish-dlx"), merge: operators, excludes: streams},
 
+	MaxAge:            {read: age, excludes: classicQueues | quorumQueues},
+	PublishExchange:   {read: name, excludes: exchanges | classicQueues | quorumQueues},
+	PublishRoutingKey: {read: name, excludes: exchanges | classicQueues | quorumQueues},
+
 	FederationUpstream:        {read: text},
 	FederationUpstreamPattern: {read: pattern},
 	FederationUpstreamSet:     {read: text},
@@ -76,14 +82,13 @@ var keys = map[string]key{
 	"queue-mode":           {read: choice("default", "lazy"), excludes: quorumQueues | streams, idle: alwaysPaged},
 	"queue-version":        {read: integer(1, 2), merge: operators, idle: "Weft has one format for queues"},
 
-	"initial-cluster-size": {read: count, excludes: classicQueues | quorumQueues, idle: noStreams},
+	"initial-cluster-size": {read: count, excludes: classicQueues | quorumQueues, idle: notReplicated},
 	"queue-leader-locator": {read: locators, idle: notReplicated},
 	"queue-master-locator": {read: locators, merge: operators, excludes: quorumQueues | streams, idle: notReplicated},
 	"target-group-size":    {read: integer(1, math.MaxInt64), merge: larger, excludes: classicQueues | streams, idle: notReplicated},
 
-	"max-age":                       {read: age, excludes: classicQueues | quorumQueues, idle: noStreams},
-	"stream-filter-size-bytes":      {read: integer(16, math.MaxUint8), idle: noStreams},
-	"stream-max-segment-size-bytes": {read: integer(0, maxSegmentBytes), excludes: classicQueues | quorumQueues, idle: noStreams},
+	"stream-filter-size-bytes":      {read: integer(16, math.MaxUint8), idle: "a stream's filters are exact"},
+	"stream-max-segment-size-bytes": {read: integer(0, maxSegmentBytes), excludes: classicQueues | quorumQueues, idle: "a stream is trimmed batch by batch"},
 
 	"ha-mode":                {read: anything, merge: operators, idle: notMirrored},
 	"ha-params":              {read: anything, merge: operators, idle: notMirrored},
@@ -162,13 +167,23 @@ func pattern(value any) (any, error) {
 	return text(value)
 }
 
-var ageSyntax = regexp.MustCompile(`^0*[1-9][0-9]*[YMDhms]$`)
+var ageUnits = map[string]int64{"s": 1, "m": 60, "h": 3600, "D": 86400, "M": 30 * 86400, "Y": 365 * 86400}
+
+// AgeMillis reads an age such as "7D". One beyond any clock is cut to fit.
+func AgeMillis(text string) (int64, error) {
+	unit := strings.TrimLeft(text, "0123456789")
+	n, _ := strconv.ParseInt(strings.TrimSuffix(text, unit), 10, 64) // It gives the highest for what is too high.
+	if n == 0 || ageUnits[unit] == 0 {
+		return 0, errors.New("expected a number and one of the units Y, M, D, h, m and s")
+	}
+	millis := 1000 * ageUnits[unit]
+	return min(n, math.MaxInt64/2/millis) * millis, nil
+}
 
 func age(value any) (any, error) {
-	if s, _ := value.(string); !ageSyntax.MatchString(s) {
-		return nil, errors.New("expected a number and one of the units Y, M, D, h, m and s")
-	}
-	return value, nil
+	text, _ := value.(string)
+	_, err := AgeMillis(text)
+	return value, err
 }
 
 func choice(options ...string) func(any) (any, error) {

@@ -101,10 +101,13 @@ func compile(p Policy, operator bool) (r *rule, warnings []string, err error) {
 			upstreamKeys = append(upstreamKeys, name)
 		}
 	}
+	if r.definition[PublishRoutingKey] != nil && r.definition[PublishExchange] == nil {
+		return nil, nil, fmt.Errorf("%s needs %s", PublishRoutingKey, PublishExchange)
+	}
 	if len(upstreamKeys) > 1 {
 		return nil, nil, fmt.Errorf("cannot specify %s together", strings.Join(upstreamKeys, " and "))
 	}
-	if lost := scope &^ r.governs &^ streams; lost != 0 {
+	if lost := scope &^ r.governs &^ streams &^ exchanges; lost != 0 {
 		which := map[kinds]string{classicQueues: "classic", quorumQueues: "quorum", classicQueues | quorumQueues: "classic and quorum"}[lost]
 		warnings = append(warnings, fmt.Sprintf("the whole policy passes over %s queues, as on RabbitMQ, because they do not support %s",
 			which, strings.Join(excluding, " or ")))

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"math"
@@ -215,6 +216,9 @@ func (b *Batch) within(what string, size, limit int) bool {
 	}
 	return size <= limit
 }
+
+// Refuse makes the batch's commit fail, for a caller that finds too late that it must not take effect.
+func (b *Batch) Refuse(reason error) { b.err = cmp.Or(b.err, reason) }
 
 func (b *Batch) fail(format string, args ...any) {
 	if b.err == nil {

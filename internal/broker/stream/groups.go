@@ -80,7 +80,8 @@ func (sp *Space) group(id GroupID) *group {
 	return g
 }
 
-func (sp *Space) roomForGroup(id GroupID) error {
+// RoomForGroup returns an ErrLimit unless the group exists, or could.
+func (sp *Space) RoomForGroup(id GroupID) error {
 	sp.mu.Lock()
 	defer sp.mu.Unlock()
 	if len(id.Name) > MaxNameBytes {
@@ -93,7 +94,7 @@ func (sp *Space) roomForGroup(id GroupID) error {
 
 // Attend says that a group has members, whom the function lists with no lock held, or with nil that it has none.
 func (sp *Space) Attend(id GroupID, members func() Membership) error {
-	if err := sp.roomForGroup(id); err != nil {
+	if err := sp.RoomForGroup(id); err != nil {
 		return err
 	}
 	sp.mu.Lock()

@@ -10,7 +10,7 @@ func (w *Write) checkOffset(id GroupID, p *Partition, o Offset) error {
 	} else if len(o.Note) > MaxNoteBytes {
 		return fmt.Errorf("%w: an offset's note has at most %d bytes", ErrLimit, MaxNoteBytes)
 	}
-	return p.stream.space.roomForGroup(id)
+	return p.stream.space.RoomForGroup(id)
 }
 
 func (p *Partition) offsetKey(id GroupID) []byte {
@@ -50,7 +50,7 @@ func (w *Write) DeleteOffset(id GroupID, p *Partition) {
 func (w *Write) SaveState(sp *Space, id GroupID, state []byte) error {
 	if sp.dropped {
 		return ErrGone
-	} else if err := sp.roomForGroup(id); err != nil {
+	} else if err := sp.RoomForGroup(id); err != nil {
 		return err
 	}
 	w.ops.Put(groupsTable, append(sp.groupKey(id), groupStateRow), state)
@@ -62,8 +62,12 @@ func (w *Write) SaveState(sp *Space, id GroupID, state []byte) error {
 	return nil
 }
 
-// DeleteGroup removes a group that has no members, with its offsets.
-func (w *Write) DeleteGroup(sp *Space, id GroupID) error {
+// Delete removes a group that has no members, with its offsets, and waits for that.
+func (sp *Space) Delete(id GroupID) error {
+	return sp.logs.Do(func(w *Write) error { return w.deleteGroup(sp, id) })
+}
+
+func (w *Write) deleteGroup(sp *Space, id GroupID) error {
 	sp.mu.Lock()
 	defer sp.mu.Unlock()
 	if g := sp.groups[id]; g == nil {

@@ -1,0 +1,119 @@
+package broker
+
+import (
+	"errors"
+	"time"
+
+	"github.com/weftmq/weft/internal/broker/queue"
+	"github.com/weftmq/weft/internal/broker/stream"
+	"github.com/weftmq/weft/internal/message"
+)
+
+// This file brings messages into streams.
+
+// streamRetry is the wait after the store has failed a stream's own work.
+const streamRetry = 250 * time.Millisecond
+
+// WriteStreams has f add to the commit, which is then a stream.Write as well.
+func (t *Batch) WriteStreams(f func(*stream.Write)) { t.write, t.logs = f, true }
+
+// intoStream returns where an arrival for a stream goes, and the arrival as a stream takes it, which is durable.
+func (t *Batch) intoStream(q *Queue, a Arrival) (*Queue, *Arrival) {
+	if !a.Message.Durable {
+		a.Message = new(*a.Message)
+		a.Message.Durable = true
+	}
+	if x := a.Message.Extra; x != nil && x.DeliverAt > queue.Now() && a.Way != Returned {
+		return q.log.later, &a
+	}
+	t.logs = true
+	return q, &a
+}
+
+// commitWithStreams takes the place of the store's Commit.
+func (t *Batch) commitWithStreams() {
+	var loads []stream.Load
+	var messages []*message.Message
+	for _, g := range t.groups {
+		if g.queue.log == nil {
+			continue
+		}
+		messages = messages[:0]
+		for i := range g.staged {
+			if s := &g.staged[i]; !s.Duplicate() {
+				messages = append(messages, s.Message)
+			}
+		}
+		loads = append(loads, g.queue.log.Load(messages))
+	}
+	w := t.broker.logs.Begin(&t.ops)
+	for _, load := range loads {
+		if err := w.AppendLoad(load); err != nil && !errors.Is(err, stream.ErrGone) { // Push finds out about that one.
+			t.ops.Refuse(err)
+		}
+	}
+	if t.write != nil {
+		t.write(w)
+	}
+	w.Commit(t.stored)
+}
+
+// releaseDelayed has messages move from the queue proper into the log as they fall due, one commit at a time.
+func (s *streamed) releaseDelayed() {
+	const stepMessages, stepBytes = 1024, 4 << 20
+	var outlet *Outlet
+	var credit Credit
+	grant := func() {
+		c := credit
+		c.Limit, c.Room, c.LimitBytes = c.Limit+stepMessages, c.Limit+stepMessages, c.LimitBytes+stepBytes
+		outlet.Grant(c)
+	}
+	step := func() {
+		s.releasing.Lock()
+		defer s.releasing.Unlock()
+		taken := outlet.Take(nil)
+		if len(taken) == 0 {
+			return
+		}
+		t := s.queue.vhost.broker.NewBatch()
+		t.taken = append(t.taken, taken...)
+		for i := range taken {
+			credit.Limit, credit.LimitBytes = credit.Limit+1, credit.LimitBytes+uint64(taken[i].Message.Size())
+			s.queue.Unstore(&t.ops, &taken[i].Entry)
+			t.add(s.queue, &Arrival{Message: taken[i].Message, Way: Returned}, noReceipt)
+		}
+		if t.commitAndWait() != nil {
+			s.pause(time.After(streamRetry))
+		}
+		grant()
+	}
+	outlet = s.queue.OpenOutlet(func() { s.queue.vhost.broker.spawn(step) })
+	s.releasing.Lock()
+	defer s.releasing.Unlock()
+	grant()
+}
+
+func (t *Batch) commitAndWait() error {
+	done := make(chan error, 1)
+	t.Commit(nil, func(err error) { done <- err })
+	return <-done
+}
+
+// pause reports false if the stream has ended instead.
+func (s *streamed) pause(until <-chan time.Time) bool {
+	select {
+	case <-until:
+		return true
+	case <-s.ctx.Done():
+		return false
+	}
+}
+
+// spawn runs f on a goroutine that Close waits for, unless the broker is closing.
+func (b *Broker) spawn(f func()) {
+	b.spawning.Lock()
+	defer b.spawning.Unlock()
+	if b.running.Err() == nil {
+		b.spawned.Go(f)
+	}
+}
