@@ -29,8 +29,9 @@ type Request struct {
 	Sole     bool // JMS's exclusive consumer: a queue's others stand by.
 	Bridged  bool // It stands for another vendor's broker.
 	Priority int
-	Data     any        // Becomes the Data of each broker.Consumer.
-	Active   func(bool) // See broker.Subscription.
+	From     *broker.StreamStart // For queues that are streams.
+	Data     any                 // Becomes the Data of each broker.Consumer.
+	Active   func(bool)          // See broker.Subscription.
 
 	// The rest concerns topics.
 
@@ -190,7 +191,7 @@ func (sub *Subscription) consumeQueue(name string, trusted bool) error {
 
 func (sub *Subscription) consume(s broker.Subscription) error {
 	r := &sub.request
-	s.Tag, s.Flow, s.NoAck, s.Bridged, s.Data = sub.id+s.Queue, sub.flow, r.NoAck, r.Bridged, r.Data
+	s.Tag, s.Flow, s.NoAck, s.Bridged, s.From, s.Data = sub.id+s.Queue, sub.flow, r.NoAck, r.Bridged, r.From, r.Data
 	consumer, err := sub.session.Subscribe(s)
 	if err == nil {
 		sub.mu.Lock()

@@ -66,8 +66,8 @@ func (ch *channel) consume(m *wire.BasicConsume) error {
 		}
 		sub.Priority = int(priority)
 	}
-	if _, given := m.Arguments["x-stream-offset"]; given {
-		return fail(wire.PreconditionFailed, "invalid arg 'x-stream-offset' for queue '%s': it is not a stream", name)
+	if sub.From, err = streamStart(name, m.Arguments); err != nil {
+		return err
 	}
 	if name == replyTo {
 		if name, err = ch.openReplyQueue(tag, m.NoAck); err != nil {
@@ -81,6 +81,26 @@ func (ch *channel) consume(m *wire.BasicConsume) error {
 	}
 	_, err = ch.session.Subscribe(sub)
 	return err
+}
+
+// streamStart returns nil if the arguments say nothing of streams.
+func streamStart(queue string, args message.Table) (*broker.StreamStart, error) {
+	from := &broker.StreamStart{Offset: args["x-stream-offset"], MatchUnfiltered: args["x-stream-match-unfiltered"] == true}
+	values, isList := args["x-stream-filter"].([]any)
+	if value := args["x-stream-filter"]; value != nil && !isList {
+		values = []any{value}
+	}
+	for _, value := range values {
+		text, isText := value.(string)
+		if !isText {
+			return nil, fail(wire.PreconditionFailed, "invalid arg 'x-stream-filter' for queue '%s': expected strings", queue)
+		}
+		from.Filter = append(from.Filter, text)
+	}
+	if from.Offset == nil && from.Filter == nil {
+		return nil, nil
+	}
+	return from, nil
 }
 
 func (ch *channel) openReplyQueue(tag string, noAck bool) (name string, err error) {

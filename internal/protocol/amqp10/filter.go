@@ -3,7 +3,9 @@ package amqp10
 import (
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/weftmq/weft/internal/broker"
 	"github.com/weftmq/weft/internal/protocol/amqp10/wire"
 	"github.com/weftmq/weft/internal/selector"
 )
@@ -27,6 +29,7 @@ func (c *conn) readFilters(source *wire.Terminus) (*selector.Selector, error) {
 			}
 		case wire.CodeNoLocal:
 			noLocal = true
+		case wire.CodeStreamOffset: // streamStart reads it.
 		default:
 			continue
 		}
@@ -43,6 +46,24 @@ func (c *conn) readFilters(source *wire.Terminus) (*selector.Selector, error) {
 		return selector.Parse(termStart + strings.Join(terms, termEnd+termJoint+termStart) + termEnd)
 	}
 	return selector.Parse(strings.Join(terms, ""))
+}
+
+// streamStart returns where a source's filter says to start in a stream, or nil.
+func streamStart(source *wire.Terminus) (*broker.StreamStart, error) {
+	for _, filter := range source.Filter.Entries() {
+		if code, value := filter.Described(); code == wire.CodeStreamOffset {
+			offset, err := value.Decode()
+			if at, isTime := offset.(wire.Timestamp); isTime {
+				offset = time.UnixMilli(int64(at))
+			} else if n, isNumber := value.Int(); isNumber {
+				offset = n
+			} else {
+				offset = string(value.Bytes())
+			}
+			return &broker.StreamStart{Offset: offset}, err
+		}
+	}
+	return nil, nil
 }
 
 const termStart, termEnd, termJoint = "(", "\n)", " AND " // A line's end closes a comment.

@@ -62,6 +62,10 @@ func (o *outlet) openSource(source *wire.Terminus) error {
 	if err != nil {
 		return err
 	}
+	start, err := streamStart(source)
+	if err != nil {
+		return err
+	}
 	from, err := c.resolve(source.Address, hintOf(source.Capabilities), false)
 	if err != nil {
 		return err
@@ -76,7 +80,7 @@ func (o *outlet) openSource(source *wire.Terminus) error {
 	case source.Distribution == copyMode && !topic:
 		return o.browse(&from, sel)
 	case from.literal:
-		return o.consume(broker.Subscription{Queue: from.key, Selector: sel})
+		return o.consume(broker.Subscription{Queue: from.key, Selector: sel, From: start})
 	case topic && !namesQueue && (shared || source.Durable > 0):
 		name := destination.SubscriptionName{ClientID: c.container, Name: o.name, Durable: source.Durable > 0, Shared: shared}
 		if shared {
@@ -86,7 +90,7 @@ func (o *outlet) openSource(source *wire.Terminus) error {
 		}
 		return o.join(name, from.address, sel)
 	}
-	request := destination.Request{Address: from.address, Selector: sel, NoAck: o.forgets(), Priority: o.priority, Data: o}
+	request := destination.Request{Address: from.address, Selector: sel, NoAck: o.forgets(), Priority: o.priority, From: start, Data: o}
 	if o.subscription, err = c.destinations.Subscribe(o.session.broker, request); err == nil {
 		o.credit = o.subscription.Flow()
 	}

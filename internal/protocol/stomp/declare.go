@@ -29,7 +29,7 @@ const (
 
 func argumentOf(name []byte) argumentKind {
 	switch string(name) {
-	case "x-dead-letter-exchange", "x-dead-letter-routing-key", "x-overflow", "x-queue-type":
+	case "x-dead-letter-exchange", "x-dead-letter-routing-key", "x-overflow", "x-queue-type", "x-max-age":
 		return textArgument
 	case "x-expires", "x-max-length", "x-max-length-bytes", "x-max-priority", "x-message-ttl":
 		return numberArgument

@@ -187,8 +187,9 @@ func (c *conn) readSubscribeHeader(sub *subscription, r *destination.Request, h 
 		}
 	case transformHeader:
 		err = checkTransformation(h.Value)
-	case "x-stream-offset", "x-stream-filter":
-		err = fmt.Errorf("header %q is not supported: there are no streams", name)
+	case streamOffsetHeader, streamFilterHeader, streamUnfilteredHeader:
+		r.From = cmp.Or(r.From, new(broker.StreamStart))
+		err = readStreamHeader(r.From, h)
 	}
 	return err
 }
@@ -244,7 +245,7 @@ func (c *conn) consumeLiterally(f *wire.Frame, sub *subscription, to target, r *
 	flow := c.session.NewFlow(0)
 	sub.queue, sub.lingers = queue, true
 	_, err = c.session.Subscribe(broker.Subscription{
-		Queue: queue, Tag: sub.tag(), Flow: flow, NoAck: r.NoAck, Sole: r.Sole, Priority: r.Priority, Selector: sel, Data: sub,
+		Queue: queue, Tag: sub.tag(), Flow: flow, NoAck: r.NoAck, Sole: r.Sole, Priority: r.Priority, Selector: sel, From: r.From, Data: sub,
 	})
 	return func() { flow.SetWindow(cmp.Or(r.Window, broker.Unlimited)) }, err
 }

@@ -50,6 +50,8 @@ const (
 
 	CodeNoLocal  Code = 0x468C_0000_0003
 	CodeSelector Code = 0x468C_0000_0004
+	// CodeStreamOffset stands for a descriptor of RabbitMQ's that has only a name.
+	CodeStreamOffset Code = 0xFFFF_FFFF_0000_0001
 )
 
 var codesByName = map[string]Code{
@@ -68,6 +70,7 @@ var codesByName = map[string]Code{
 	"amqp:application-properties:map": CodeApplication, "amqp:data:binary": CodeData,
 	"amqp:amqp-sequence:list": CodeSequence, "amqp:amqp-value:*": CodeValue, "amqp:footer:map": CodeFooter,
 	"apache.org:no-local-filter:list": CodeNoLocal, "apache.org:selector-filter:string": CodeSelector,
+	"rabbitmq:stream-offset-spec": CodeStreamOffset,
 }
 
 // The error conditions.
