@@ -1,0 +1,185 @@
+package kafka
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weftmq/weft/internal/auth"
+	"github.com/weftmq/weft/internal/broker/stream"
+	"github.com/weftmq/weft/internal/protocol/kafka/group"
+)
+
+type describedConfig = kmsg.DescribeConfigsResponseResourceConfig
+
+func set(config stream.Config, name string, value *string) error {
+	if value == nil {
+		return refuse(kerr.InvalidConfig, "the setting %.100q has no value", name)
+	}
+	config[name] = *value
+	return nil
+}
+
+// checkConfig refuses a promise of more copies than a commit waits for.
+func (all *cluster) checkConfig(config stream.Config) error {
+	if n, _ := strconv.Atoi(strings.TrimSpace(config[stream.MinReplicas])); n > all.majority() {
+		return refuse(kerr.InvalidConfig, "%s cannot be %d: a write waits for a majority of the nodes, which is %d", stream.MinReplicas, n, all.majority())
+	}
+	return config.Check()
+}
+
+func (all *cluster) majority() int { return len(all.replicas)/2 + 1 }
+
+func describeConfig(config stream.Config, only []string, synonyms bool) (described []describedConfig) {
+	for _, k := range stream.Keys {
+		if len(only) > 0 && !slices.Contains(only, k.Name) {
+			continue
+		}
+		sources := []kmsg.DescribeConfigsResponseResourceConfigConfigSynonym{{Name: k.Name, Value: &k.Default, Source: kmsg.ConfigSourceDefaultConfig}}
+		value, own := config[k.Name]
+		if own {
+			sources = slices.Insert(sources, 0, kmsg.DescribeConfigsResponseResourceConfigConfigSynonym{Name: k.Name, Value: &value, Source: kmsg.ConfigSourceDynamicTopicConfig})
+		}
+		d := describedConfig{Name: k.Name, Value: sources[0].Value, Source: sources[0].Source, IsDefault: !own, ConfigType: kmsg.ConfigType(k.Kind)}
+		if synonyms {
+			d.ConfigSynonyms = sources
+		}
+		described = append(described, d)
+	}
+	return described
+}
+
+// brokerConfig gives those of Kafka's settings that tools look for and that have a counterpart.
+func (c *conn) brokerConfig(only []string) (described []describedConfig) {
+	opts, all := &c.server.opts, c.cluster()
+	usual := func(name string) string {
+		k, _ := stream.Lookup(name)
+		return cmp.Or(opts.Defaults[name], k.Default)
+	}
+	values := map[string]string{
+		"auto.create.topics.enable": strconv.FormatBool(!opts.NoAutoCreate), "delete.topic.enable": "true",
+		"num.partitions": strconv.Itoa(opts.Partitions), "default.replication.factor": strconv.Itoa(len(all.replicas)),
+		stream.MinReplicas: strconv.Itoa(all.majority()), "message.max.bytes": usual(stream.MaxMessageBytes),
+		"log.cleanup.policy": usual(stream.CleanupPolicy), "log.retention.ms": usual(stream.RetentionMillis), "log.retention.bytes": usual(stream.RetentionBytes),
+		"group.min.session.timeout.ms": strconv.FormatInt(group.MinSession.Milliseconds(), 10),
+		"group.max.session.timeout.ms": strconv.FormatInt(group.MaxSession.Milliseconds(), 10),
+		"transaction.max.timeout.ms":   strconv.FormatInt(stream.MaxTransactionTimeout.Milliseconds(), 10),
+	}
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		if len(only) == 0 || slices.Contains(only, name) {
+			described = append(described, describedConfig{Name: name, Value: new(values[name]), ReadOnly: true, Source: kmsg.ConfigSourceStaticBrokerConfig})
+		}
+	}
+	return described
+}
+
+func (c *conn) describeConfigs(request *kmsg.DescribeConfigsRequest, response *kmsg.DescribeConfigsResponse) {
+	once := repeated(request.Resources, func(r kmsg.DescribeConfigsRequestResource) string { return r.ResourceType.String() + " " + r.ResourceName })
+	nodes := c.cluster().replicas
+	for _, r := range request.Resources {
+		a := kmsg.DescribeConfigsResponseResource{ResourceType: r.ResourceType, ResourceName: r.ResourceName}
+		err := once(r.ResourceType.String() + " " + r.ResourceName)
+		switch isNode := slices.ContainsFunc(nodes, func(id int32) bool { return strconv.Itoa(int(id)) == r.ResourceName }); {
+		case err != nil:
+		case r.ResourceType == kmsg.ConfigResourceTypeTopic:
+			var s *stream.Stream
+			if s, err = c.topic(r.ResourceName, c.maySee(r.ResourceName)); err == nil {
+				a.Configs = describeConfig(s.InForce(), r.ConfigNames, request.IncludeSynonyms)
+			}
+		case r.ResourceType == kmsg.ConfigResourceTypeBroker && isNode:
+			a.Configs = c.brokerConfig(r.ConfigNames)
+		case r.ResourceType != kmsg.ConfigResourceTypeBroker || r.ResourceName != "": // No name asks for those set at run time.
+			err = refuse(kerr.InvalidRequest, "only topics and the nodes %v have settings", nodes)
+		}
+		a.ErrorCode, a.ErrorMessage = explain(err)
+		response.Resources = append(response.Resources, a)
+	}
+}
+
+func (c *conn) configure(kind kmsg.ConfigResourceType, name string, dryRun bool, edit func(stream.Config) error) (int16, *string) {
+	if kind != kmsg.ConfigResourceTypeTopic {
+		return explain(refuse(kerr.InvalidRequest, "only a topic's settings can be changed here; the broker's are in its configuration file"))
+	}
+	s, err := c.topic(name, c.may(auth.Configure, name))
+	if err != nil {
+		return explain(err)
+	}
+	all := c.cluster()
+	checked := func(config stream.Config) error { return cmp.Or(edit(config), all.checkConfig(config)) }
+	if dryRun {
+		return explain(checked(s.Config()))
+	}
+	return explain(s.Configure(checked))
+}
+
+func (c *conn) replaceConfigs(request *kmsg.AlterConfigsRequest, response *kmsg.AlterConfigsResponse) {
+	for _, r := range request.Resources {
+		a := kmsg.AlterConfigsResponseResource{ResourceType: r.ResourceType, ResourceName: r.ResourceName}
+		a.ErrorCode, a.ErrorMessage = c.configure(r.ResourceType, r.ResourceName, request.ValidateOnly, func(config stream.Config) error {
+			clear(config)
+			maps.Copy(config, c.server.opts.Defaults)
+			for _, setting := range r.Configs {
+				if setting.Value != nil {
+					config[setting.Name] = *setting.Value
+				}
+			}
+			return nil
+		})
+		response.Resources = append(response.Resources, a)
+	}
+}
+
+func (c *conn) alterConfigs(request *kmsg.IncrementalAlterConfigsRequest, response *kmsg.IncrementalAlterConfigsResponse) {
+	for _, r := range request.Resources {
+		a := kmsg.IncrementalAlterConfigsResponseResource{ResourceType: r.ResourceType, ResourceName: r.ResourceName}
+		once := repeated(r.Configs, func(change kmsg.IncrementalAlterConfigsRequestResourceConfig) string { return change.Name })
+		a.ErrorCode, a.ErrorMessage = c.configure(r.ResourceType, r.ResourceName, request.ValidateOnly, func(config stream.Config) error {
+			for _, change := range r.Configs {
+				if err := cmp.Or(once(change.Name), c.alter(config, &change)); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+		response.Resources = append(response.Resources, a)
+	}
+}
+
+func (c *conn) alter(config stream.Config, change *kmsg.IncrementalAlterConfigsRequestResourceConfig) error {
+	k, known := stream.Lookup(change.Name)
+	appends := change.Op == kmsg.IncrementalAlterConfigOpAppend
+	switch {
+	case change.Op == kmsg.IncrementalAlterConfigOpSet:
+		return set(config, change.Name, change.Value)
+	case !known:
+		return stream.Config{change.Name: ""}.Check()
+	case change.Op == kmsg.IncrementalAlterConfigOpDelete:
+		if usual, given := c.server.opts.Defaults[k.Name]; given {
+			config[k.Name] = usual
+		} else {
+			delete(config, k.Name)
+		}
+		return nil
+	case !appends && change.Op != kmsg.IncrementalAlterConfigOpSubtract:
+		return refuse(kerr.InvalidRequest, "operation %d on a setting is unknown", change.Op)
+	case k.Kind != stream.List:
+		return refuse(kerr.InvalidConfig, "%s is not a list", k.Name)
+	}
+	items := func(list string) []string { return strings.Fields(strings.ReplaceAll(list, ",", " ")) }
+	was, own := config[k.Name]
+	if !own {
+		was = k.Default
+	}
+	named := items(textOf(change.Value))
+	now := slices.DeleteFunc(items(was), func(item string) bool { return slices.Contains(named, item) })
+	if appends {
+		now = append(now, named...)
+	}
+	config[k.Name] = strings.Join(now, ",")
+	return nil
+}
