@@ -43,6 +43,8 @@ func readRoot(t *table, c *Config) {
 	t.table("mqtt", func(mqtt *table) { readMQTT(mqtt, &c.MQTT) })
 	t.table("xmpp", func(xmpp *table) { readXMPP(xmpp, &c.XMPP) })
 	t.table("rocketmq", func(rocketMQ *table) { readRocketMQ(rocketMQ, &c.RocketMQ) })
+	checkAdvertisedListeners(t, c, Kafka, c.Kafka.Advertise)
+	checkAdvertisedListeners(t, c, RocketMQ, c.RocketMQ.Advertise)
 	t.table("cell", func(cell *table) { readCell(cell, &c.Cell) })
 	t.table("network", func(network *table) {
 		c.Advertise = network.text("advertise", CheckPeerAddress)

@@ -1,8 +1,13 @@
 package config
 
 // RocketMQOptions is the table [rocketmq].
-type RocketMQOptions struct{}
+type RocketMQOptions struct {
+	Advertise Advertised
+}
 
-func readRocketMQ(*table, *RocketMQOptions) {}
+func readRocketMQ(t *table, o *RocketMQOptions) { o.Advertise = readAdvertised(t) }
 
-func (w *writer) rocketMQ(RocketMQOptions) {}
+func (w *writer) rocketMQ(o RocketMQOptions) {
+	w.section("[rocketmq]")
+	w.advertised(o.Advertise)
+}

@@ -69,7 +69,15 @@ func (n *Node) startMember(cfg config.Config, files []*definitions.File) error {
 	m.close = sync.OnceValue(m.stop)
 	m.onStop(quietly(m.proxy.Close))
 	n.member = m
-	return n.listen(cfg, m)
+	if err := n.listen(cfg, m); err != nil {
+		return err
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	var reporting sync.WaitGroup
+	own := report{cfg.Cell.Node, n.addresses()}
+	reporting.Go(func() { m.keepReporting(ctx, own) })
+	m.onStop(quietly(func() { stop(); reporting.Wait() }))
+	return nil
 }
 
 // stop closes the listeners last, so that a leader's clients get its last words.
@@ -128,7 +136,9 @@ func (m *member) take(conn net.Conn) {
 }
 
 func (m *member) admit(c pass.Client) (func(net.Conn), error) {
-	if r := m.reign.Load(); r != nil {
+	if r := m.reign.Load(); r != nil && c.Listener == directoryListener {
+		return r.parts.takeReport, nil
+	} else if r != nil {
 		return r.admit(c)
 	}
 	return nil, pass.ErrNotLeading
