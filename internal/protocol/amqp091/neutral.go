@@ -1,8 +1,10 @@
 package amqp091
 
 import (
+	"cmp"
 	"encoding/binary"
 	"maps"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -15,6 +17,13 @@ import (
 
 // longPrefix names the headers that carry properties too long for their fields.
 const longPrefix = "x-long-"
+
+// maxForeignPropertyBytes bounds another protocol's properties. They must fit one frame, with
+// any history of deaths, or a consumer would close its connection each time that it got them.
+const maxForeignPropertyBytes = frameMaxBytes - 8<<10
+
+// omittedHeader counts the headers that did not fit.
+const omittedHeader = "x-omitted-headers"
 
 func init() { message.Register(message.AMQP091, view{}) }
 
@@ -104,6 +113,28 @@ func translate(m *message.Message) *message.Message {
 	}
 	translated := *m
 	translated.Format, translated.Raw = message.AMQP091, new(wire.Properties).AppendEdited(nil, edit)
+	if excess := len(translated.Raw) - maxForeignPropertyBytes; excess > 0 {
+		omit(edit.SetHeaders, excess)
+		translated.Raw = new(wire.Properties).AppendEdited(nil, edit)
+	}
 	translated.BodyAt, translated.Raw = uint32(len(translated.Raw)), append(translated.Raw, n.Body...)
 	return &translated
+}
+
+// omit removes the largest headers, until that has saved excess bytes.
+func omit(headers message.Table, excess int) {
+	sizes, empty := map[string]int{}, len(wire.AppendTable(nil, nil))
+	for name, value := range headers {
+		sizes[name] = len(wire.AppendTable(nil, message.Table{name: value})) - empty
+	}
+	largestFirst := func(a, b string) int { return cmp.Or(sizes[b]-sizes[a], strings.Compare(a, b)) }
+	var omitted int32
+	for _, name := range slices.SortedFunc(maps.Keys(sizes), largestFirst) {
+		if excess <= 0 {
+			break
+		}
+		delete(headers, name)
+		excess, omitted = excess-sizes[name], omitted+1
+	}
+	headers[omittedHeader] = omitted
 }

@@ -30,8 +30,8 @@ func translate(m *message.Message) (s stored, body []byte) {
 			s.pairs, written = binenc.AppendString(binenc.AppendString(s.pairs, name), value), append(written, name)
 		}
 	}
-	// An AMQP client's id need not be unique, so it cannot name a delivery.
-	if m.Format != message.AMQP091 && m.Format != message.AMQP10 && len(n.ID) <= maxJMSIDBytes && !strings.ContainsAny(n.ID, "\x00\r\n") {
+	// Only a JMS client's id is sure to be unique, and so can name a delivery.
+	if m.Format == message.OpenWire && len(n.ID) <= maxJMSIDBytes && !strings.ContainsAny(n.ID, "\x00\r\n") {
 		s.id = []byte(n.ID)
 	} else {
 		add(amqpMessageIDHeader, n.ID)
