@@ -29,6 +29,10 @@ type Options struct {
 	Binary string // The weft program.
 	Out    io.Writer
 	Styled bool // Out is a terminal that takes colours and a live progress line.
+	// Watch keeps the brokers running with light traffic after the account, until
+	// the context ends. Each line of In then kills a hub, or restarts it.
+	Watch bool
+	In    io.Reader
 }
 
 type run struct {
@@ -50,7 +54,10 @@ func Run(ctx context.Context, opts Options) (err error) {
 		r.fleet.killAll()
 		err = errors.Join(err, os.RemoveAll(dir))
 	}()
-	return r.play(ctx)
+	if err := r.play(ctx); err != nil || !opts.Watch {
+		return err
+	}
+	return r.watch(ctx, opts.In)
 }
 
 func (r *run) play(parent context.Context) error {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -158,4 +159,30 @@ func (p *process) kill() {
 func (p *process) relayedFrames(ctx context.Context) (int, error) {
 	frames, err := p.admin.Metric(ctx, admin.RelayedFramesMetric)
 	return int(frames), err
+}
+
+func (p *process) running() bool {
+	select {
+	case <-p.exited:
+		return false
+	default:
+		return true
+	}
+}
+
+// busiestHub returns the hub that relays more frames just now.
+func (f *fleet) busiestHub(ctx context.Context) (*process, error) {
+	const span = 200 * time.Millisecond
+	lead := func() (int, error) {
+		first, errFirst := f.hubs[0].relayedFrames(ctx)
+		second, errSecond := f.hubs[1].relayedFrames(ctx)
+		return first - second, errors.Join(errFirst, errSecond)
+	}
+	before, errBefore := lead()
+	time.Sleep(span)
+	after, errAfter := lead()
+	if after < before {
+		return f.hubs[1], errors.Join(errBefore, errAfter)
+	}
+	return f.hubs[0], errors.Join(errBefore, errAfter)
 }

@@ -106,3 +106,13 @@ func (s *screen) account(t tally) {
 	s.line("")
 	s.line(s.paint(verdict, text))
 }
+
+func (s *screen) invite(console string) {
+	s.line("")
+	s.line("The brokers keep running, with a small shop's traffic. Log in as guest, with the password guest:")
+	s.line("")
+	s.line("  " + s.paint(bold, console))
+	s.line("")
+	s.line("Choose orders on the map, ask the queue invoices why it waits, or replay payments.dead.")
+	s.line(s.paint(faint, "Enter kills the hub that carries the traffic, or restarts it. Ctrl-C ends the demo."))
+}
