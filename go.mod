@@ -48,6 +48,8 @@ require (
 	github.com/xdg-go/scram v1.4.0
 	github.com/xmppo/go-xmpp v0.4.1
 	go.etcd.io/raft/v3 v3.7.0
+	mellium.im/sasl v0.3.2
+	mellium.im/xmlstream v0.15.4
 	mellium.im/xmpp v0.23.0
 )
 
@@ -83,7 +85,6 @@ require (
 	golang.org/x/sync v0.25.0 // indirect
 	gopkg.in/natefinch/lumberjack.v2 v2.0.0 // indirect
 	mellium.im/reader v0.1.0 // indirect
-	mellium.im/xmlstream v0.15.4 // indirect
 	stathat.com/c/consistent v1.0.0 // indirect
 )
 

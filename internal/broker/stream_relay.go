@@ -88,7 +88,9 @@ func (r *relay) follow() (wanted bool) {
 		_ = space.Attend(r.group, nil) // A limit matters only to the commits, which report it.
 		return false
 	}
-	r.key = nil
+	if r.key = nil; r.exchange == "amq.default" {
+		r.exchange = ""
+	}
 	if key, given := definition[policy.PublishRoutingKey].(string); given {
 		r.key = &key
 	}
@@ -143,7 +145,7 @@ func (r *relay) publish(t *Batch, p *stream.Partition, from int64) (next int64, 
 	for i := range entries {
 		m := r.Publication(&entries[i], r.exchange, r.key)
 		queues := t.router.route(v, m)
-		if t.router.source == nil {
+		if t.router.source == nil { // It has just been deleted.
 			return entries[i].Offset, nil
 		}
 		unroutable := uint64(1)

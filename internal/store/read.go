@@ -167,4 +167,3 @@ func (x *index) eachEntry(id ListID, first, last uint64, f func(seq uint64, e *e
 		return true
 	})
 }
-

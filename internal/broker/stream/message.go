@@ -70,6 +70,9 @@ func (s *Stream) Publication(e *Entry, exchange string, key *string) *message.Me
 	} else if e.Key != nil && len(e.Key) <= math.MaxUint8 && utf8.Valid(e.Key) {
 		m.Key = string(e.Key)
 	}
+	if exchange == "" { // The key may be any reply address.
+		m.Exchange, m.Key = message.ParseAddress(m.Key).Route()
+	}
 	if arrived := now(); m.Expires {
 		m.Time, m.TTL = arrived, max(0, m.Time+m.TTL-arrived)
 	} else {

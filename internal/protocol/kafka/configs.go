@@ -79,7 +79,9 @@ func (c *conn) brokerConfig(only []string) (described []describedConfig) {
 }
 
 func (c *conn) describeConfigs(request *kmsg.DescribeConfigsRequest, response *kmsg.DescribeConfigsResponse) {
-	once := repeated(request.Resources, func(r kmsg.DescribeConfigsRequestResource) string { return r.ResourceType.String() + " " + r.ResourceName })
+	once := repeated(request.Resources, func(r kmsg.DescribeConfigsRequestResource) string {
+		return r.ResourceType.String() + " " + r.ResourceName
+	})
 	nodes := c.cluster().replicas
 	for _, r := range request.Resources {
 		a := kmsg.DescribeConfigsResponseResource{ResourceType: r.ResourceType, ResourceName: r.ResourceName}
