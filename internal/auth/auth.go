@@ -24,10 +24,11 @@ const (
 	TagPolicymaker   = "policymaker"   // As management, and may set policies and parameters there.
 	TagMonitoring    = "monitoring"    // As management, and may see everything.
 	TagAdministrator = "administrator" // May do anything through the HTTP API.
+	TagRocketMQ      = "rocketmq"      // A password that is set at run time is also kept as a SigningKey.
 )
 
 // Tags lists them all.
-var Tags = []string{TagLink, TagImpersonator, TagManagement, TagPolicymaker, TagMonitoring, TagAdministrator}
+var Tags = []string{TagLink, TagImpersonator, TagManagement, TagPolicymaker, TagMonitoring, TagAdministrator, TagRocketMQ}
 
 // GuestName is the name, and the password, of the user that Guest describes.
 const GuestName = "guest"
@@ -58,8 +59,8 @@ type UserSpec struct {
 	// PasswordHash has RabbitMQ's form: Base64 of a 4-byte salt followed by
 	// the SHA-256, SHA-512 or MD5 of the salt and the password.
 	PasswordHash string
-	// ScramKeys may go with a PasswordHash, and comes from the function of that name.
-	ScramKeys string
+	// ScramKeys and SigningKey may go with a PasswordHash, and come from the functions of those names.
+	ScramKeys, SigningKey string
 	// Locked is set for a user who exists, but whom no password admits.
 	Locked bool
 	Tags   []string

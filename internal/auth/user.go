@@ -13,7 +13,8 @@ type User struct {
 	name         string
 	login        Login
 	secret       saltedHash
-	scram        *scramKeys // Nil if only a hash of the password is known.
+	scram        *scramKeys  // Nil if only a hash of the password is known.
+	signing      *signingKey // Likewise.
 	tags         []string
 	limits       map[string]int
 	loopbackOnly bool
@@ -50,9 +51,13 @@ func newUser(spec UserSpec) (*User, error) {
 		err = errors.New("needs either a password or a password hash")
 	case spec.Password != "":
 		user.secret, user.scram = hashPassword(spec.Password), lazyScramKeys(spec.Name, spec.Password)
+		user.signing = newSigningKey(spec.Password)
 	default:
 		if user.secret, err = parseHash(spec.PasswordHash); err == nil && spec.ScramKeys != "" {
 			user.scram, err = parseScramKeys(spec.ScramKeys)
+		}
+		if err == nil && spec.SigningKey != "" {
+			user.signing, err = parseSigningKey(spec.SigningKey)
 		}
 	}
 	if err != nil {
