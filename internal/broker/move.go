@@ -115,7 +115,5 @@ func (m *move) commit(from *Queue) error {
 			from.tellForwarded(queue.StageMoved, &m.taken[i].Entry, t, i, "")
 		}
 	}
-	done := make(chan error, 1)
-	t.Commit(nil, func(err error) { done <- err })
-	return <-done
+	return t.commitAndWait()
 }

@@ -22,6 +22,9 @@ const (
 // ErrExclusive refuses to read or move what is in a queue that belongs to one connection.
 var ErrExclusive = errors.New("the queue is exclusive to its connection")
 
+// ErrStream refuses the same for a stream.
+var ErrStream = errors.New("it is a stream, whose records are read by offset and cannot be moved")
+
 // Fingerprint tells a message from others, on any broker, whether or not its publisher gave
 // it an id. Only messages that began alike and were published in the same millisecond share one.
 func Fingerprint(m *message.Message) string {
@@ -88,6 +91,8 @@ func (s *Service) shared(vhost, name string) (local *broker.Queue, holders []net
 		return nil, nil, ErrNoQueue
 	case local != nil && local.Spec().Exclusive, local == nil && holders[0].Exclusive:
 		return nil, nil, ErrExclusive
+	case local != nil && local.Stream() != nil:
+		return nil, nil, ErrStream
 	}
 	return local, holders, nil
 }

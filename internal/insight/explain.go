@@ -28,6 +28,7 @@ const (
 	MemoryAlarm       = "memory_alarm"
 	DiskAlarm         = "disk_alarm"
 	NoMajority        = "no_majority"
+	GroupLag          = "group_lag"
 	Backlog           = "backlog"
 )
 
@@ -73,7 +74,7 @@ func (s *Service) Explain(ctx context.Context, vhost, name string) (Explanation,
 		in.hear(r.id, r.body.Lost)
 	}
 	in.noConsumer()
-	for _, check := range [...]func(string, *partReport){in.selectors, in.stalls, in.barriers, in.lanes, in.balancing, in.limits, in.delays} {
+	for _, check := range [...]func(string, *partReport){in.selectors, in.stalls, in.barriers, in.lanes, in.balancing, in.limits, in.delays, in.lags} {
 		for _, r := range f.reports {
 			if r.body.Part != nil {
 				check(r.broker, &r.body)
@@ -124,12 +125,18 @@ func (in *inquest) summary() string {
 			sentences = append(sentences, fmt.Sprintf("%s on %s.", messages(n, state.one, state.several), some(in.where(state.count))))
 		}
 	}
+	stuck := sentences != nil
+	for _, p := range in.Parts {
+		if p.Stream != nil {
+			sentences = append(sentences, fmt.Sprintf("On %s it is a stream, which keeps %s.", p.Broker, plural(int(p.Stream.Records), "record")))
+		}
+	}
 	switch {
 	case sentences == nil && len(in.Missing) > 0:
 		return "No message waits on the brokers that answered."
 	case sentences == nil:
 		return "No message waits."
-	case len(in.causes) == 0:
+	case stuck && len(in.causes) == 0:
 		sentences = append(sentences, "Nothing is known to hold them up.")
 	}
 	return strings.Join(sentences, " ")

@@ -27,11 +27,17 @@ const subject = "insight"
 // ErrNoQueue says that no broker is known to have a queue.
 var ErrNoQueue = errors.New("no broker has this queue")
 
+// Federation is the broker's links and shovels.
+type Federation interface {
+	Links() []federation.LinkStatus
+	Shovels() []federation.ShovelStatus
+}
+
 // Options is the broker that a Service reports on.
 type Options struct {
 	Broker      *broker.Broker
 	Network     *network.Network
-	Federation  *federation.Federation
+	Federation  Federation
 	Cell        func() cell.Status // Nil on a single broker.
 	Connections func() int
 	Version     string

@@ -93,7 +93,7 @@ func (s *Service) Destinations(vhosts []*broker.VHost, search Search) List[Desti
 
 // isInternal reports whether a queue is one that the broker keeps for its own work.
 func isInternal(queue string) bool {
-	return strings.HasPrefix(queue, demand.PrivatePrefix) || strings.HasPrefix(queue, broker.SchedulerPrefix)
+	return strings.HasPrefix(queue, demand.PrivatePrefix) || strings.HasPrefix(queue, broker.SchedulerPrefix) || strings.HasPrefix(queue, streamAlias)
 }
 
 // Subscription is one broker's part of a queue that is bound to topics.

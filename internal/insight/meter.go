@@ -31,10 +31,10 @@ type reading struct {
 // span is the time between two readings.
 type span time.Duration
 
-// rate returns how fast a total has grown, to a tenth. One that has fallen has started again.
+// rate returns how fast a total has grown, to a tenth. One that has fallen was of something that has gone.
 func (s span) rate(before, now uint64) float64 {
 	if now < before {
-		before = 0
+		return 0
 	}
 	return math.Round(10*float64(now-before)/time.Duration(s).Seconds()) / 10
 }

@@ -1,10 +1,12 @@
 package insight
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/weftmq/weft/internal/broker"
 	"github.com/weftmq/weft/internal/broker/queue"
 )
 
@@ -72,10 +74,12 @@ func (out sink) counter(d *prometheus.Desc, value uint64, labels ...string) {
 	out <- prometheus.MustNewConstMetric(d, prometheus.CounterValue, float64(value), labels...)
 }
 
-// Collect reports this broker's queues, virtual hosts, protocols and links. It asks no other.
+// Collect reports this broker's queues, streams, virtual hosts, protocols and links. It asks no other.
 func (s *Service) Collect(metrics chan<- prometheus.Metric) {
 	out := sink(metrics)
-	s.collectQueues(out)
+	vhosts := slices.SortedFunc(slices.Values(s.Broker.VHosts()), func(a, b *broker.VHost) int { return strings.Compare(a.Name(), b.Name()) })
+	s.collectQueues(out, vhosts)
+	collectStreams(out, vhosts)
 	s.collectLinks(out)
 	byProtocol := map[string]int{}
 	for _, c := range s.Broker.Connections() {

@@ -2,7 +2,6 @@ package insight
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -57,25 +56,26 @@ func (l *listed) choose(all []candidate) (chosen []candidate) {
 	return chosen
 }
 
-func (s *Service) collectQueues(out sink) {
-	vhosts := map[string]*broker.VHost{}
-	for _, v := range s.Broker.VHosts() {
-		vhosts[v.Name()] = v
-	}
+// areLabels is false for names that Prometheus could not take, or not tell apart.
+func areLabels(names ...string) bool {
+	return !slices.ContainsFunc(names, func(name string) bool { return !utf8.ValidString(name) })
+}
+
+func (s *Service) collectQueues(out sink, vhosts []*broker.VHost) {
 	var all []candidate
 	count := 0
-	for i, name := range slices.Sorted(maps.Keys(vhosts)) {
+	for i, v := range vhosts {
 		var sum queue.Counts
-		queues := vhosts[name].Queues()
+		name, queues := v.Name(), slices.DeleteFunc(v.Queues(), func(q *broker.Queue) bool { return q.Stream() != nil })
 		all, count = slices.Grow(all, len(queues)), count+len(queues)
 		for _, q := range queues {
 			c := q.Counts()
 			sum = queue.Counts{Ready: sum.Ready + c.Ready, Delayed: sum.Delayed + c.Delayed, Unsettled: sum.Unsettled + c.Unsettled, Consumers: sum.Consumers + c.Consumers}
-			if spec := q.Spec(); !spec.Exclusive && utf8.ValidString(spec.Name) && utf8.ValidString(name) {
+			if spec := q.Spec(); !spec.Exclusive && areLabels(name, spec.Name) {
 				all = append(all, candidate{q, name, c.Ready + c.Unsettled})
 			}
 		}
-		if i < maxListedVHosts && utf8.ValidString(name) {
+		if i < maxListedVHosts && areLabels(name) {
 			out.gauge(vhostQueues, float64(len(queues)), name)
 			for j, f := range figures {
 				out.gauge(vhostFigures[j], float64(f.value(sum)), name)

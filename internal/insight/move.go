@@ -98,7 +98,7 @@ func (s *Service) check(vhost, name string, o Order) error {
 	case o.To == "":
 		return nil
 	}
-	if _, _, err := s.shared(vhost, o.To); err != nil {
+	if _, _, err := s.shared(vhost, o.To); err != nil && !errors.Is(err, ErrStream) {
 		return fmt.Errorf("%w: the target %q: %s", ErrBadOrder, o.To, err.Error())
 	}
 	return nil

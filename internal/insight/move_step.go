@@ -75,7 +75,7 @@ func (s *Service) moveSome(v *broker.VHost, name string, step *moveStep) (*moveR
 	for _, v := range step.Verdicts {
 		m.verdicts[string(v.Queue)] = v.Allowed
 	}
-	if q := v.Queue(name); q != nil && !q.Spec().Exclusive {
+	if q := v.Queue(name); q != nil && !q.Spec().Exclusive && q.Stream() == nil {
 		m.run(q, sel, step.Bookmark)
 	}
 	for id, n := range m.wanted {

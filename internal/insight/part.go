@@ -55,6 +55,7 @@ type Part struct {
 	AckRate       float64    `json:"ack_rate"`
 	ConsumerCount int        `json:"consumer_count"`
 	Consumers     []Consumer `json:"consumers"` // The first few, stalled ones before others.
+	Stream        *Stream    `json:"stream,omitempty"`
 }
 
 // Consumer is a client's subscription to a part.
@@ -119,7 +120,9 @@ func (s *Service) describePart(ctx context.Context, v *broker.VHost, q *question
 	for _, source := range sources {
 		r.count(source.Condition(), source == local)
 	}
-	if local != nil {
+	if local != nil && local.Stream() != nil {
+		p.describeStream(v, local)
+	} else if local != nil {
 		consumers := local.ConsumerConditions()
 		if r.listConsumers(consumers); q.Explain && p.Ready > 0 {
 			r.Sample = takeSample(local, consumers, r.Reach.Holders)
@@ -141,7 +144,7 @@ func queueOf(q *broker.Queue) string {
 
 func throughputOf(queues []*broker.Queue) (sum queue.Throughput) {
 	for _, q := range queues {
-		_, t := q.Throughput()
+		_, t := flowOf(q)
 		sum.Originated, sum.Delivered, sum.Acknowledged = sum.Originated+t.Originated, sum.Delivered+t.Delivered, sum.Acknowledged+t.Acknowledged
 	}
 	return sum

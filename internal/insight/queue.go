@@ -36,9 +36,6 @@ func (s *Service) Queue(ctx context.Context, vhost, name string) (Queue, error) 
 
 func (s *Service) find(ctx context.Context, vhost, name string, q question) (*findings, error) {
 	f := &findings{Queue: Queue{VHost: vhost, Name: name, Parts: []Part{}}, holders: s.Network.Reach(vhost, name, nil).Holders}
-	if v := s.Broker.VHost(vhost); v == nil || len(f.holders) == 0 && v.Queue(name) == nil {
-		return f, ErrNoQueue
-	}
 	q.Kind, q.Name = askPart, []byte(name)
 	f.reports, f.Missing = gather[partReport](ctx, s, network.Scope{VHost: vhost}, q)
 	for _, r := range f.reports {
@@ -48,6 +45,9 @@ func (s *Service) find(ctx context.Context, vhost, name string, q question) (*fi
 			f.Totals.add(p.Counts)
 			f.Totals.Consumers += p.ConsumerCount
 		}
+	}
+	if len(f.Parts)+len(f.holders) == 0 { // Only now, as other brokers do not know a stream by its name.
+		return f, ErrNoQueue
 	}
 	return f, nil
 }

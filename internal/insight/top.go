@@ -74,8 +74,8 @@ func (s *Service) listBusiest(ctx context.Context, v *broker.VHost, limit int) [
 	before, now, span := measure(ctx, &s.meter, [3]string{askTop, v.Name()}, func() map[uint64]state {
 		states := map[uint64]state{}
 		for _, q := range append(v.Queues(), v.Outboxes()...) {
-			counts, t := q.Throughput()
-			if name := queueOf(q); name != "" && !q.Private() && (t != queue.Throughput{} || counts.Ready+counts.Unsettled > 0) {
+			counts, t := flowOf(q)
+			if name := queueOf(q); name != "" && !q.Private() && !strings.HasPrefix(name, streamAlias) && (t != queue.Throughput{} || counts.Ready+counts.Unsettled > 0) {
 				states[q.Born()] = state{counts, t, name}
 			}
 		}
@@ -83,7 +83,7 @@ func (s *Service) listBusiest(ctx context.Context, v *broker.VHost, limit int) [
 	})
 	var own ranking
 	for born, q := range now {
-		was := before[born]
+		was := before[born] // Zero if it had seen no message then.
 		a := Activity{
 			Name: q.name, Ready: q.Ready, Unacknowledged: q.Unsettled, Consumers: q.Consumers, PublishRate: span.rate(was.Originated, q.Originated),
 			DeliverRate: span.rate(was.Delivered, q.Delivered), AckRate: span.rate(was.Acknowledged, q.Acknowledged),

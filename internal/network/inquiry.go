@@ -40,6 +40,7 @@ var (
 	ErrTooOld      = errors.New("it runs a Weft that cannot be asked")
 	errNoPath      = errors.New("a link's filter, direction or hop limit excludes the queue")
 	errSilent      = fmt.Errorf("it did not answer within %v", InquiryTimeout)
+	errTooLong     = fmt.Errorf("the question is above the limit of %d bytes", MaxInquiryBytes)
 	errBusy        = fmt.Errorf("it is answering %d other questions", maxInquiries)
 )
 
@@ -122,7 +123,9 @@ func (n *Network) Ask(ctx context.Context, subject string, scope Scope, question
 		q.id, q.settled = in.lastID.Add(1), settled
 		q.frame.Payload = inquiryHead{asks, q.id, h.self}.with(question)
 		in.waiting.Store(q.id, q)
-		if err := relay.Ports(h.Port).Send(q.frame); err != nil {
+		if len(question) > MaxInquiryBytes {
+			in.settle(q.id, 0, nil, errTooLong)
+		} else if err := relay.Ports(h.Port).Send(q.frame); err != nil {
 			in.settle(q.id, 0, nil, err)
 		}
 	}

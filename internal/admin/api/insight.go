@@ -57,7 +57,7 @@ func (r *request) found(value any, err error) error {
 		return r.reply(value)
 	case errors.Is(err, insight.ErrNoQueue):
 		return missing("no broker has a queue " + strconv.Quote(r.named("queue")) + " in the virtual host " + strconv.Quote(r.named("vhost")))
-	case errors.Is(err, insight.ErrExclusive), errors.Is(err, insight.ErrBadOrder):
+	case errors.Is(err, insight.ErrExclusive), errors.Is(err, insight.ErrStream), errors.Is(err, insight.ErrBadOrder):
 		return badRequest("%v", err)
 	case errors.Is(err, context.Canceled):
 		return &statusError{http.StatusServiceUnavailable, "unavailable", "the request ended before its answer"}
