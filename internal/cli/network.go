@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"io"
 	"strconv"
@@ -13,44 +12,52 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/weftmq/weft/internal/admin"
+	"github.com/weftmq/weft/internal/insight"
 	"github.com/weftmq/weft/internal/network"
 )
 
 func newNetworkCommand() *cobra.Command {
-	var url, caFile, format string
+	var flags remote
 	cmd := &cobra.Command{
 		Use:   "network",
 		Short: "Show the network's brokers and links",
 		Long:  "Ask one broker for every broker and link in its network, and why each broken link is down.",
 		Example: `  weft network
   weft network --url http://127.0.0.1:15701 --format json
+  weft network --format dot | dot -Tsvg > network.svg
   WEFT_URL=http://ops:secret@hub1:15672 weft network`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if format != "table" && format != "json" {
-				return fmt.Errorf("--format %q is neither table nor json", format)
-			}
-			client, err := admin.ClientFor(url, caFile)
+			client, err := flags.client()
 			if err != nil {
+				return err
+			}
+			if flags.format == "dot" {
+				m, err := fetchInsight[insight.Map](cmd.Context(), client, nil, "map")
+				if err == nil {
+					_, err = io.WriteString(cmd.OutOrStdout(), graphviz(m))
+				}
 				return err
 			}
 			status, err := client.Network(cmd.Context())
 			if err != nil {
 				return err
+			} else if flags.format == "json" {
+				return writeIndented(cmd.OutOrStdout(), status)
 			}
-			if format == "table" {
-				return writeNetworkTable(cmd.OutOrStdout(), status, time.Now())
-			}
-			encoder := json.NewEncoder(cmd.OutOrStdout())
-			encoder.SetIndent("", "  ")
-			return encoder.Encode(status)
+			return writeNetworkTable(cmd.OutOrStdout(), status, time.Now())
 		},
 	}
-	cmd.Flags().StringVar(&url, "url", "", admin.URLUsage)
-	cmd.Flags().StringVar(&caFile, "cacert", "", admin.CAFileUsage)
-	cmd.Flags().StringVar(&format, "format", "table", "print as `FORMAT`: table or json")
+	flags.addFlags(cmd, "table", "json", "dot")
 	return cmd
+}
+
+// ageOf is empty for a time that is not known.
+func ageOf(since, now time.Time) string {
+	if since.IsZero() {
+		return ""
+	}
+	return max(0, now.Sub(since)).Truncate(time.Second).String()
 }
 
 func writeNetworkTable(out io.Writer, status network.Status, now time.Time) error {
@@ -67,17 +74,14 @@ func writeNetworkTable(out io.Writer, status network.Status, now time.Time) erro
 	}
 	links := [][]string{{"FROM", "TO", "ADDRESS", "STATE", "FOR", "REASON"}}
 	for _, l := range status.Links {
-		state, age := "down", ""
+		state := "down"
 		if l.Up {
 			state = "up"
 		}
 		if l.Bridge {
 			state += " (bridge)"
 		}
-		if !l.Since.IsZero() {
-			age = max(0, now.Sub(l.Since)).Truncate(time.Second).String()
-		}
-		links = append(links, []string{l.From, l.To, l.Address, state, age, l.Reason})
+		links = append(links, []string{l.From, l.To, l.Address, state, ageOf(l.Since, now), l.Reason})
 	}
 	text := alignColumns(brokers) + "\n" + alignColumns(links)
 	if len(status.Links) == 0 {
@@ -92,7 +96,7 @@ func alignColumns(rows [][]string) string {
 	columns := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	for _, row := range rows {
 		for i, cell := range row {
-			row[i] = cmp.Or(strings.Map(blankUnprintable, cell), "-")
+			row[i] = cmp.Or(harmless(cell), "-")
 		}
 		_, _ = fmt.Fprintln(columns, strings.Join(row, "\t")) // A Builder cannot fail.
 	}

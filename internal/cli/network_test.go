@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/weftmq/weft"
+	"github.com/weftmq/weft/internal/insight"
 	"github.com/weftmq/weft/internal/network"
 )
 
@@ -54,5 +55,26 @@ func TestNetworkAsksTheBrokerInWeftURL(t *testing.T) {
 	var status network.Status
 	if err != nil || json.Unmarshal([]byte(out), &status) != nil || len(status.Brokers) != 1 || status.Brokers[0].Name != status.Self {
 		t.Errorf("weft network --format json = %q, %v", out, err)
+	}
+}
+
+func TestGraphvizKeepsNamesAsText(t *testing.T) {
+	const name = "a\"];\n\\N&lt;"
+	got := graphviz(insight.Map{
+		Nodes: []insight.Node{{ID: "broker:" + name, Name: name, Kind: insight.KindBroker, Reachable: true}, {ID: "broker:c", Name: "c", Kind: insight.KindCell}},
+		Edges: []insight.Edge{
+			{Kind: insight.KindLink, From: "broker:" + name, To: "broker:c", Reason: "connection refused"},
+			{Kind: insight.KindLink, From: "broker:c", To: "broker:c", Up: true, Rate: new(1234.4), RateBack: new(0.0)},
+		},
+	})
+	for _, want := range []string{
+		`  "broker:a\"]; \\N&amp;lt;" [label="a\"]; \\N&amp;lt;", shape=box]`,
+		`  "broker:c" [label="c\n(cell)", shape=box3d, color="#c62828", fontcolor="#c62828", style=dashed]`,
+		`  "broker:a\"]; \\N&amp;lt;" -> "broker:c" [label="connection refused", color="#c62828", fontcolor="#c62828", style=dashed]`,
+		`  "broker:c" -> "broker:c" [label="1,234/s"]`,
+	} {
+		if !strings.Contains(got, "\n"+want+"\n") {
+			t.Errorf("no line %s in\n%s", want, got)
+		}
 	}
 }

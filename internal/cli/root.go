@@ -48,6 +48,9 @@ func newRootCommand() *cobra.Command {
 		newReceiveCommand(),
 		newBenchCommand(),
 		newNetworkCommand(),
+		newExplainCommand(),
+		newTraceCommand(),
+		newTopCommand(),
 		ctl.NewCommand(),
 		newVersionCommand(),
 	)

@@ -71,6 +71,11 @@ func TestMistakesOnTheCommandLineAreNamed(t *testing.T) {
 		{"config check bad.toml", "bad.toml:2: unknown key"},
 		{"config convert absent.xml", "absent.xml"},
 		{"network --format xml", "neither table nor json"},
+		{"explain", "name one QUEUE"},
+		{"explain q --format xml", "neither text nor json"},
+		{"trace --for 11m", "from 1s to 10m"},
+		{"trace --limit 0", "from 1 to 100000"},
+		{"top --interval 1ms", "at least 500ms"},
 	} {
 		if _, err := executeRoot(t.Context(), strings.Fields(tc.args)...); err == nil || !strings.Contains(err.Error(), tc.want) {
 			t.Errorf("weft %s: %v, want %q", tc.args, err, tc.want)

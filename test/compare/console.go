@@ -1,0 +1,121 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/weftmq/weft/internal/bench"
+	"github.com/weftmq/weft/test/harness"
+)
+
+const busyQueue = "busy"
+
+// watchedPaths is what Prometheus and four pages of the console ask for, and how often: the map
+// with a queue chosen, the overview, the list of queues, and a queue.
+var watchedPaths = map[string]time.Duration{
+	"/metrics":         5 * time.Second,
+	"/api/insight/map": 1500 * time.Millisecond,
+	"/api/insight/flow/%2F/queue/" + busyQueue:                     2 * time.Second,
+	"/api/insight/destinations?limit=50":                           15 * time.Second,
+	"/api/overview":                                                2 * time.Second,
+	"/api/insight/top?limit=6":                                     10 * time.Second,
+	"/api/queues?page=1&page_size=50":                              5 * time.Second,
+	"/api/insight/destinations?kind=queue&elsewhere=true&limit=50": 10 * time.Second,
+	"/api/insight/queues/%2F/" + busyQueue + "/explain":            2 * time.Second,
+}
+
+// console loads one broker in turns while it is watched and while it is not.
+func (l *lab) console(ctx context.Context) ([]line, error) {
+	w, err := l.startWeft("weft", "")
+	if err != nil {
+		return nil, err
+	}
+	queues := []string{`{"name":"` + busyQueue + `","vhost":"/","durable":true,"auto_delete":false,"arguments":{}}`}
+	for i := 1; i < listedQueues; i++ {
+		queues = append(queues, strings.Replace(queues[0], busyQueue, fmt.Sprint("idle-", i), 1))
+	}
+	if err := call(ctx, w, http.MethodPost, "/api/definitions", `{"queues":[`+strings.Join(queues, ",")+`]}`); err != nil {
+		return nil, err
+	}
+	share, err := watchingShare(ctx, w, l.workload.Duration)
+	if err != nil {
+		return nil, err
+	}
+	unwatched := contender{name: "unwatched", url: w.URL(), cpu: w.CPU}
+	watched := contender{name: "watched", url: w.URL(), cpu: w.CPU, run: func(ctx context.Context, o bench.Options) (bench.Result, error) {
+		stop := watch(ctx, w)
+		result, err := bench.Run(ctx, o)
+		return result, errors.Join(err, stop())
+	}}
+	o := l.workload
+	o.Queue = busyQueue
+	with, without, err := l.alternate(ctx, o, watched, unwatched)
+	work := fmt.Sprintf("Transient beside %s queues, with the console open and metrics scraped", humanize.Comma(listedQueues))
+	lines, err := speedLines(work, with, without, target{}, ratioAtLeast(97, 100), err)
+	for i := range lines {
+		lines[i].otherIs = "unwatched"
+	}
+	return append(lines, line{work: work, figure: "CPU when no message moves", unit: "% of a core", weft: share, target: under(3, "%")}), err
+}
+
+// watchingShare measures watching by itself, which two rates that each vary by some percent cannot.
+func watchingShare(ctx context.Context, w *harness.Weft, duration time.Duration) (percent float64, err error) {
+	stop := watch(ctx, w)
+	time.Sleep(time.Second)
+	before, beforeErr := w.CPU()
+	time.Sleep(2 * duration)
+	after, afterErr := w.CPU()
+	percent = 100 * float64(after-before) / float64(2*duration)
+	log.Printf("watched and idle: %.2f%% of a core", percent)
+	return percent, errors.Join(beforeErr, afterErr, stop())
+}
+
+// watch polls until stop, which returns the first failure.
+func watch(ctx context.Context, w *harness.Weft) (stop func() error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	var polling sync.WaitGroup
+	for path, interval := range watchedPaths {
+		polling.Go(func() {
+			for ticks := time.Tick(interval); ctx.Err() == nil; {
+				if err := call(ctx, w, http.MethodGet, path, ""); err != nil {
+					cancel(err)
+				}
+				select {
+				case <-ticks:
+				case <-ctx.Done():
+				}
+			}
+		})
+	}
+	return func() error {
+		failure := context.Cause(ctx)
+		cancel(nil)
+		polling.Wait()
+		return failure
+	}
+}
+
+func call(ctx context.Context, w *harness.Weft, method, path, body string) error {
+	request, err := http.NewRequestWithContext(ctx, method, "http://guest:guest@"+w.HTTP+path, strings.NewReader(body))
+	if err != nil {
+		return err
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = response.Body.Close() }()
+	if _, err = io.Copy(io.Discard, response.Body); response.StatusCode >= http.StatusMultipleChoices {
+		return fmt.Errorf("%s %s has status %d", method, path, response.StatusCode)
+	}
+	return err
+}
