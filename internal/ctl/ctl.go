@@ -91,7 +91,7 @@ func NewCommand() *cobra.Command {
 		{"Users:", userVerbs}, {"Permissions:", permissionVerbs}, {"Virtual hosts:", vhostVerbs},
 		{"Policies and parameters:", slices.Concat(policyVerbs, parameterVerbs)},
 		{"Queues, exchanges and connections:", slices.Concat(queueVerbs, connectionVerbs)},
-		{"Definitions:", definitionVerbs}, {"Federation and shovels:", linkVerbs},
+		{"Streams:", streamVerbs}, {"Definitions:", definitionVerbs}, {"Federation and shovels:", linkVerbs},
 		{brokerGroup, slices.Concat(statusVerbs, featureVerbs, networkVerbs)},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})

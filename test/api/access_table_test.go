@@ -66,7 +66,7 @@ var parts = []string{
 	"DELETE users/{user}", "DELETE users/doomed", "username/{user}", "username/manager",
 	"{vhost}", "sealed", "{user}", "subject", "{name}", "thing", "{queue}", "q", "{exchange}", "x", "{source}", "amq.direct",
 	"{properties}", "k", "{topics}", "amq.topic", "{component}", "federation-upstream", "{password}", "word",
-	"{pattern}", "q", "{within}", "1", "{unit}", "days", "{protocols}", "amqp",
+	"{pattern}", "q", "{within}", "1", "{unit}", "days", "{protocols}", "amqp", "{stream}", "log", "{group}", "readers",
 }
 
 // table runs in order: a row may read what an earlier one made.
@@ -236,4 +236,13 @@ var ownTable = []access{
 	{pattern: "DELETE cell/nodes/{name}", allowed: admins, status: 404},
 	{pattern: "POST cell/transfer-leader", allowed: admins, status: 404},
 	{pattern: "GET backup", allowed: admins},
+	{pattern: "PUT streams/{vhost}/{stream}", allowed: empowered, body: `{"partitions":2}`},
+	{pattern: "GET streams", allowed: tagged, sees: members},
+	{pattern: "GET streams/{vhost}", allowed: members},
+	{pattern: "GET streams/{vhost}/{stream}", allowed: members},
+	{pattern: "DELETE streams/{vhost}/{stream}", allowed: empowered, before: `PUT streams/sealed/log {}`},
+	{pattern: "GET stream-groups", allowed: tagged},
+	{pattern: "GET stream-groups/{vhost}", allowed: members},
+	{pattern: "GET stream-groups/{vhost}/{group}", allowed: members, status: 404},
+	{pattern: "DELETE stream-groups/{vhost}/{group}", allowed: members, status: 404},
 }

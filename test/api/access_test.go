@@ -19,6 +19,11 @@ func TestEveryRouteIsInTheAccessTable(t *testing.T) {
 	for _, row := range table {
 		tested = append(tested, row.pattern)
 	}
+	for _, row := range ownTable {
+		if slices.Contains(served.Patterns(), row.pattern) {
+			tested = append(tested, row.pattern)
+		}
+	}
 	for _, pattern := range served.Patterns() {
 		if !slices.Contains(tested, pattern) {
 			t.Errorf("the table does not say who may call %s", pattern)

@@ -27,7 +27,7 @@ func list[T, Row any](r *request, items []T, name func(T) string, render func(T)
 	row := func(item T) any { return render(item) }
 	if !r.query.Has("page") {
 		items = sorted(r, items, row)
-		stream(r, nil, items, row, "")
+		writeRows(r, nil, items, row, "")
 		return nil
 	}
 	page, pageErr := strconv.Atoi(r.query.Get("page"))
@@ -49,14 +49,14 @@ func list[T, Row any](r *request, items []T, name func(T) string, render func(T)
 	shown := sorted(r, items, row)[(page-1)*size : min(page*size, len(items))]
 	head := fmt.Appendf(nil, `{"total_count":%d,"filtered_count":%d,"item_count":%d,"page":%d,"page_size":%d,"page_count":%d,"items":`,
 		total, len(items), len(shown), page, size, pages)
-	stream(r, head, shown, row, "}")
+	writeRows(r, head, shown, row, "}")
 	return nil
 }
 
 // asIs renders an item whose own JSON is its row.
 func asIs[T any](item T) T { return item }
 
-func stream[T any](r *request, out []byte, items []T, row func(T) any, tail string) {
+func writeRows[T any](r *request, out []byte, items []T, row func(T) any, tail string) {
 	r.w.Header().Set("Content-Type", "application/json")
 	wanted := r.columns()
 	out = append(out, '[')

@@ -140,7 +140,7 @@ func (a *API) getMessages(r *request) error {
 		return err
 	})
 	if err == nil {
-		stream(r, nil, rows, func(row object) any { return row }, "")
+		writeRows(r, nil, rows, func(row object) any { return row }, "")
 	}
 	return err
 }

@@ -116,6 +116,16 @@ var routes = []route{
 	{"POST queues/{vhost}/{queue}/get", member, (*API).getMessages},
 	{"POST queues/{vhost}/{queue}/actions", administrator, (*API).queueAction},
 
+	{"GET streams", management, (*API).listStreams},
+	{"GET streams/{vhost}", member, (*API).listStreams},
+	{"GET streams/{vhost}/{stream}", member, (*API).getStream},
+	{"PUT streams/{vhost}/{stream}", member, (*API).putStream},
+	{"DELETE streams/{vhost}/{stream}", member, (*API).deleteStream},
+	{"GET stream-groups", management, (*API).listGroups},
+	{"GET stream-groups/{vhost}", member, (*API).listGroups},
+	{"GET stream-groups/{vhost}/{group}", member, (*API).getGroup},
+	{"DELETE stream-groups/{vhost}/{group}", member, (*API).deleteGroup},
+
 	{"GET bindings", management, (*API).listBindings},
 	{"GET bindings/{vhost}", member, (*API).listBindings},
 	{"GET bindings/{vhost}/e/{source}/q/{queue}", member, (*API).listBindingsBetween},
