@@ -40,7 +40,7 @@ func (l *lab) cellJetStream(ctx context.Context) ([]line, error) {
 }
 
 func (l *lab) startJetStream(ctx context.Context) (c jetStreamCluster, err error) {
-	if c.servers, err = harness.NewNATSCluster(l.brokerDir("nats"), cellSize); err != nil {
+	if c.servers, err = harness.NewNATSCluster(l.brokerDir("nats"), cellSize, "always"); err != nil {
 		return c, err
 	}
 	for _, s := range c.servers {
@@ -105,7 +105,7 @@ func (c jetStreamCluster) run(ctx context.Context, o bench.Options) (result benc
 	}); err != nil {
 		return result, err
 	}
-	return runJetStream(ctx, o, streamLeader.URL(), name)
+	return runJetStream(ctx, o, streamLeader.URL(), name, true)
 }
 
 // leader fails unless every server holds a current replica.

@@ -27,15 +27,19 @@ type jetStreamLoad struct {
 	producer            *nats.Conn
 	sent                int64
 	confirmed, received atomic.Int64
+	counted             *atomic.Int64 // One of those: the first if there is no consumer.
 	progress            chan struct{} // Tells the producer that a count has risen.
 	fail                func(error)
 }
 
 // runJetStream fails if a message is refused, or arrives twice or out of order.
-func runJetStream(ctx context.Context, o bench.Options, url, stream string) (bench.Result, error) {
+func runJetStream(ctx context.Context, o bench.Options, url, stream string, consumed bool) (bench.Result, error) {
 	r := &jetStreamLoad{options: o, stream: stream, inbox: nats.NewInbox(), progress: make(chan struct{}, 1)}
 	ctx, r.fail = context.WithCancelCause(ctx)
 	defer r.fail(nil)
+	if r.counted = &r.confirmed; consumed {
+		r.counted = &r.received
+	}
 	consumer, err := r.subscribe(url, stream+".deliver", r.receive)
 	if err != nil {
 		return bench.Result{}, err
@@ -50,10 +54,10 @@ func runJetStream(ctx context.Context, o bench.Options, url, stream string) (ben
 		defer close(produced)
 		r.fail(r.produce(ctx))
 	}()
-	s, err := meter(ctx, o.BrokerCPU, &r.received, o.Warmup, o.Duration)
+	s, err := meter(ctx, o.BrokerCPU, r.counted, o.Warmup, o.Duration)
 	r.fail(nil)
 	<-produced
-	return bench.Result{Messages: int64(s.rate * o.Duration.Seconds()), Rate: s.rate, BrokerMicros: s.cpuMicros}, err
+	return s.result(o), err
 }
 
 func (r *jetStreamLoad) subscribe(url, subject string, handle func(*nats.Msg) error) (*nats.Conn, error) {
@@ -84,7 +88,7 @@ func (r *jetStreamLoad) produce(ctx context.Context) error {
 	// The reply subject holds how often to confirm, what to do on a gap, the message's number, and 0 to start or 1 to go on.
 	prefix, operation := fmt.Sprintf("%s.%d.fail.", r.inbox, jetStreamAckEvery), ".0.$FI"
 	for {
-		for limit := min(r.confirmed.Load(), r.received.Load()) + int64(r.options.InFlight); r.sent < limit; operation = ".1.$FI" {
+		for limit := min(r.confirmed.Load(), r.counted.Load()) + int64(r.options.InFlight); r.sent < limit; operation = ".1.$FI" {
 			r.sent++
 			binary.BigEndian.PutUint64(body, uint64(r.sent))
 			reply := prefix + strconv.FormatInt(r.sent, 10) + operation

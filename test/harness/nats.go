@@ -16,9 +16,9 @@ type NATS struct {
 	route  string
 }
 
-// NewNATSCluster configures servers of the program that WEFT_NATS_SERVER names,
-// with their files in dir. They sync every write. Call Start to run each.
-func NewNATSCluster(dir string, size int) ([]*NATS, error) {
+// NewNATSCluster configures servers of the program that WEFT_NATS_SERVER names, with their
+// files in dir. syncInterval is "always" or a duration. Call Start to run each.
+func NewNATSCluster(dir string, size int, syncInterval string) ([]*NATS, error) {
 	program := os.Getenv("WEFT_NATS_SERVER")
 	if program == "" {
 		return nil, errors.New("WEFT_NATS_SERVER is not set; run: export WEFT_NATS_SERVER=$(test/install-peers.sh nats)")
@@ -36,7 +36,10 @@ func NewNATSCluster(dir string, size int) ([]*NATS, error) {
 	}
 	for _, s := range servers {
 		home := filepath.Join(dir, s.Name)
-		conf := fmt.Sprintf(natsConfig, s.Name, s.Client, home, s.route, strings.Join(routes, ", "))
+		conf := fmt.Sprintf(natsConfig, s.Name, s.Client, home, syncInterval)
+		if size > 1 {
+			conf += fmt.Sprintf("cluster { name: peers, listen: %q, routes: [%s] }\n", s.route, strings.Join(routes, ", "))
+		}
 		if err := os.WriteFile(home+".conf", []byte(conf), 0o600); err != nil {
 			return nil, err
 		}
@@ -49,8 +52,7 @@ func NewNATSCluster(dir string, size int) ([]*NATS, error) {
 
 const natsConfig = `server_name: %q
 listen: %q
-jetstream { store_dir: %q, sync_interval: always }
-cluster { name: peers, listen: %q, routes: [%s] }
+jetstream { store_dir: %q, sync_interval: %q }
 `
 
 // URL returns the address in the form that clients take.
