@@ -49,6 +49,7 @@ var rows = []row{
 	{"federation", (*lab).federation},
 	{"idle", (*lab).idle},
 	{"listing", (*lab).listing},
+	{"console", (*lab).console},
 	{"backlog", func(l *lab, ctx context.Context) ([]line, error) { return l.backlog(ctx, l.backlogMessages) }},
 	{"backlog-10x", func(l *lab, ctx context.Context) ([]line, error) { return l.backlog(ctx, 10*l.backlogMessages) }},
 	{"amqp10-transient", amqp10Work{title: "AMQP 1.0, transient", cpu: ratioAtMost(1, 5)}.measurement()},

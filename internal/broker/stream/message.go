@@ -34,6 +34,7 @@ const (
 	priorityHeader = "priority"
 	replyToHeader  = "reply-to"
 
+	maxExpiry = math.MaxInt64 >> 1
 	// maxVisits is how many streams a record may pass through.
 	maxVisits = 64
 )
@@ -95,7 +96,7 @@ func (s *Stream) message(e *Entry, origin []byte) *message.Message {
 		if priority, given := numberIn(e.Headers, priorityHeader, math.MaxUint8); given {
 			m.Priority = uint8(priority)
 		}
-		if at, given := numberIn(e.Headers, expiresHeader, math.MaxInt64>>1); given && at > 0 {
+		if at, given := numberIn(e.Headers, expiresHeader, maxExpiry); given && at > 0 {
 			m.Time = min(m.Time, at)
 			m.TTL, m.Expires = at-m.Time, true
 		}

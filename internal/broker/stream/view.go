@@ -95,6 +95,9 @@ func (c *carried) neutral() message.Neutral {
 	if n.HasPriority {
 		delete(n.Headers, priorityHeader)
 	}
+	if _, expires := numberIn(c.Headers, expiresHeader, maxExpiry); expires {
+		delete(n.Headers, expiresHeader)
+	}
 	if n.Kind = n.KindByType(); c.Value == nil {
 		n.Kind = message.NoBody
 	}
