@@ -75,14 +75,20 @@ func (v *VHost) Streams() []*stream.Stream {
 	return all
 }
 
+// MayUseStream returns an error unless the user has a right over a stream's own name. So writing
+// needs no right over the default exchange, and is not given by one, as in RabbitMQ's stream protocol.
+func (c *Client) MayUseStream(op auth.Op, name string) error {
+	return c.may(op, c.vhost.queueNamed(name))
+}
+
 // ErrExists says that a stream or a queue has the name already.
 var ErrExists = refuse(PreconditionFailed, "a stream or queue of that name exists")
 
 // CreateStream makes a stream, or with dryRun only checks that it could. Its refusals are an
-// *Error or one of package stream's. It asks for the right to create the destination of that name.
+// *Error or one of package stream's.
 func (c *Client) CreateStream(name string, partitions int, config stream.Config, dryRun bool) error {
 	v, spec := c.vhost, StreamSpec(name, partitions, config)
-	if err := c.May(auth.Configure, message.Address{Name: name}); err != nil {
+	if err := c.MayUseStream(auth.Configure, name); err != nil {
 		return err
 	} else if strings.HasPrefix(name, reservedPrefix) || strings.Contains(name, "://") {
 		return refuse(AccessRefused, "the name of %s is one of the broker's own", v.queueNamed(name))
@@ -108,10 +114,10 @@ func (c *Client) CreateStream(name string, partitions int, config stream.Config,
 	return err
 }
 
-// DeleteStream deletes a stream, with the right that CreateStream asks for.
+// DeleteStream deletes a stream, unless another has taken its name.
 func (c *Client) DeleteStream(s *stream.Stream) error {
 	v := c.vhost
-	if err := c.May(auth.Configure, message.Address{Name: s.Name()}); err != nil {
+	if err := c.MayUseStream(auth.Configure, s.Name()); err != nil {
 		return err
 	}
 	return v.editAndWait(func(ch *change) error {

@@ -244,5 +244,5 @@ var ownTable = []access{
 	{pattern: "GET stream-groups", allowed: tagged},
 	{pattern: "GET stream-groups/{vhost}", allowed: members},
 	{pattern: "GET stream-groups/{vhost}/{group}", allowed: members, status: 404},
-	{pattern: "DELETE stream-groups/{vhost}/{group}", allowed: members, status: 404},
+	{pattern: "DELETE stream-groups/{vhost}/{group}", allowed: empowered | powerless, status: 404},
 }

@@ -4,7 +4,6 @@ import (
 	"github.com/weftmq/weft/internal/auth"
 	"github.com/weftmq/weft/internal/broker"
 	"github.com/weftmq/weft/internal/broker/stream"
-	"github.com/weftmq/weft/internal/message"
 )
 
 type listedGroup struct {
@@ -71,7 +70,7 @@ func (a *API) deleteGroup(r *request) error {
 			return err
 		}
 		for _, name := range g.vhost.Space().StreamsOf(g.GroupID) {
-			if err := client.May(auth.Read, message.Address{Name: name}); err != nil {
+			if err := client.MayUseStream(auth.Read, name); err != nil {
 				return err
 			}
 		}

@@ -8,7 +8,6 @@ import (
 	"github.com/weftmq/weft/internal/auth"
 	"github.com/weftmq/weft/internal/broker"
 	"github.com/weftmq/weft/internal/broker/stream"
-	"github.com/weftmq/weft/internal/message"
 )
 
 type listedStream struct {
@@ -67,7 +66,7 @@ func (a *API) putStream(r *request) error {
 		s := client.VHost().Stream(name)
 		if s == nil {
 			return r.stored(true, client.CreateStream(name, partitions, config, false))
-		} else if err := errors.Join(client.May(auth.Configure, message.Address{Name: name}), config.Check()); err != nil {
+		} else if err := errors.Join(client.MayUseStream(auth.Configure, name), config.Check()); err != nil {
 			return err
 		}
 		if b.has("partitions") && partitions != len(s.Partitions()) {

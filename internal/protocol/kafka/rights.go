@@ -8,7 +8,6 @@ import (
 
 	"github.com/weftmq/weft/internal/auth"
 	"github.com/weftmq/weft/internal/broker/stream"
-	"github.com/weftmq/weft/internal/message"
 )
 
 // rights remembers what the user may do, since a permission is a pattern to match.
@@ -31,7 +30,7 @@ func (c *conn) may(op auth.Op, topic string) error {
 	}
 	err, known := r.known[right{op, topic}]
 	if !known {
-		if err = c.client.May(op, message.Address{Name: topic}); len(topic) <= maxNameBytes {
+		if err = c.client.MayUseStream(op, topic); len(topic) <= maxNameBytes {
 			r.known[right{op, topic}] = err
 		}
 	}
