@@ -33,7 +33,7 @@ async function enter() {
 function leave(why) {
   entered = false;
   Page.current?.end();
-  document.querySelectorAll("dialog").forEach((dialog) => dialog.close());
+  closeDialogs();
   document.title = "Log in · Weft";
   const draw = () => render(app, screen());
   const screen = loginScreen(why, draw, enter);
@@ -50,6 +50,11 @@ function drawShell() {
   if (entered) render(app, shell({ section: findRoute(here().names).section, redraw: drawShell, reopen: open, quit }));
 }
 
+/** Follows changes of the user's tags and virtual hosts. If the broker does not answer, the page says so. */
+const keepUp = () => identify().then(drawShell, () => {});
+
+const closeDialogs = () => document.querySelectorAll("dialog").forEach((dialog) => dialog.close());
+
 function open() {
   if (!entered) return;
   drawShell();
@@ -62,10 +67,12 @@ function open() {
 }
 
 addEventListener("hashchange", () => {
-  document.querySelectorAll("dialog").forEach((dialog) => dialog.close());
+  if (!entered) return;
+  closeDialogs();
   open();
+  keepUp();
   scrollTo(0, 0);
-  document.getElementById("page")?.focus({ preventScroll: true });
+  byId("page").focus({ preventScroll: true });
 });
 addEventListener("sessionend", () => {
   forgetSession();
@@ -75,7 +82,7 @@ addEventListener("storage", (event) => event.key === tokenKey && enter()); // An
 addEventListener("warning", (event) => toast([h("strong", "No effect: "), /** @type {CustomEvent<string>} */ (event).detail], "warn"));
 addEventListener("changed", () => {
   Page.current?.refresh();
-  identify().then(drawShell, () => {}); // The page says so if the broker does not answer.
+  keepUp();
 });
 addEventListener("keydown", (event) => {
   const search = /** @type {HTMLElement | null} */ (document.querySelector("input[type=search]"));

@@ -48,7 +48,7 @@ export const routes = [
   { path: "subscriptions", title: "Subscriptions", open: subscriptionsPage, group: "Messages", icon: "subscription" },
   { path: "streams", title: "Streams", open: streamsPage, group: "Messages", icon: "stream" },
   { path: "streams/:vhost/:name", title: "Stream", open: streamPage },
-  { path: "streams/groups/:vhost/:name", title: "Group", open: groupPage },
+  { path: "streams/groups/:vhost/:protocol/:name", title: "Group", open: groupPage },
 
   { path: "federation", title: "Federation", open: federationPage, group: "Manage", icon: "site", offered: watchesOrSets },
   { path: "shovels", title: "Shovels", open: shovelsPage, group: "Manage", icon: "shovel", offered: watchesOrSets },

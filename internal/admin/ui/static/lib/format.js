@@ -27,9 +27,9 @@ export function bytes(size = 0) {
 export function duration(millis) {
   const seconds = Math.max(Math.round(millis / 1000), 0);
   const [minutes, hours, days] = [60, 3600, 86_400].map((unit) => Math.floor(seconds / unit));
-  if (days) return `${days} d ${hours % 24} h`;
-  if (hours) return `${hours} h ${minutes % 60} min`;
-  return minutes ? `${minutes} min` : `${seconds} s`;
+  if (days) return `${days}\u00a0d ${hours % 24}\u00a0h`;
+  if (hours) return `${hours}\u00a0h ${minutes % 60}\u00a0min`;
+  return minutes ? `${minutes}\u00a0min` : `${seconds}\u00a0s`;
 }
 
 /** Returns how long it has been. @param {string | number} time */

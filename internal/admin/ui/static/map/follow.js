@@ -33,23 +33,26 @@ export function follower(page) {
     page.draw();
   }
 
-  function view() {
+  function followed() {
+    const [vhost, kind, name] = chosen();
+    return name && card(name, [show(flow, (f) => f && flowFacts(f)), kind === "queue" && h("p.padded", link("Open the queue", "queues", vhost, name))],
+      iconButton("close", "Stop following", () => choose({ vhost, kind, name: "" })));
+  }
+
+  function picker() {
     const [vhost, kind, name] = chosen();
     /** @param {Destination} d */
     const isChosen = (d) => d.vhost === vhost && d.kind === kind && d.name === name;
-    return [
-      name && card(name, [show(flow, (f) => f && flowFacts(f)), kind === "queue" && h("p.padded", link("Open the queue", "queues", vhost, name))],
-        iconButton("close", "Stop following", () => choose({ vhost, kind, name: "" }))),
-      card("Follow a destination", [search, show(destinations, ({ total, items }) => total === 0
-        ? nothing(filter ? "No name contains that." : "Once there is a queue or a topic, choose it here to light up its producers, paths and consumers.")
-        : h("ul.choices",
-          items.map((d) => h("li", { key: `${d.vhost} ${d.kind} ${d.name}` },
-            h("button", { "aria-pressed": isChosen(d), onclick: () => choose(isChosen(d) ? { ...d, name: "" } : d) },
-              d.name, " ", d.kind === "topic" && badge("topic"), inVHost(d.vhost)))),
-          total > items.length && h("li", small(`And ${count(total - items.length)} more. Type to narrow.`))))]),
-    ];
+    return card("Follow a destination", [search, show(destinations, ({ total, items }) => total === 0
+      ? nothing(filter ? "No name contains that." : "Once there is a queue or a topic, choose it here to light up its producers, paths and consumers.")
+      : h("ul.choices",
+        items.map((d) => h("li", { key: `${d.vhost} ${d.kind} ${d.name}` },
+          h("button", { "aria-pressed": isChosen(d), onclick: () => choose(isChosen(d) ? { ...d, name: "" } : d) },
+            d.name, " ", d.kind === "topic" && badge("topic"), inVHost(d.vhost)))),
+        total > items.length && h("li", small(`And ${count(total - items.length)} more. Type to narrow.`))))]);
   }
-  return { view, flow: () => flow.value };
+
+  return { followed, picker, flow: () => flow.value };
 }
 
 /** @param {Flow} flow */

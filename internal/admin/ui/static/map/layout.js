@@ -49,26 +49,34 @@ function boundsOf(points, node) {
 export const within = (p, centre, size) => Math.abs(p.x - centre.x) < size.width / 2 && Math.abs(p.y - centre.y) < size.height / 2;
 
 /**
- * Tries several pictures at several angles, and takes the one that fits best with the fewest lines behind nodes.
+ * Tries several pictures at several angles, and takes one that fits, has few lines behind nodes, and has nodes in rows.
  * @param {number[][]} hops @param {[number, number][]} pairs @param {Size} frame
  */
 function clearest(hops, pairs, frame) {
-  const [seeds, angles] = [6, 24];
+  const seeds = 6;
   const hop = frame.width > frame.height ? { width: 310, height: 200 } : { width: 150, height: 200 };
   const halo = { width: roomyNode.width + 24, height: roomyNode.height + 24 };
   let best = { cost: Infinity, points: /** @type {Point[]} */ ([]) };
   for (let seed = 1; seed <= seeds; seed++) {
     const settled = settle(hops, seed * 7919);
-    for (let step = 0; step < angles; step++) {
-      const [cos, sin] = [Math.cos((step * Math.PI) / angles), Math.sin((step * Math.PI) / angles)];
+    for (const angle of levellingAngles(settled)) {
+      const [cos, sin] = [Math.cos(angle), Math.sin(angle)];
       const points = spread(settled.map(({ x, y }) => ({ x: (x * cos - y * sin) * hop.width, y: (x * sin + y * cos) * hop.height })), halo);
       const { width, height } = boundsOf(points, roomyNode);
       const hidden = pairs.filter(([a, b]) => points.some((p, i) => i !== a && i !== b && crosses(points[a], points[b], p, halo))).length;
-      const cost = Math.max(width / frame.width, height / frame.height) + (2 * hidden) / Math.max(pairs.length, 1);
+      const level = points.filter((p) => points.some((q) => q !== p && Math.abs(p.y - q.y) < 2)).length;
+      const cost = Math.max(width / frame.width, height / frame.height) + (2 * hidden) / Math.max(pairs.length, 1) - (0.4 * level) / points.length;
       if (cost < best.cost - 1e-3) best = { cost, points };
     }
   }
   return fill(best.points, frame);
+}
+
+/** Returns turns that put two points side by side, or one above the other. @param {Point[]} points */
+function levellingAngles(points) {
+  const first = points.slice(0, 6);
+  const slopes = first.flatMap((p, i) => first.slice(0, i).map((q) => Math.atan2(p.y - q.y, p.x - q.x)));
+  return [0, ...slopes.flatMap((slope) => [-slope, Math.PI / 2 - slope])];
 }
 
 /** Stretches a picture into the room that its frame has to spare. @param {Point[]} points @param {Size} frame */
@@ -99,7 +107,7 @@ function crosses(a, b, centre, size) {
 function onGrid(points, hops, frame) {
   const cell = { width: denseNode.width + 14, height: denseNode.height + 16 };
   const bounds = boundsOf(points, { width: 0.1, height: 0.1 });
-  const cellsPerNode = 2.4;
+  const cellsPerNode = 2;
   const scale = Math.sqrt((points.length * cellsPerNode * cell.width * cell.height) / (frame.width * frame.height));
   const [columns, rows] = [Math.ceil((frame.width * scale) / cell.width), Math.ceil((frame.height * scale) / cell.height)];
   const free = new Set(Array.from({ length: columns * rows }, (_, i) => {

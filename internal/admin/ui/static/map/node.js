@@ -8,10 +8,11 @@ import { nodeKinds, nodeTrouble } from "./words.js";
 /** @import { Flow, MapNode } from "../types/insight.js" */
 
 const ruler = /** @type {OffscreenCanvasRenderingContext2D} */ (new OffscreenCanvas(1, 1).getContext("2d"));
+const { fontFamily } = getComputedStyle(document.body);
 
 /** SVG text has no ellipsis. Names often differ at their ends, so the middle goes. @param {string} text @param {string} font @param {number} width */
 function shortened(text, font, width) {
-  ruler.font = `${font} ${getComputedStyle(document.body).fontFamily}`;
+  ruler.font = `${font} ${fontFamily}`;
   const letters = [...text];
   let shown = text;
   for (let kept = Math.min(letters.length, 40) - 1; kept > 1 && ruler.measureText(shown).width > width; kept--) {
@@ -49,7 +50,7 @@ export function nodeView(node, { places, node: { width, height }, dense }, { sel
   const textLeft = 48;
   return h("g.node", {
     key: node.id,
-    class: [node.kind, trouble && (node.reachable ? "warn" : "bad"), flow && (role ? "lit" : "dim")].filter(Boolean).join(" "),
+    class: [node.kind, self && "self", trouble && (node.reachable ? "warn" : "bad"), flow && (role ? "lit" : "dim")].filter(Boolean).join(" "),
     transform: `translate(${(x - width / 2).toFixed(1)} ${(y - height / 2).toFixed(1)})`,
     role: "button",
     tabindex: 0,
@@ -64,7 +65,7 @@ export function nodeView(node, { places, node: { width, height }, dense }, { sel
   },
   h("title", label),
   h("rect.body", { width, height, rx: dense ? height / 2 : 12 }),
-  dense ? h("text.name", { x: width / 2, y: 17.5 }, shortened(node.name, "600 13px", width - 12)) : [
+  dense ? h("text.name", { x: width / 2, y: 18 }, shortened(node.name, "600 14px", width - 10)) : [
     h("rect.tile", { x: 10, y: 13, width: 30, height: 30, rx: 8 }),
     h("path.glyph", { d: outlines[nodeKinds[node.kind].icon], transform: "translate(15 18)" }),
     h("text.name", { x: textLeft, y: 25 }, shortened(node.name, "600 14px", width - textLeft - 8)),

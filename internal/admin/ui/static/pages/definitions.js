@@ -13,7 +13,7 @@ export function definitionsPage() {
   return () => [
     heading("Definitions", "Users, virtual hosts, queues, exchanges, bindings, policies, upstreams and shovels, in one file. It holds no messages."),
     h("div.columns",
-      h("section.card", empty("file", "Export", "Keep the file as a record, or import it on another Weft or on RabbitMQ.", button("Export definitions", openExport))),
+      h("section.card", empty("file", "Export", "Download what this broker defines. Keep the file as a record, or import it on another Weft or on RabbitMQ.", button("Export definitions", openExport))),
       h("section.card", empty("plus", "Import", "Add what a file from Weft or RabbitMQ defines. Nothing is deleted, and a file with a fault changes nothing.", button("Import definitions", openImport)))),
   ];
 }

@@ -32,7 +32,7 @@ export function mapPage(page) {
     show(network, (map) => [
       h("div.map",
         draw(map, selected, follow.flow()),
-        h("div.panel", details(map, selected, () => select("")), troubleList(map, select), follow.view())),
+        h("div.panel", details(map, selected, () => select("")), follow.followed(), troubleList(map, select), follow.picker())),
       map.edges.length > 0 && links(map),
     ]),
   ];

@@ -41,7 +41,7 @@ export function overviewPage(page) {
   const busiest = page.watch(/** @returns {Promise<{items: BusyQueue[]}>} */ () => get(path("insight", "top", chosenVHost()), { limit: 6 }), slowMillis);
 
   return () => [
-    heading("Overview", overview.value && `${overview.value.cluster_name} · Weft ${overview.value.product_version}`),
+    heading("Overview", overview.value && `${overview.value.cluster_name} · Weft ${overview.value.product_version} · Totals and charts are of this broker${chosenVHost() ? ", in all your virtual hosts" : ""}.`),
     show(overview, ({ object_totals: totals, listeners }) => [
       network.value && health(network.value),
       tiles(["Queues", count(totals.queues)], ["Consumers", count(totals.consumers)], ["Connections", count(totals.connections)], ["Exchanges", count(totals.exchanges)]),
@@ -65,14 +65,14 @@ function health(map) {
   }
   return h("div.notice.bad.spread",
     h("div",
-      found.slice(0, shownTroubles).map(({ title, reason }) => h("p", h("strong", title), reason && `: ${reason}`)),
+      found.slice(0, shownTroubles).map(({ title, reason }) => h("p", h("strong", title), reason && ` · ${reason}`)),
       found.length > shownTroubles && h("p", `And ${found.length - shownTroubles} more.`)),
     toMap);
 }
 
 /** @param {{items: BusyQueue[]}} queues */
 function busiestQueues({ items }) {
-  if (items.length === 0) return empty("queue", "No queues yet", ["Make one with ", h("code", "echo hello | weft send greetings")]);
+  if (items.length === 0) return empty("queue", "No message is moving or waiting", ["Send one with ", h("code", "echo hello | weft send greetings")]);
   return table(items, byName, [
     { title: "Queue", cell: (q) => [link(q.name, "queues", q.vhost, q.name), inVHost(q.vhost)] },
     numbers("Ready", (q) => q.ready),

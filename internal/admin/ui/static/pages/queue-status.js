@@ -4,7 +4,7 @@ import { get, path } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { bytes, count, rate, since } from "../lib/format.js";
 import { pace } from "../lib/page.js";
-import { badge, card, nothing, show, small, status, tiles, unheard } from "../parts/blocks.js";
+import { badge, card, link, nothing, show, small, status, tiles, unheard } from "../parts/blocks.js";
 import { Chart } from "../parts/chart.js";
 import { icon } from "../parts/icons.js";
 import { cutShort } from "../parts/list.js";
@@ -29,10 +29,12 @@ export function statusTab(page) {
     depths.add(e.totals.ready, e.totals.unacknowledged);
     return e;
   }, pace.live);
+  const network = page.watch(/** @returns {Promise<{self: string}>} */ () => get(path("network")), pace.once);
 
   return () => show(explanation, (e) => [
     why(e),
     unheard(e.missing),
+    e.parts.some((part) => part.stream) && h("p.notice.accent", "This queue is a stream. ", link("See its partitions and groups.", "streams", vhost, name)),
     tiles(
       ["Ready", count(e.totals.ready)],
       ["Unacknowledged", count(e.totals.unacknowledged)],
@@ -42,8 +44,8 @@ export function statusTab(page) {
       ["Consumers", count(e.totals.consumers)],
     ),
     card("On each broker", parts(e.parts)),
+    card("Consumers", consumers(e, network.value?.self)),
     h("div.columns", rates.view(), depths.view()),
-    card("Consumers", consumers(e)),
   ]);
 }
 
@@ -75,14 +77,16 @@ function parts(all) {
   ]);
 }
 
-/** @param {Explanation} explanation */
-function consumers({ parts, totals }) {
+/** @param {Explanation} explanation @param {string | undefined} self The broker whose connections have pages here. */
+function consumers({ parts, totals }, self) {
+  /** @param {Consumer & {broker: string}} c */
+  const client = (c) => (c.broker === self && c.connection ? link(c.client || c.connection, "connections", c.connection) : c.client || c.connection || c.tag);
   const all = parts.flatMap((part) => part.consumers.map((consumer) => ({ ...consumer, broker: part.broker })));
   if (all.length === 0) return nothing(totals.consumers > 0 ? "Its consumers are not yours to see." : "No broker has a consumer for this queue.");
   const items = all.toSorted((a, b) => Number(!a.stalled_since) - Number(!b.stalled_since)).slice(0, shownConsumers);
   return [
     table(items, (c) => `${c.broker} ${c.connection} ${c.tag}`, [
-      { title: "Client", cell: (c) => [c.client || c.connection || c.tag, small([c.user, c.protocol].filter(Boolean).join(" · "))] },
+      { title: "Client", cell: (c) => [client(c), small([c.user, c.protocol].filter(Boolean).join(" · "))] },
       { title: "Broker", cell: (c) => c.broker },
       { title: "State", cell: consumerState },
       { title: "Selector", kind: "wide", cell: (c) => c.selector && h("code", c.selector) },

@@ -18,14 +18,14 @@ import { numbers, table } from "../parts/table.js";
 const shownRows = 200;
 
 /** @type {Record<string, string>} */
-const protocols = { kafka: "Kafka", rocketmq: "RocketMQ" };
+const protocols = { kafka: "Kafka", rocketmq: "RocketMQ", policy: "A policy" };
 
 /** @param {(g: Group) => number} lag @returns {import("../parts/table.js").Column<Group>[]} */
 const groupColumns = (lag) => [
-  { title: "Group", sort: "name", cell: (g) => [link(g.name, "streams", "groups", g.vhost, g.name), inVHost(g.vhost)] },
+  { title: "Group", sort: "name", cell: (g) => [link(g.name, "streams", "groups", g.vhost, g.protocol, g.name), inVHost(g.vhost)] },
   { title: "Protocol", cell: (g) => protocols[g.protocol] ?? g.protocol },
-  { title: "State", cell: (g) => status(sentence(g.state), g.members.length > 0 ? "good" : "plain") },
-  numbers("Members", (g) => g.members.length),
+  { title: "State", cell: (g) => status(sentence(g.state), g.member_count > 0 ? "good" : "plain") },
+  numbers("Members", (g) => g.member_count),
   numbers("Lag", lag, { sort: "lag" }),
 ];
 
@@ -34,12 +34,13 @@ export function streamsPage(page) {
   const streams = pagedList(page, {
     title: "Streams",
     url: () => path("streams", chosenVHost()),
+    fields: "vhost,name,partition_count,messages,bytes",
     filter: "Filter streams",
     key: /** @type {(s: Stream) => string} */ (byName),
     empty: () => empty("stream", "No streams yet", "A Kafka or RocketMQ topic is a stream. A client can create one, or you can add it here."),
     columns: [
       { title: "Name", sort: "name", cell: (s) => [link(s.name, "streams", s.vhost, s.name), inVHost(s.vhost)] },
-      numbers("Partitions", (s) => s.partitions.length),
+      numbers("Partitions", (s) => s.partition_count),
       numbers("Messages", (s) => s.messages, { sort: "messages" }),
       numbers("Size", (s) => s.bytes, { format: bytes, sort: "bytes" }),
     ],
@@ -47,13 +48,14 @@ export function streamsPage(page) {
   const groups = pagedList(page, {
     title: "Consumer groups",
     url: () => path("stream-groups", chosenVHost()),
+    fields: "vhost,name,protocol,state,member_count,lag",
     filter: "Filter groups",
     prefix: "group-",
     key: (/** @type {Group} */ g) => `${g.protocol} ${byName(g)}`,
     empty: () => nothing("A group appears here, with its lag, once a consumer joins it or commits an offset."),
     columns: groupColumns((g) => g.lag),
   });
-  return () => [heading("Streams", "A stream is a log in partitions. Reading it removes nothing.", button("Add stream", openAddStream, "primary")), streams(), groups()];
+  return () => [heading("Streams", "A stream is a log in partitions. Reading it removes nothing.", button("Add stream", () => openStream(), "primary")), streams(), groups()];
 }
 
 /** @param {Page} page */
@@ -65,7 +67,10 @@ export function streamPage(page) {
   const offsetsHere = (g) => g.offsets.filter((offset) => offset.stream === name);
   return () => [
     back("Streams", "streams"),
-    heading(name, `Stream in ${vhost}`, stream.value && deleteButton("streams", page, "All its messages are deleted. This cannot be undone.")),
+    heading(name, `Stream in ${vhost}`, stream.value && [
+      button("Edit", () => openStream(stream.value)),
+      deleteButton(name, () => path("streams", vhost, name), "All its messages are deleted. This cannot be undone."),
+    ]),
     show(stream, (s) => [
       tiles(["Messages", count(s.messages)], ["Size", bytes(s.bytes)], ["Partitions", count(s.partitions.length)]),
       card("Read by", show(groups, (all) => {
@@ -79,18 +84,19 @@ export function streamPage(page) {
         numbers("Next offset", (p) => p.next_offset),
         numbers("Size", (p) => p.bytes, { format: bytes }),
       ])),
-      pairs(s.config) && card("Settings", facts(...Object.entries(s.config))),
+      card("Settings", facts(["Its own", pairs(s.config) || "none"], ["In force", pairs(s.effective_config) || "the defaults"])),
     ]),
   ];
 }
 
 /** @param {Page} page */
 export function groupPage(page) {
-  const { vhost, name } = page.params;
-  const group = page.watch(/** @returns {Promise<Group>} */ () => get(path("stream-groups", vhost, name)), pace.live);
+  const { vhost, protocol, name } = page.params;
+  const group = page.watch(/** @returns {Promise<Group>} */ () => get(path("stream-groups", vhost, name), { protocol }), pace.live);
+  const url = () => `${path("stream-groups", vhost, name)}?${new URLSearchParams({ protocol })}`;
   return () => [
     back("Streams", "streams"),
-    heading(name, `Consumer group in ${vhost}`, group.value?.members.length === 0 && deleteButton("stream-groups", page, "Its offsets are forgotten. The streams' messages stay.")),
+    heading(name, `Consumer group in ${vhost}`, group.value?.members.length === 0 && deleteButton(name, url, "Its offsets are forgotten. The streams' messages stay.")),
     show(group, (g) => {
       const items = g.offsets.toSorted((a, b) => b.lag - a.lag).slice(0, shownRows);
       return [
@@ -115,32 +121,34 @@ export function groupPage(page) {
   ];
 }
 
-/** @param {string} section @param {Page} page @param {string} consequence */
-function deleteButton(section, { params: { vhost, name } }, consequence) {
+/** @param {string} name @param {() => string} url @param {string} consequence */
+function deleteButton(name, url, consequence) {
   return button("Delete", () => confirm("Delete", name, consequence, async () => {
-    await send("DELETE", path(section, vhost, name));
+    await send("DELETE", url());
     go("streams");
     return `${name} was deleted.`;
   }), "danger");
 }
 
-function openAddStream() {
-  const config = new PairsField("Settings", { "retention.ms": "604800000", "retention.bytes": "1073741824" });
+/** @param {Stream} [old] */
+function openStream(old) {
+  const config = new PairsField("Settings", { "retention.ms": "604800000", "retention.bytes": "1073741824", "cleanup.policy": "compact" }, old?.config);
+  const fewest = old?.partition_count ?? 1;
   openForm({
-    title: "Add a stream",
-    verb: "Add stream",
+    title: old ? "Edit the stream" : "Add a stream",
+    verb: "Save stream",
     fields: (values) => [
-      vhostField(),
-      nameField(),
-      numberField("Partitions", "partitions", { min: 1, value: 1, required: true, hint: "Order holds within one. A group shares them among its members." }),
+      vhostField(old?.vhost),
+      nameField(old?.name),
+      numberField("Partitions", "partitions", { min: fewest, value: fewest, required: true, hint: "Order holds within one. Their number can only grow." }),
       config.view(values),
     ],
     async act(values) {
       const names = ["streams", values.text("vhost"), values.text("name")];
-      const settings = Object.entries(config.read(values)).map(([key, value]) => [key, String(value)]);
-      await create(path(...names), { partitions: values.number("partitions"), config: Object.fromEntries(settings) });
+      const stream = { partitions: values.number("partitions"), config: config.read(values) };
+      await (old ? send("PUT", path(...names), stream) : create(path(...names), stream));
       go(...names);
-      return "The stream was added.";
+      return "The stream was saved.";
     },
   });
 }

@@ -28,7 +28,7 @@ export class PairsField {
         const [name, value] = this.initial[i] ?? ["", ""];
         const example = asText(this.examples.get(names[i]) ?? "Value");
         return h("div.row.pair",
-          h("input", { name: `${this.id}-name`, value: name, list: this.id, placeholder: "Name", "aria-label": `${this.label}: name ${i + 1}`, spellcheck: "false" }),
+          h("input", { name: `${this.id}-name`, value: name, list: this.id, placeholder: this.examples.size > 0 ? "Choose or type a name" : "Name", "aria-label": `${this.label}: name ${i + 1}`, spellcheck: "false" }),
           h("input", { name: `${this.id}-value`, value: this.#written(name, value), placeholder: example, "aria-label": `${this.label}: value ${i + 1}`, spellcheck: "false" }));
       }),
       h("datalist", { id: this.id }, [...this.examples.keys()].map((name) => h("option", { value: name }))),

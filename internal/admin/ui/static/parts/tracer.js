@@ -15,7 +15,7 @@ const shownJourneys = 50;
 const drawMillis = 200;
 
 /** @type {Record<string, import("./blocks.js").Tone>} */
-const tones = { acknowledged: "good", requeued: "warn", unroutable: "bad", expired: "bad", dead_lettered: "bad", dropped: "bad" };
+const tones = { acknowledged: "good", requeued: "warn", rejected: "bad", unroutable: "bad", expired: "bad", dead_lettered: "bad", dropped: "bad" };
 
 /**
  * Returns the view of a trace, which ends when the user leaves the page.
@@ -36,6 +36,7 @@ export function tracer(page, settled) {
   function take(event) {
     if (event.event === "started") started = event;
     else if (event.event === "ended") outcome = `The trace ended ${event.detail ?? ""}.${event.lost ? ` ${plural(event.lost, "event")} came too fast to keep.` : ""}`;
+    else if (event.event === "unheard") started?.missing?.push({ broker: event.broker ?? "", reason: event.detail ?? "" });
     else if (event.message !== undefined) journeys.set(event.message, [...(journeys.get(event.message) ?? []), event]);
     timer ||= setTimeout(() => {
       timer = 0;
@@ -106,5 +107,5 @@ function journey(id, events) {
       h("time", `+${(millisOf(step) - millisOf(steps[0])).toFixed(2)} ms`),
       status(sentence(step.event), tones[step.event] ?? "accent"),
       h("strong", step.broker),
-      h("span.muted", [step.queue, step.detail].filter(Boolean).join(" · "))))));
+      h("span.muted", [step.queue || step.targets?.join(", "), step.detail].filter(Boolean).join(" · "))))));
 }

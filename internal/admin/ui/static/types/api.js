@@ -44,8 +44,10 @@
 
 /**
  * @typedef {{partition: number, first_offset: number, next_offset: number, bytes: number}} Partition
- * @typedef {{vhost: string, name: string, messages: number, bytes: number, config: Record<string, string>, partitions: Partition[]}} Stream
- * @typedef {{vhost: string, name: string, protocol: string, state: string, lag: number, members: {id: string, client_id: string, host: string}[],
+ * @typedef {{vhost: string, name: string, messages: number, bytes: number, config: Table, effective_config: Table,
+ *   partition_count: number, partitions: Partition[]}} Stream
+ * @typedef {{vhost: string, name: string, protocol: string, state: string, lag: number, member_count: number,
+ *   members: {id: string, client_id: string, host: string}[],
  *   offsets: {stream: string, partition: number, offset: number, next_offset: number, lag: number}[]}} Group
  */
 

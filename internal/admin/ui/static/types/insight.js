@@ -34,7 +34,7 @@
  * @typedef {{tag: string, connection?: string, client?: string, user?: string, protocol?: string, selector?: string, prefetch: number,
  *   unacknowledged: number, active: boolean, stalled_since?: string}} Consumer
  * @typedef {Depth & {broker: string, declared: boolean, bytes: number, oldest?: string, publish_rate: number, deliver_rate: number,
- *   ack_rate: number, consumer_count: number, consumers: Consumer[]}} Part
+ *   ack_rate: number, consumer_count: number, consumers: Consumer[], stream?: {records: number}}} Part
  * @typedef {{cause: string, broker?: string, text: string, advice?: string}} Cause
  * @typedef {{totals: Depth & {consumers: number}, parts: Part[], summary: string, causes: Cause[], missing: Missing[]}} Explanation
  */
@@ -50,7 +50,7 @@
  * @typedef {{vhost: string, name: string, broker: string, durable: boolean, topics: string[], selector?: string, ready: number,
  *   unacknowledged: number, consumers: number}} Subscription
  * @typedef {{event: string, time: string, broker?: string, message?: string, queue?: string, detail?: string, brokers?: string[],
- *   missing?: Missing[], lost?: number}} TraceEvent
+ *   targets?: string[], missing?: Missing[], lost?: number}} TraceEvent
  */
 
 export {};
