@@ -29,6 +29,7 @@ type catalog struct {
 
 	// The goroutine's own.
 	destinations map[message.Address]*record
+	shared       map[bindingID]place  // The bindings that several brokers can have.
 	virtual      map[bindingID]uint64 // This broker's bindings for virtual topics, and when each was born.
 	followers    map[*Subscription]struct{}
 	watchers     map[*func(Event)]struct{}
@@ -54,19 +55,20 @@ type record struct {
 	parts         place // Of its queue. A declared topic is here.
 	local, remote broker.Consumers
 
-	bindings  map[bindingID]place
-	bound     Demand         // What the bindings add up to, without selectors.
-	selectors map[string]int // "" counts those that have none.
+	bindings    int
+	bound       Demand // What they add up to, without selectors.
+	unselective int
+	selectors   map[string]int // Nil until one has a selector.
 }
 
 func (r *record) exists(a message.Address) bool {
-	return r.parts != 0 || a.Kind == message.Topic && len(r.bindings) > 0 && !IsWildcard(a)
+	return r.parts != 0 || a.Kind == message.Topic && r.bindings > 0 && !IsWildcard(a)
 }
 
 func (r *record) demand(a message.Address) Demand {
 	if isTopic(a) {
 		d := r.bound
-		if r.selectors[""] == 0 && len(r.selectors) <= maxListedSelectors {
+		if r.unselective == 0 && len(r.selectors) > 0 && len(r.selectors) <= maxListedSelectors {
 			d.Selectors = slices.Sorted(maps.Keys(r.selectors))
 		}
 		return d
@@ -84,7 +86,7 @@ func (r *record) demand(a message.Address) Demand {
 func openCatalog(s *space) *catalog {
 	c := &catalog{
 		space: s, done: make(chan struct{}), destinations: map[message.Address]*record{}, virtual: map[bindingID]uint64{},
-		followers: map[*Subscription]struct{}{}, watchers: map[*func(Event)]struct{}{},
+		shared: map[bindingID]place{}, followers: map[*Subscription]struct{}{}, watchers: map[*func(Event)]struct{}{},
 	}
 	c.posted.L = &c.mu
 	c.unwatch = s.own.VHost().Watch(func(e broker.Event) {
@@ -218,26 +220,26 @@ func (c *catalog) bindingChanged(b broker.Binding, where place, present, durable
 	} else if b.Source != message.TempTopicExchange || a.Kind != message.TempTopic {
 		return
 	}
-	c.change(a, func(r *record) {
-		if r.bindings == nil {
-			r.bindings, r.selectors = map[bindingID]place{}, map[string]int{}
-		}
+	if durable {
 		id := idOf(b)
-		before := r.bindings[id]
+		before := c.shared[id]
 		after := before.with(where, present)
-		if r.bindings[id] = after; after == 0 {
-			delete(r.bindings, id)
+		if c.shared[id] = after; after == 0 {
+			delete(c.shared, id)
 		}
-		if before == 0 && after != 0 {
-			r.count(b, durable, 1)
-		} else if before != 0 && after == 0 {
-			r.count(b, durable, -1)
+		if (before == 0) == (after == 0) {
+			return
 		}
-	})
+	}
+	n := -1
+	if present {
+		n = 1
+	}
+	c.change(a, func(r *record) { r.count(b, durable, n) })
 }
 
 func (r *record) count(b broker.Binding, durable bool, n int) {
-	if b.Args[virtualArgument] != nil {
+	if r.bindings += n; b.Args[virtualArgument] != nil {
 		r.bound.Virtual += n
 		return
 	}
@@ -249,6 +251,12 @@ func (r *record) count(b broker.Binding, durable bool, n int) {
 		r.bound.Bridged += n
 	}
 	selector, _ := b.Args[broker.SelectorArgument].(string)
+	if selector == "" {
+		r.unselective += n
+		return
+	} else if r.selectors == nil {
+		r.selectors = map[string]int{}
+	}
 	if r.selectors[selector] += n; r.selectors[selector] == 0 {
 		delete(r.selectors, selector)
 	}
@@ -270,7 +278,7 @@ func (c *catalog) change(a message.Address, edit func(*record)) {
 	existed, before := r.exists(a), r.demand(a)
 	edit(r)
 	exists, after := r.exists(a), r.demand(a)
-	if r.parts == 0 && len(r.bindings) == 0 {
+	if r.parts == 0 && r.bindings == 0 {
 		delete(c.destinations, a)
 	}
 	for f := range c.watchers {

@@ -154,6 +154,9 @@ func bindingKey(topic string) string {
 
 // topicOfKey undoes bindingKey. A # before the end makes the result wider than the key.
 func topicOfKey(key string) string {
+	if !strings.Contains(key, "#") {
+		return key
+	}
 	levels := strings.Split(key, ".")
 	if i := slices.Index(levels, "#"); i >= 0 {
 		levels = append(levels[:i], anyLevels)

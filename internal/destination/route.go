@@ -240,7 +240,7 @@ func (s *space) orDeadLetter(m *message.Message) *message.Message {
 	if !bound {
 		s.catalog.do(func() {
 			r := s.catalog.destinations[message.Address{Kind: message.Topic, Name: m.Key}]
-			bound = r != nil && len(r.bindings) > 0
+			bound = r != nil && r.bindings > 0
 		})
 	}
 	if bound {

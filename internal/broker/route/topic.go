@@ -11,9 +11,11 @@ import (
 // node is a level of the topic trie. "*" stands for one level and "#" for any
 // number, none included.
 type node struct {
-	parent    *node
-	level     string
-	literal   map[string]*node
+	parent *node
+	level  string
+	// Most nodes have one literal child, and a map would cost four times as much as the node.
+	first     *node
+	others    map[string]*node
 	one, many *node
 	bindings  bucket
 }
@@ -37,7 +39,14 @@ func (n *node) child(level string) *node {
 	case "#":
 		return n.many
 	}
-	return n.literal[level]
+	return n.literal(level)
+}
+
+func (n *node) literal(level string) *node {
+	if n.first != nil && n.first.level == level {
+		return n.first
+	}
+	return n.others[level]
 }
 
 func (n *node) setChild(level string, child *node) {
@@ -46,12 +55,14 @@ func (n *node) setChild(level string, child *node) {
 		n.one = child
 	case level == "#":
 		n.many = child
+	case child != nil && n.first == nil, child == nil && n.first != nil && n.first.level == level:
+		n.first = child
 	case child == nil:
-		delete(n.literal, level)
-	case n.literal == nil:
-		n.literal = map[string]*node{level: child}
+		delete(n.others, level)
+	case n.others == nil:
+		n.others = map[string]*node{level: child}
 	default:
-		n.literal[level] = child
+		n.others[level] = child
 	}
 }
 
@@ -70,7 +81,7 @@ func (n *node) remove(b *binding) {
 		n = n.child(level)
 	}
 	n.bindings.remove(b)
-	for ; n.parent != nil && len(n.bindings)+len(n.literal) == 0 && n.one == nil && n.many == nil; n = n.parent {
+	for ; n.parent != nil && len(n.bindings)+len(n.others) == 0 && n.first == nil && n.one == nil && n.many == nil; n = n.parent {
 		n.parent.setChild(n.level, nil)
 	}
 }
@@ -100,7 +111,7 @@ func (n *node) match(_ *message.Message, key string, r *Result) {
 		w.current, w.next = w.next, w.current[:0]
 		w.current = append(w.current, w.many...)
 		for _, at := range w.current {
-			w.enter(at.literal[level])
+			w.enter(at.literal(level))
 			w.enter(at.one)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -35,16 +36,13 @@ var (
 // conn is one connection. Its fields belong to the reading goroutine, apart from
 // those under mu, the atomic ones and those that are fixed by the handshake.
 type conn struct {
-	server   *Server
-	ctx      context.Context // Ends at shutdown, or with a refusal from another goroutine.
-	abort    context.CancelCauseFunc
-	shutdown context.Context
-	socket   net.Conn
-	in       transport.Inbound
-	out      *transport.Outbound
-	pulse    *transport.Pulse // Only for its pauses: a deadline keeps the keep-alive more exactly.
-	debt     *transport.Debt
-	left     chan struct{} // Closed once it has let go of its session.
+	server *Server
+	socket net.Conn
+	in     transport.Inbound
+	out    *transport.Outbound
+	debt   atomic.Pointer[transport.Debt] // Nil until out has been full.
+	left   sync.WaitGroup                 // Until it has let go of its session.
+	interruption
 
 	web, verified, bridge bool
 	accepted              bool // Its CONNACK has been written.
@@ -76,25 +74,19 @@ type conn struct {
 	delivering
 }
 
-func newConn(ctx context.Context, s *Server, socket net.Conn) *conn {
-	c := &conn{server: s, shutdown: ctx, socket: socket, left: make(chan struct{}), maxPacketBytes: wire.MaxPacketBytes}
-	c.ctx, c.abort = context.WithCancelCause(ctx)
+func newConn(s *Server, socket net.Conn) *conn {
+	c := &conn{server: s, socket: socket, maxPacketBytes: wire.MaxPacketBytes}
 	c.out = transport.NewOutbound(socket, c.drained)
-	c.pulse = transport.NewPulse(socket, c.out, pong) // While a client is not read, its own pings go unanswered.
-	c.debt = transport.NewDebt(c.out, c.pulse)
+	c.left.Add(1)
 	return c
 }
 
-func (c *conn) run() {
+func (c *conn) run(ctx context.Context) {
 	c.server.connections.Add(1)
 	defer c.server.connections.Add(-1)
 	defer c.in.Release()
-	defer c.leave() // Even after a panic, or its session would stay taken.
-	interrupted := make(chan struct{})
-	keep := context.AfterFunc(c.ctx, func() {
-		_ = c.socket.SetReadDeadline(time.Now())
-		close(interrupted)
-	})
+	defer c.leave(ctx) // Even after a panic, or its session would stay taken.
+	defer context.AfterFunc(ctx, func() { c.abort(errShuttingDown) })()
 	err := c.readBy(time.Now().Add(handshakeTimeout))
 	for err == nil {
 		if err = c.serveBuffered(); err == nil {
@@ -102,18 +94,7 @@ func (c *conn) run() {
 			c.now = 0
 		}
 	}
-	if !keep() {
-		<-interrupted // Or it could cut short the time for last words.
-	}
-	c.end(err)
-}
-
-// readBy also reports an interruption, whose own deadline it may have replaced.
-func (c *conn) readBy(at time.Time) error {
-	if err := c.socket.SetReadDeadline(at); err != nil {
-		return err
-	}
-	return c.ctx.Err()
+	c.end(ctx, err)
 }
 
 // serveBuffered acts on every whole packet that has been read, as one batch.
@@ -137,7 +118,7 @@ func (c *conn) serveBuffered() error {
 	if c.flush(); !c.accepted {
 		return nil
 	}
-	if err := c.debt.Await(c.ctx, c.flush); err != nil || c.silence == 0 {
+	if err := c.awaitDebt(); err != nil || c.silence == 0 {
 		return err
 	}
 	return c.readBy(time.Now().Add(c.silence))
@@ -146,7 +127,7 @@ func (c *conn) serveBuffered() error {
 func (c *conn) serve(p wire.Packet) error {
 	t := p.Type()
 	if !c.accepted {
-		return c.connect(p)
+		return c.aside((*conn).connect, p)
 	}
 	switch t {
 	case wire.Publish:
@@ -156,9 +137,9 @@ func (c *conn) serve(p wire.Packet) error {
 	case wire.PubRel:
 		return c.release(p)
 	case wire.Subscribe:
-		return c.subscribe(p)
+		return c.aside((*conn).subscribe, p)
 	case wire.Unsubscribe:
-		return c.unsubscribe(p)
+		return c.aside((*conn).unsubscribe, p)
 	case wire.Disconnect:
 		return c.disconnect(p)
 	case wire.PingReq:
@@ -171,11 +152,31 @@ func (c *conn) serve(p wire.Packet) error {
 	return wire.Fail(wire.ProtocolError, "a connected client cannot send %s", t)
 }
 
+// aside serves a packet on another goroutine. Those that change a session go deep into
+// the broker, and would double the stack with which this one then waits.
+func (c *conn) aside(serve func(*conn, wire.Packet) error, p wire.Packet) error {
+	var result struct {
+		sync.WaitGroup
+		err error
+	}
+	result.Go(func() {
+		defer func() {
+			if bug := recover(); bug != nil {
+				c.server.opts.Logger.Error("connection ended by a bug", "client", c.socket.RemoteAddr().String(), "panic", bug, "stack", string(debug.Stack()))
+				result.err = wire.Fail(wire.Unspecified, "internal error")
+			}
+		}()
+		result.err = serve(c, p)
+	})
+	result.Wait()
+	return result.err
+}
+
 // write adds a packet that answers one of the client's, unless it is larger than the client takes.
 func (c *conn) write(packet []byte) {
 	if len(packet) <= c.maxPacketBytes {
 		c.out.End(append(c.out.Begin(len(packet)), packet...))
-		c.debt.Add(len(packet))
+		c.owe(len(packet))
 	}
 }
 
@@ -193,7 +194,9 @@ func (c *conn) flush() {
 
 // drained runs on the writer's goroutine when a full buffer has room again.
 func (c *conn) drained() {
-	c.debt.Drained()
+	if debt := c.debt.Load(); debt != nil {
+		debt.Drained()
+	}
 	if client := c.awake.Load(); client != nil && c.out.Err() == nil {
 		client.Wake()
 	}
@@ -218,17 +221,16 @@ func (c *conn) disconnect(p wire.Packet) error {
 
 // leave gives up all that the connection holds in the broker. Its publishes and
 // acknowledgements are then safe, so the replies that are due have been written.
-func (c *conn) leave() {
-	defer c.abort(nil)
+func (c *conn) leave(ctx context.Context) {
 	if c.client == nil {
 		return
 	}
-	defer close(c.left)
+	defer c.left.Done()
 	if c.session != nil {
 		c.keepShared()
 	}
 	c.awake.Store(nil)
-	if c.shutdown.Err() != nil {
+	if ctx.Err() != nil {
 		c.destinations.Suspend()
 	} else {
 		c.destinations.Close()
@@ -241,21 +243,21 @@ func (c *conn) leave() {
 	c.client = nil
 }
 
-func (c *conn) end(err error) {
-	cause := context.Cause(c.ctx)
-	c.leave()
+func (c *conn) end(ctx context.Context, err error) {
+	cause := c.stopInterrupting()
+	c.leave(ctx)
 	refusal, refused := errors.AsType[*wire.Error](err)
 	switch {
+	case errors.Is(cause, errShuttingDown) && !errors.Is(err, errDisconnected):
+		c.refuse(cause)
+		return
 	case refused:
 	case errors.Is(err, errDisconnected), errors.Is(err, io.EOF): // It may have closed only its own direction.
 		c.hangUp()
 		return
 	case errors.As(cause, &refusal):
-	case cause != nil:
-		c.refuse(errShuttingDown)
-		return
 	case errors.Is(err, os.ErrDeadlineExceeded) && c.accepted:
-		errors.As(errSilent, &refusal)
+		refusal = refusalOf(errSilent)
 	default:
 		return
 	}

@@ -210,7 +210,7 @@ func (c *conn) commit() {
 }
 
 func (h *handler) Cancelled(c *broker.Consumer) {
-	h.abort(wire.Fail(wire.AdministrativeAction, "the queue %q has been deleted", c.QueueName()))
+	(*conn)(h).abort(wire.Fail(wire.AdministrativeAction, "the queue %q has been deleted", c.QueueName()))
 }
 
 // Every consumer has a Chooser, and no publish is mandatory.

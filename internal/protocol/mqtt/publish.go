@@ -202,7 +202,7 @@ func (s *Server) newMessage(in *wire.Message, to *target, origin uint64, now int
 func (c *conn) awaitRoom() error {
 	for block := c.client.Blocked(); block != nil; block = c.client.Blocked() {
 		c.flush()
-		if err := c.pulse.Pause(c.ctx, block.Lifted); err != nil {
+		if err := c.pause(block.Lifted); err != nil {
 			return err
 		}
 		c.now = 0

@@ -161,7 +161,7 @@ func (c *conn) writeReplies() {
 			buf = wire.AppendAck(buf, c.version, r.kind, r.id, r.reason)
 		}
 		c.out.End(buf)
-		c.debt.Add(n * wire.AckBytes)
+		c.owe(n * wire.AckBytes)
 	}
 	const keepReplies = 2048
 	if n < len(c.waiting) {

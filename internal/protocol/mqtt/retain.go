@@ -29,7 +29,7 @@ func (c *conn) sendRetained(sub *subscription) error {
 			if err := <-done; err != nil {
 				return err
 			}
-			return c.ctx.Err()
+			return c.aborted()
 		}
 	})
 }

@@ -157,10 +157,10 @@ func (s *Server) Protocol(l Listener) (p transport.Protocol) {
 		p.Prefix = string([]byte{byte(wire.Connect) << 4})
 	}
 	p.Serve = func(ctx context.Context, socket net.Conn, opening transport.Opening) {
-		c := newConn(ctx, s, socket)
+		c := newConn(s, socket)
 		c.verified = l.Verifies
 		c.in.Preload(opening[:])
-		c.run()
+		c.run(ctx)
 	}
 	return p
 }
@@ -170,9 +170,9 @@ func (s *Server) WebSocket(l Listener) transport.WebSocketOptions {
 	return transport.WebSocketOptions{
 		Subprotocols: []string{"mqtt", "mqttv3.1"}, Binary: true, RefusesText: true, Cut: func(b []byte) int { return len(b) },
 		Serve: func(ctx context.Context, socket net.Conn) {
-			c := newConn(ctx, s, socket)
+			c := newConn(s, socket)
 			c.verified, c.web = l.Verifies, true
-			c.run()
+			c.run(ctx)
 		},
 	}
 }

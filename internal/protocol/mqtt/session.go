@@ -85,7 +85,7 @@ func (s *Server) takeOver(n name) *session {
 		}
 		s.give(ses)
 		old.abort(errTakenOver)
-		<-old.left
+		old.left.Wait()
 	}
 }
 
