@@ -18,6 +18,7 @@ type ConnectionInfo struct {
 	Socket               net.Conn // Only asked for its addresses and its TLS state.
 	Mechanism            string
 	Properties           message.Table // The client's own. They must not change.
+	ClientID             string        // For a protocol whose clients have that, and no properties.
 	Heartbeat            time.Duration
 	FrameMax, ChannelMax int
 
@@ -35,6 +36,14 @@ type Connection struct {
 	ConnectedAt time.Time
 
 	client *Client
+}
+
+// ClientProperties returns the client's Properties, or else its ClientID in that form.
+func (c *Connection) ClientProperties() message.Table {
+	if c.ClientID == "" {
+		return c.Properties
+	}
+	return message.Table{"client_id": c.ClientID, "connection_name": c.ClientID}
 }
 
 // Close starts to end the connection, and does not wait.

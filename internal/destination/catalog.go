@@ -93,11 +93,23 @@ func openCatalog(s *space) *catalog {
 		if s.host.model != nil && s.members.observe(&e) || isLoss(&e) {
 			s.losses.Add(1)
 		}
-		c.post(func() { c.apply(&e) })
+		if concernsCatalog(&e) {
+			kept := e
+			c.post(func() { c.apply(&kept) })
+		}
 	})
 	go c.run()
 	c.do(func() {}) // Bindings that no rule calls for are gone before anyone publishes.
 	return c
+}
+
+// concernsCatalog is false of a queue that only collects a subscription's messages.
+func concernsCatalog(e *broker.Event) (concerns bool) {
+	if e.Queue == nil || e.Kind == broker.Bound || e.Kind == broker.Unbound {
+		return true
+	}
+	_, concerns = addressOf(e.Queue.Spec())
+	return concerns
 }
 
 // isLoss reports whether a queue that a Producer may count on has gone.

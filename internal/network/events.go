@@ -15,7 +15,15 @@ type localQueue struct {
 	vhost *broker.VHost
 }
 
-func (r remote) Observe(e broker.Event) { r.loop.post(func() { r.observe(e) }) }
+func (r remote) Observe(e broker.Event) {
+	if e.Kind == broker.ConsumersChanged && e.Queue.Spec().Exclusive { // No record tells of them, and no lane follows them.
+		return
+	}
+	r.post(e)
+}
+
+// post is apart from Observe, since its event is moved to the heap.
+func (r remote) post(e broker.Event) { r.loop.post(func() { r.observe(e) }) }
 
 func (h *host) observe(e broker.Event) {
 	table := h.member.Demand

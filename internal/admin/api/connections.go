@@ -56,9 +56,9 @@ func (a *API) connectionRow(r *request, c *broker.Connection) object {
 		{"vhost", c.VHost}, {"user", c.User}, {"node", a.node}, {"host", host}, {"port", port}, {"type", "network"},
 		{"protocol", c.Protocol}, {"state", c.State()}, {"connected_at", c.ConnectedAt.UnixMilli()}, {"channels", len(c.Sessions())},
 		{"timeout", int(c.Heartbeat.Seconds())}, {"frame_max", c.FrameMax}, {"channel_max", c.ChannelMax},
-		{"client_properties", tableRow(c.Properties)}, {"ssl", secure},
+		{"client_properties", tableRow(c.ClientProperties())}, {"ssl", secure},
 	}...).withText("auth_mechanism", c.Mechanism)
-	if name, ok := c.Properties["connection_name"].(string); ok {
+	if name, ok := c.ClientProperties()["connection_name"].(string); ok {
 		row = row.withText("user_provided_name", name)
 	}
 	if secure {

@@ -80,8 +80,8 @@ func (q *Queue) rebalance() {
 		b.reseat(rule)
 		q.rewindAll()
 	}
-	fewer := len(q.consumers.selectors) < b.selectors
-	b.selectors = len(q.consumers.selectors)
+	fewer := q.consumers.selectors.Len() < b.selectors
+	b.selectors = q.consumers.selectors.Len()
 	switch {
 	case rule == nil || rule.RedistributeMillis == None || rule.RedistributeMillis > 0 && len(rule.Shares) == 0:
 		b.redistributing, b.dueAt = false, 0
@@ -186,7 +186,7 @@ func (q *Queue) seatOf(e *Entry) (best *seat) {
 
 func (q *Queue) wantedHere(e *Entry) bool {
 	cs := &q.consumers
-	return cs.active > 0 && (cs.selectors[""] > 0 || cs.selects(e))
+	return cs.active > 0 && (cs.selectors.Get("") > 0 || cs.selects(e))
 }
 
 // Lends reports whether a broker that asks for one message could be given any. It

@@ -3,9 +3,9 @@ package queue
 import (
 	"container/list"
 	"errors"
-	"maps"
 	"slices"
 
+	"github.com/weftmq/weft/internal/broker/few"
 	"github.com/weftmq/weft/internal/selector"
 )
 
@@ -195,12 +195,7 @@ func (cs *consumers) enrol(c *Consumer, n int) {
 	if c.opts.Bridged {
 		cs.bridged += n
 	}
-	if cs.selectors == nil {
-		cs.selectors = map[string]int{}
-	}
-	if cs.selectors[c.selector()] += n; cs.selectors[c.selector()] == 0 {
-		delete(cs.selectors, c.selector())
-	}
+	few.Count(&cs.selectors, c.selector(), n)
 }
 
 func (c *Consumer) selector() string {
@@ -212,8 +207,8 @@ func (c *Consumer) selector() string {
 
 func (cs *consumers) demand() Demand {
 	d := Demand{Count: cs.local.Len(), Bridged: cs.bridged, Exclusive: cs.exclusive, Sole: cs.soles > 0}
-	if cs.selectors[""] == 0 {
-		d.Selectors = slices.Sorted(maps.Keys(cs.selectors))
+	if cs.selectors.Get("") == 0 {
+		d.Selectors = slices.Sorted(cs.selectors.Keys())
 	}
 	return d
 }

@@ -49,7 +49,7 @@ type Want struct {
 
 func (q *Queue) wants(anyRoom bool) []Want {
 	cs := &q.consumers
-	if len(cs.selectors) == 0 || len(cs.selectors) == 1 && cs.selectors[""] > 0 {
+	if cs.selectors.Len() == 0 || cs.selectors.Len() == 1 && cs.selectors.Get("") > 0 {
 		return nil
 	}
 	wants := map[string]Want{}

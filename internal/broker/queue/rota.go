@@ -5,6 +5,8 @@ import (
 	"container/list"
 	"iter"
 	"slices"
+
+	"github.com/weftmq/weft/internal/broker/few"
 )
 
 // consumers decides who gets the next entry, in time that does not depend on
@@ -17,7 +19,7 @@ type consumers struct {
 	elsewhere Elsewhere
 
 	soles, bridged int
-	selectors      map[string]int         // How many of local have each; "" is none.
+	selectors      few.Map[string, int]   // How many of local have each; "" is none.
 	restricted     bool                   // At most one of local is active.
 	all            map[*Consumer]struct{} // The active ones, outlets too.
 	selective      int                    // Of all.

@@ -209,10 +209,14 @@ func (m *Machine) publish() {
 			m.topologyChanged()
 		}
 	}
+	u.entries = slices.Grow(u.entries, len(m.staged))
 	for key, record := range m.staged {
 		u.entries = append(u.entries, entry{key, record})
 	}
-	m.staged = nil
+	const keepStaged = 8
+	if clear(m.staged); len(u.entries) > keepStaged {
+		m.staged = nil
+	}
 	if u.profile == nil && len(u.entries) == 0 && m.floor <= s.stamp.version {
 		return
 	}

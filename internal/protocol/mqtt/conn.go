@@ -235,8 +235,9 @@ func (c *conn) leave(ctx context.Context) {
 	} else {
 		c.destinations.Close()
 	}
-	(*handler)(c).Flush()
-	c.parcels.Wait()
+	if (*handler)(c).Flush(); c.durable {
+		c.parcels.Wait()
+	}
 	if c.session != nil {
 		c.server.detach(c)
 	}

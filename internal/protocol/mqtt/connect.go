@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/weftmq/weft/internal/broker"
-	"github.com/weftmq/weft/internal/message"
 	"github.com/weftmq/weft/internal/protocol/mqtt/wire"
 	"github.com/weftmq/weft/internal/transport"
 )
@@ -118,8 +117,8 @@ func (c *conn) describe(clientID string) error {
 	}
 	return c.client.Describe(broker.ConnectionInfo{
 		Protocol: protocol + c.version.String(), Socket: c.socket, Heartbeat: c.silence * 2 / 3,
-		Properties: message.Table{"client_id": clientID, "connection_name": clientID},
-		Traffic:    func() (uint64, uint64) { return c.in.Received(), c.out.Written() },
-		End:        func(reason string) { c.abort(wire.Fail(wire.AdministrativeAction, "%s", reason)) },
+		ClientID: clientID,
+		Traffic:  func() (uint64, uint64) { return c.in.Received(), c.out.Written() },
+		End:      func(reason string) { c.abort(wire.Fail(wire.AdministrativeAction, "%s", reason)) },
 	})
 }

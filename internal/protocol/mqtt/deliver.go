@@ -14,18 +14,21 @@ import (
 )
 
 // delivering is a connection's side of its deliveries.
-//
-// A QoS 2 message of a session that lasts may not be sent before its identifier is on
-// disk. It is held, with all that follows it, and each Flush commits what is held as
-// one parcel.
 type delivering struct {
 	inFlight   int
-	reserved   map[uint64][]uint16         // By fingerprint: the identifiers of earlier connections.
 	entrusted  map[uint64]*message.Message // By tag: what has come at QoS 2 from shared queues.
 	aliases    map[string]uint16
 	maxAliases int
 	properties wire.Properties // Scratch.
+	*storing                   // Nil unless the session is durable.
+}
 
+// storing keeps what is in flight on disk.
+//
+// A QoS 2 message may not be sent before its identifier is there. It is held, with
+// all that follows it, and each Flush commits what is held as one parcel.
+type storing struct {
+	reserved  map[uint64][]uint16 // By fingerprint: the identifiers of earlier connections.
 	ops       store.Batch
 	syncs     bool // Something in ops must be safe before held is sent.
 	held      []byte
@@ -34,7 +37,9 @@ type delivering struct {
 	parcels   sync.WaitGroup
 }
 
-func (h *handler) Full() bool { return h.out.Full() || h.heldBytes.Load() >= transport.FullBytes }
+func (h *handler) Full() bool {
+	return h.out.Full() || h.durable && h.heldBytes.Load() >= transport.FullBytes
+}
 
 func (h *handler) Choose(from *broker.Consumer, m *message.Message, tag uint64) broker.Choice {
 	c := (*conn)(h)
@@ -69,7 +74,9 @@ func (h *handler) Choose(from *broker.Consumer, m *message.Message, tag uint64) 
 		return broker.Done
 	}
 	if out.QoS > 0 && !c.launch(&out, f, tag) {
-		c.commit() // No Flush follows, and a PUBREL may be held.
+		if c.durable { // No Flush follows, and a PUBREL may be held.
+			c.commit()
+		}
 		return broker.Later
 	}
 	if learns {
@@ -159,7 +166,7 @@ func (c *conn) launch(out *wire.Message, f flight, tag uint64) bool {
 
 func (c *conn) emit(out *wire.Message, size int) {
 	switch {
-	case c.syncs || c.underWay > 0 || len(c.held) > 0:
+	case c.durable && (c.syncs || c.underWay > 0 || len(c.held) > 0):
 		c.held = append(out.AppendHead(c.held, c.version), out.Payload...)
 		c.heldBytes.Add(int64(size))
 	case len(out.Payload) >= transport.ShareBytes:

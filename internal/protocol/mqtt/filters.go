@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/weftmq/weft/internal/auth"
+	"github.com/weftmq/weft/internal/broker/few"
 	"github.com/weftmq/weft/internal/message"
 	"github.com/weftmq/weft/internal/protocol/mqtt/wire"
 )
@@ -29,7 +30,7 @@ func (sub *subscription) topics() string {
 // filters finds a session's subscriptions that match a topic, in time that does not
 // depend on how many there are.
 type filters struct {
-	subs map[string]*subscription
+	subs few.Map[string, *subscription]
 	// branches counts, for the filters that have a wildcard, each start that ends with a slash.
 	branches map[string]int
 	rights   uint64 // The generation by which they were allowed.
@@ -40,19 +41,15 @@ type filters struct {
 	matched []*subscription
 	fresh   bool // matched is of topic.
 	path    []byte
-	alone   [1]*subscription
 }
 
 func (fs *filters) add(sub *subscription) {
-	if fs.subs == nil {
-		fs.subs = map[string]*subscription{}
-	}
-	fs.subs[sub.filter] = sub
+	fs.subs.Put(sub.filter, sub)
 	fs.count(sub, 1)
 }
 
 func (fs *filters) remove(sub *subscription) {
-	delete(fs.subs, sub.filter)
+	fs.subs.Delete(sub.filter)
 	fs.count(sub, -1)
 }
 
@@ -74,7 +71,7 @@ func (fs *filters) count(sub *subscription, n int) {
 
 // match appends the subscriptions that match a topic and are not shared.
 func (fs *filters) match(dst []*subscription, topic []byte) []*subscription {
-	if sub := fs.subs[string(topic)]; sub != nil && !sub.shared() {
+	if sub := few.GetBytes(&fs.subs, topic); sub != nil && !sub.shared() {
 		dst = append(dst, sub)
 	}
 	if len(fs.branches) == 0 {
@@ -112,7 +109,7 @@ func (fs *filters) walk(dst []*subscription, branch, rest []byte, wild bool) []*
 }
 
 func (fs *filters) appendNamed(dst []*subscription, filter []byte) []*subscription {
-	if sub := fs.subs[string(filter)]; sub != nil {
+	if sub := few.GetBytes(&fs.subs, filter); sub != nil {
 		return append(dst, sub)
 	}
 	return dst
@@ -124,10 +121,11 @@ func (fs *filters) appendNamed(dst []*subscription, filter []byte) []*subscripti
 func (c *conn) subscribersOf(m *message.Message, shared *subscription) []*subscription {
 	c.turnTo(m.Key)
 	if shared != nil {
-		if c.alone[0] = shared; c.topic[0] == '$' && strings.ContainsAny(shared.topics()[:1], "+#") {
+		if c.topic[0] == '$' && strings.ContainsAny(shared.topics()[:1], "+#") {
 			return nil
 		}
-		return c.alone[:]
+		c.matched, c.fresh = append(c.matched[:0], shared), false
+		return c.matched
 	}
 	if !c.fresh {
 		c.matched, c.fresh = c.match(c.matched[:0], c.topic), true
@@ -157,7 +155,7 @@ func (c *conn) mayRead(filter string) bool {
 func (c *conn) followRights() {
 	if rights := c.client.RightsGeneration(); rights != c.rights {
 		c.rights = rights
-		for _, sub := range c.subs {
+		for sub := range c.subs.Values() {
 			sub.denied = !c.mayRead(sub.topics())
 		}
 	}

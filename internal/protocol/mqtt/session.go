@@ -140,6 +140,7 @@ func (s *Server) attach(c *conn, r *request) (present bool, err error) {
 // open makes the session's queue, and stores the session if that or its will must outlast a crash.
 func (s *Server) open(c *conn, ses *session, r *request, present bool) (err error) {
 	if c.durable = present || r.expiry > 0; c.durable {
+		c.storing = new(storing)
 		if !present && s.lasting.Load() >= int64(s.opts.MaxSessions) {
 			return wire.Fail(wire.QuotaExceeded, "the broker has reached its limit of %d sessions that outlast their connections", s.opts.MaxSessions)
 		}

@@ -46,7 +46,7 @@ func (c *conn) resumeSubscriptions() error {
 	state, _ := c.client.Lookup(c.queue)
 	var current, outdated []broker.Binding
 	for _, b := range state.Bindings {
-		if sub, ok := subscriptionOf(b); ok && c.subs[sub.filter] != nil { // Each side of a partition made its own.
+		if sub, ok := subscriptionOf(b); ok && c.subs.Get(sub.filter) != nil { // Each side of a partition made its own.
 			outdated = append(outdated, b)
 			continue
 		} else if ok {
@@ -56,7 +56,7 @@ func (c *conn) resumeSubscriptions() error {
 		current = append(current, b)
 	}
 	err := c.client.Rebind(c.queue, outdated, current)
-	for _, sub := range c.subs {
+	for sub := range c.subs.Values() {
 		if sub.shared() && !sub.denied && err == nil {
 			err = c.join(sub)
 		}
@@ -88,7 +88,7 @@ func (c *conn) check(filter string, others int) error {
 		return wire.Fail(wire.InvalidFilter, "%.80q is not a topic filter", filter)
 	case strings.HasPrefix(topics, queuePrefix):
 		return wire.Fail(wire.InvalidFilter, "%.80q is for publishing only; share a subscription with %s", filter, wire.SharePrefix)
-	case others >= MaxSubscriptions && c.subs[filter] == nil:
+	case others >= MaxSubscriptions && c.subs.Get(filter) == nil:
 		return wire.Fail(wire.QuotaExceeded, "the session has reached the limit of %d subscriptions", MaxSubscriptions)
 	}
 	if err := checkLimits("filter", wire.InvalidFilter, filter); err != nil {
@@ -111,13 +111,13 @@ func (c *conn) subscribe(p wire.Packet) error {
 			options |= wire.NoLocal | wire.RetainAsPublished
 		}
 		sub, verdict := &subscription{filter: string(filter), id: request.SubscriptionID, options: options}, wire.Reason(options.QoS())
-		if err := c.check(sub.filter, len(c.subs)+len(wanted)); err != nil {
+		if err := c.check(sub.filter, c.subs.Len()+len(wanted)); err != nil {
 			if sub, verdict = nil, refusalOf(err).Reason; verdict == wire.Malformed {
 				return err
 			}
 			c.server.warn("subscription refused", "reason", err, "user", c.user.Name(), "client_id", c.session.name.id)
 		} else {
-			isNew := c.subs[sub.filter] == nil && wanted[sub.filter] == nil
+			isNew := c.subs.Get(sub.filter) == nil && wanted[sub.filter] == nil
 			if !sub.shared() && options&wire.RetainedNever == 0 && (isNew || options&wire.RetainedIfNew == 0) {
 				sub.askedAt = now
 			}
@@ -159,7 +159,7 @@ func (c *conn) install(wanted map[string]*subscription) error {
 	var remove, add []broker.Binding
 	c.mu.Lock() // Before the bindings, so that no message finds nobody who wants it.
 	for _, sub := range wanted {
-		old := c.subs[sub.filter]
+		old := c.subs.Get(sub.filter)
 		if old == nil {
 			old, added = new(*sub), append(added, sub)
 			c.add(old)
@@ -171,7 +171,7 @@ func (c *conn) install(wanted map[string]*subscription) error {
 	c.mu.Unlock()
 	err := c.client.Rebind(c.queue, remove, add)
 	for filter := range wanted {
-		if sub := c.subs[filter]; sub.shared() && err == nil {
+		if sub := c.subs.Get(filter); sub.shared() && err == nil {
 			err = c.join(sub)
 		}
 	}
@@ -209,7 +209,7 @@ func (c *conn) unsubscribe(p wire.Packet) error {
 	ended := map[*subscription]bool{}
 	for filter := range request.All() {
 		verdict := wire.NoSubscription
-		if sub := c.subs[string(filter)]; sub != nil && !ended[sub] {
+		if sub := c.subs.Get(string(filter)); sub != nil && !ended[sub] {
 			verdict, ended[sub] = wire.Success, true
 		} else if _, _, ok := wire.SplitFilter(string(filter)); !ok && c.version != wire.V5 {
 			return wire.Fail(wire.Malformed, "%.80q is not a topic filter", filter)
