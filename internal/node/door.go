@@ -34,6 +34,19 @@ func (d *door) guard(protocols []transport.Protocol) {
 				p.Serve(d.serving, conn, opening)
 			}
 		}
+		if p.Start == nil {
+			continue
+		}
+		protocols[i].Start = func(_ context.Context, conn net.Conn, opening transport.Opening, done func()) {
+			if !d.enter(conn) {
+				done()
+				return
+			}
+			p.Start(d.serving, conn, opening, func() {
+				d.exit(conn)
+				done()
+			})
+		}
 	}
 }
 

@@ -44,6 +44,9 @@ type Protocol struct {
 	// when it returns. ctx ends when the listener closes; ShutdownGrace later the
 	// connection is closed under it.
 	Serve func(ctx context.Context, conn net.Conn, opening Opening)
+	// Start, if not nil, is a Serve that may return early, such as to wait in a Lot. The
+	// connection is closed when it calls done, which it must do once, and it must not panic.
+	Start func(ctx context.Context, conn net.Conn, opening Opening, done func())
 }
 
 // Options configures a Listener.
@@ -114,7 +117,8 @@ func (l *Listener) accept() {
 			_ = conn.Close()
 		default:
 			l.open.Add(1)
-			l.running.Go(func() { l.serve(conn) })
+			l.running.Add(1)
+			go l.serve(conn)
 		}
 	}
 }
@@ -126,13 +130,20 @@ func (l *Listener) serve(socket net.Conn) {
 	}
 	closeSocket := func() { _ = socket.Close() }
 	keep := context.AfterFunc(l.cutting, closeSocket)
+	finish := func() {
+		_ = conn.Close()
+		keep()
+		l.open.Add(-1)
+		l.running.Done()
+	}
+	var started bool
 	defer func() {
 		if p := recover(); p != nil {
 			l.opts.Logger.Error("connection ended by a bug", "client", socket.RemoteAddr().String(), "panic", p, "stack", string(debug.Stack()))
 		}
-		_ = conn.Close()
-		keep()
-		l.open.Add(-1)
+		if !started {
+			finish()
+		}
 	}()
 
 	opening, err := l.readOpening(conn, closeSocket)
@@ -142,7 +153,10 @@ func (l *Listener) serve(socket net.Conn) {
 		}
 		return
 	}
-	if p := Detect(l.opts.Protocols, opening); p != nil {
+	if p := Detect(l.opts.Protocols, opening); p != nil && p.Start != nil {
+		started = true
+		p.Start(l.serving, conn, opening, finish)
+	} else if p != nil {
 		p.Serve(l.serving, conn, opening)
 	}
 }

@@ -27,6 +27,9 @@ var chunks = sync.Pool{New: func() any { return new([chunkBytes]byte) }}
 //	out.End(append(buf, frame...))
 //	out.Flush()
 type Outbound struct {
+	// Failed, if set before the first write, runs when a failed write has closed the connection.
+	Failed func()
+
 	conn    net.Conn
 	fenced  *fenced // conn, if it is behind a Fence.
 	room    func()
@@ -197,7 +200,9 @@ func (o *Outbound) drain() {
 		batch.recycle()
 		o.written.Add(uint64(n))
 		if err != nil {
-			_ = o.conn.Close()
+			if _ = o.conn.Close(); o.Failed != nil {
+				o.Failed()
+			}
 		}
 
 		o.mu.Lock()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"math"
 	"net"
 	"os"
 	"runtime/debug"
@@ -36,12 +37,15 @@ var (
 // conn is one connection. Its fields belong to the reading goroutine, apart from
 // those under mu, the atomic ones and those that are fixed by the handshake.
 type conn struct {
-	server *Server
-	socket net.Conn
-	in     transport.Inbound
-	out    *transport.Outbound
-	debt   atomic.Pointer[transport.Debt] // Nil until out has been full.
-	left   sync.WaitGroup                 // Until it has let go of its session.
+	server   *Server
+	shutdown context.Context
+	unwatch  func() bool
+	done     func()
+	socket   net.Conn
+	in       transport.Inbound
+	out      *transport.Outbound
+	debt     atomic.Pointer[transport.Debt] // Nil until out has been full.
+	left     sync.WaitGroup                 // Until it has let go of its session.
 	interruption
 
 	web, verified, bridge bool
@@ -64,9 +68,11 @@ type conn struct {
 	durable      bool // The queue is, so what is in flight is stored.
 	attending    bool // It consumes from the queue.
 
-	now     int64
-	sending sending
-	wakes   bool // What has been read makes room for deliveries.
+	now      int64 // Of the last read, in Unix milliseconds.
+	busy     bool  // It brought messages or their acknowledgements.
+	streamed int   // The packets in it, unless someone may be waiting for one; then it is negative.
+	sending  sending
+	wakes    bool // What has been read makes room for deliveries.
 
 	mu sync.Mutex // Also guards the session's flights.
 	replies
@@ -74,27 +80,61 @@ type conn struct {
 	delivering
 }
 
-func newConn(s *Server, socket net.Conn) *conn {
-	c := &conn{server: s, socket: socket, maxPacketBytes: wire.MaxPacketBytes}
-	c.out = transport.NewOutbound(socket, c.drained)
+// start serves a connection, and calls done when that has ended. If it may park,
+// that can be after start has returned.
+func (s *Server) start(c *conn, done func()) {
+	s.connections.Add(1)
+	c.server, c.maxPacketBytes, c.done = s, wire.MaxPacketBytes, done
+	c.out = transport.NewOutbound(c.socket, c.drained)
+	c.out.Failed = func() { c.abort(net.ErrClosed) }
 	c.left.Add(1)
-	return c
-}
-
-func (c *conn) run(ctx context.Context) {
-	c.server.connections.Add(1)
-	defer c.server.connections.Add(-1)
-	defer c.in.Release()
-	defer c.leave(ctx) // Even after a panic, or its session would stay taken.
-	defer context.AfterFunc(ctx, func() { c.abort(errShuttingDown) })()
-	err := c.readBy(time.Now().Add(handshakeTimeout))
-	for err == nil {
-		if err = c.serveBuffered(); err == nil {
-			err = c.in.Fill(c.socket)
-			c.now = 0
+	c.unwatch = context.AfterFunc(c.shutdown, func() { c.abort(errShuttingDown) })
+	_ = c.readBy(time.Now().Add(handshakeTimeout)) // What fails here fails the first read too.
+	if opening := c.in.Bytes(); len(opening) > 0 {
+		if p, n, err := wire.Next(opening, 0, maxConnectBytes); err != nil || n > 0 || p.Type() != wire.Connect { // No CONNECT is so short.
+			c.abort(wire.Fail(wire.Malformed, "the connection starts with %q, which is no CONNECT", opening))
 		}
 	}
-	c.end(ctx, err)
+	c.run()
+}
+
+// run reads until the connection ends, or is parked.
+func (c *conn) run() {
+	var parked bool
+	defer func() {
+		if parked {
+			return
+		}
+		defer c.finish()
+		if bug := recover(); bug != nil {
+			c.server.opts.Logger.Error("connection ended by a bug", "client", c.socket.RemoteAddr().String(), "panic", bug, "stack", string(debug.Stack()))
+			c.leave() // Or its session would stay taken.
+		}
+	}()
+	for !parked {
+		err := c.in.Fill(c.socket)
+		if now := time.Now(); err == nil {
+			c.busy, c.streamed = false, 0
+			slow := now.UnixMilli()-c.now >= parkAfterMillis
+			c.now = now.UnixMilli()
+			if err = c.serveBuffered(); err == nil && (slow || !c.busy) {
+				parked = c.park()
+			}
+		}
+		if err != nil {
+			c.end(err)
+			return
+		}
+	}
+}
+
+func (c *conn) finish() {
+	if c.unwatch(); c.alarm != nil {
+		c.alarm.Stop()
+	}
+	c.in.Release()
+	c.server.connections.Add(-1)
+	c.done()
 }
 
 // serveBuffered acts on every whole packet that has been read, as one batch.
@@ -118,6 +158,7 @@ func (c *conn) serveBuffered() error {
 	if c.flush(); !c.accepted {
 		return nil
 	}
+	c.in.Streamed(max(c.streamed, 0))
 	if err := c.awaitDebt(); err != nil || c.silence == 0 {
 		return err
 	}
@@ -127,7 +168,11 @@ func (c *conn) serveBuffered() error {
 func (c *conn) serve(p wire.Packet) error {
 	t := p.Type()
 	if !c.accepted {
-		return c.aside((*conn).connect, p)
+		return c.connect(p)
+	}
+	c.busy = c.busy || t <= wire.PubComp
+	if c.streamed++; !c.awaitsNothing(p) {
+		c.streamed = math.MinInt32
 	}
 	switch t {
 	case wire.Publish:
@@ -137,9 +182,9 @@ func (c *conn) serve(p wire.Packet) error {
 	case wire.PubRel:
 		return c.release(p)
 	case wire.Subscribe:
-		return c.aside((*conn).subscribe, p)
+		return c.subscribe(p)
 	case wire.Unsubscribe:
-		return c.aside((*conn).unsubscribe, p)
+		return c.unsubscribe(p)
 	case wire.Disconnect:
 		return c.disconnect(p)
 	case wire.PingReq:
@@ -152,24 +197,10 @@ func (c *conn) serve(p wire.Packet) error {
 	return wire.Fail(wire.ProtocolError, "a connected client cannot send %s", t)
 }
 
-// aside serves a packet on another goroutine. Those that change a session go deep into
-// the broker, and would double the stack with which this one then waits.
-func (c *conn) aside(serve func(*conn, wire.Packet) error, p wire.Packet) error {
-	var result struct {
-		sync.WaitGroup
-		err error
-	}
-	result.Go(func() {
-		defer func() {
-			if bug := recover(); bug != nil {
-				c.server.opts.Logger.Error("connection ended by a bug", "client", c.socket.RemoteAddr().String(), "panic", bug, "stack", string(debug.Stack()))
-				result.err = wire.Fail(wire.Unspecified, "internal error")
-			}
-		}()
-		result.err = serve(c, p)
-	})
-	result.Wait()
-	return result.err
+// awaitsNothing reports whether a fast stream of such packets may gather in the socket.
+func (c *conn) awaitsNothing(p wire.Packet) bool {
+	const wideWindow = 256
+	return p.Type() == wire.Publish && p.First&6 == 0 || p.Type() == wire.PubAck && c.window >= wideWindow
 }
 
 // write adds a packet that answers one of the client's, unless it is larger than the client takes.
@@ -221,7 +252,7 @@ func (c *conn) disconnect(p wire.Packet) error {
 
 // leave gives up all that the connection holds in the broker. Its publishes and
 // acknowledgements are then safe, so the replies that are due have been written.
-func (c *conn) leave(ctx context.Context) {
+func (c *conn) leave() {
 	if c.client == nil {
 		return
 	}
@@ -230,7 +261,7 @@ func (c *conn) leave(ctx context.Context) {
 		c.keepShared()
 	}
 	c.awake.Store(nil)
-	if ctx.Err() != nil {
+	if c.shutdown.Err() != nil {
 		c.destinations.Suspend()
 	} else {
 		c.destinations.Close()
@@ -244,9 +275,9 @@ func (c *conn) leave(ctx context.Context) {
 	c.client = nil
 }
 
-func (c *conn) end(ctx context.Context, err error) {
+func (c *conn) end(err error) {
 	cause := c.stopInterrupting()
-	c.leave(ctx)
+	c.leave()
 	refusal, refused := errors.AsType[*wire.Error](err)
 	switch {
 	case errors.Is(cause, errShuttingDown) && !errors.Is(err, errDisconnected):
@@ -257,7 +288,7 @@ func (c *conn) end(ctx context.Context, err error) {
 		c.hangUp()
 		return
 	case errors.As(cause, &refusal):
-	case errors.Is(err, os.ErrDeadlineExceeded) && c.accepted:
+	case errors.Is(err, os.ErrDeadlineExceeded) && c.accepted && cause == nil:
 		refusal = refusalOf(errSilent)
 	default:
 		return

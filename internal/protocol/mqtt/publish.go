@@ -97,9 +97,6 @@ func (c *conn) publish(p wire.Packet) error {
 	if err != nil {
 		return c.decline(&in, err)
 	}
-	if c.now == 0 {
-		c.now = time.Now().UnixMilli()
-	}
 	m := c.server.newMessage(&in, to, c.session.origin, c.now)
 	producer, err := c.server.prepare(c.destinations, to, m, time.Time{})
 	if errors.Is(err, retained.ErrFull) && in.QoS == 0 { // Then the specification lets a server not retain it.
@@ -205,7 +202,7 @@ func (c *conn) awaitRoom() error {
 		if err := c.pause(block.Lifted); err != nil {
 			return err
 		}
-		c.now = 0
+		c.now = time.Now().UnixMilli()
 	}
 	return nil
 }

@@ -6,9 +6,9 @@
 // So the network carries them all. What the queue cannot hold, which is the expiry,
 // the will and the packet identifiers in use, is stored in the same commits.
 //
-// One goroutine reads each connection, and hands the broker all that one read brought
-// as one batch. Locks are taken in this order: a session's turn, the retained messages,
-// the broker's, a connection's.
+// One goroutine at a time reads a connection, and hands the broker all that one read
+// brought as one batch. An idle connection has none. Locks are taken in this order: a
+// session's turn, the retained messages, the broker's, a connection's.
 package mqtt
 
 import (
@@ -87,6 +87,7 @@ type Server struct {
 	warnings    *rate.Limiter // Clients must not be able to flood the log.
 	chores      chores
 	unwatch     func()
+	lot         *transport.Lot
 
 	mu       sync.Mutex
 	spaces   map[string]*space
@@ -107,11 +108,14 @@ func newServer(opts Options) *Server {
 
 // Open restores the sessions, and returns a server that has no listener yet. Call it
 // once the broker knows what is elsewhere.
-func Open(opts Options) (*Server, error) {
-	s := newServer(opts)
+func Open(opts Options) (s *Server, err error) {
+	s = newServer(opts)
 	s.paths = opts.Destinations.Paths()
 	if err := s.restore(); err != nil {
 		return nil, fmt.Errorf("restore sessions: %w", err)
+	}
+	if s.lot, err = transport.OpenLot(); err != nil {
+		return nil, err
 	}
 	s.unwatch = opts.Broker.WatchVHosts(s.followVHost)
 	opts.Retained.OnMerge(s.catchUp)
@@ -124,6 +128,7 @@ func (s *Server) Close() {
 	s.opts.Retained.OnMerge(nil)
 	s.unwatch()
 	s.chores.stop()
+	s.lot.Close()
 	s.mu.Lock()
 	spaces, sessions := s.spaces, s.sessions
 	s.spaces, s.sessions = map[string]*space{}, map[name]*session{}
@@ -156,11 +161,22 @@ func (s *Server) Protocol(l Listener) (p transport.Protocol) {
 	if l.Shared {
 		p.Prefix = string([]byte{byte(wire.Connect) << 4})
 	}
-	p.Serve = func(ctx context.Context, socket net.Conn, opening transport.Opening) {
-		c := newConn(s, socket)
-		c.verified = l.Verifies
+	open := func(ctx context.Context, socket net.Conn, opening transport.Opening) *conn {
+		c := &conn{shutdown: ctx, socket: socket, verified: l.Verifies}
 		c.in.Preload(opening[:])
-		c.run(ctx)
+		return c
+	}
+	p.Serve = func(ctx context.Context, socket net.Conn, opening transport.Opening) {
+		s.start(open(ctx, socket, opening), func() {})
+	}
+	if s.lot != nil {
+		p.Start = func(ctx context.Context, socket net.Conn, opening transport.Opening, done func()) {
+			c := open(ctx, socket, opening)
+			if _, plain := socket.(*net.TCPConn); plain {
+				c.ticket = s.lot.Ticket()
+			}
+			s.start(c, done)
+		}
 	}
 	return p
 }
@@ -170,9 +186,7 @@ func (s *Server) WebSocket(l Listener) transport.WebSocketOptions {
 	return transport.WebSocketOptions{
 		Subprotocols: []string{"mqtt", "mqttv3.1"}, Binary: true, RefusesText: true, Cut: func(b []byte) int { return len(b) },
 		Serve: func(ctx context.Context, socket net.Conn) {
-			c := newConn(s, socket)
-			c.verified, c.web = l.Verifies, true
-			c.run(ctx)
+			s.start(&conn{shutdown: ctx, socket: socket, verified: l.Verifies, web: true}, func() {})
 		},
 	}
 }

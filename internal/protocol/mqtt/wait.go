@@ -16,7 +16,10 @@ type interruption struct {
 	lock   sync.Mutex
 	cause  error
 	cancel context.CancelFunc // Of a wait for something other than the socket.
-	ending bool               // Its deadlines are now for its last words.
+	// Zero if the connection never parks. The alarm stands in for its deadline while it does.
+	ticket transport.Ticket
+	alarm  *time.Timer
+	ending bool // Its deadlines are now for its last words.
 }
 
 // abort starts to end the connection, and never blocks. The first cause counts.
@@ -30,6 +33,35 @@ func (c *conn) abort(cause error) {
 	if c.cause = cause; c.cancel != nil {
 		c.cancel()
 	}
+	if c.ticket != 0 {
+		c.server.lot.Wake(c.ticket)
+	}
+}
+
+// parkAfterMillis is the pause between messages from which a connection counts as idle.
+const parkAfterMillis = 250
+
+// park has run called again when there is something to read. If it is true, the
+// connection is no longer this goroutine's.
+func (c *conn) park() bool {
+	if c.ticket == 0 || !c.accepted || len(c.in.Bytes()) > 0 {
+		return false
+	}
+	c.in.Release()
+	c.lock.Lock()
+	defer c.lock.Unlock()
+	if c.alarm != nil {
+		c.alarm.Reset(c.silence)
+	} else if c.silence > 0 {
+		c.alarm = time.AfterFunc(c.silence, c.ring)
+	}
+	return c.cause == nil && c.server.lot.Park(c.ticket, c.socket, c.run)
+}
+
+func (c *conn) ring() {
+	c.lock.Lock()
+	defer c.lock.Unlock()
+	c.server.lot.Wake(c.ticket)
 }
 
 func (c *conn) aborted() error {
