@@ -40,6 +40,8 @@ type Access struct {
 type rule struct {
 	all     bool
 	pattern *pcre.Pattern
+	// forClient is the pattern's text, if that has a clientVariable.
+	forClient string
 }
 
 var fullAccess = &Access{rules: [...]rule{{all: true}, {all: true}, {all: true}}}

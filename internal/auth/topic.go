@@ -3,13 +3,14 @@ package auth
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"regexp"
 	"strings"
 )
 
 // TopicPermission holds the patterns of the routing keys with which a user may
 // publish to a topic exchange, and bind from it. In them {username} and {vhost}
-// stand for those names. An empty pattern admits only the empty key.
+// stand for those names, and {client_id} for what ForClient is given. An empty pattern admits only the empty key.
 type TopicPermission struct {
 	Write, Read string
 }
@@ -23,7 +24,34 @@ func CheckTopicPattern(pattern, user, vhost string) error {
 func compileTopicRule(pattern, user, vhost string) (rule, error) {
 	// Escaped, or the user "a.b" could use the topics of "axb".
 	variables := strings.NewReplacer("{username}", regexp.QuoteMeta(user), "{vhost}", regexp.QuoteMeta(vhost))
-	return compileRule(variables.Replace(cmp.Or(pattern, "^$")))
+	pattern = variables.Replace(cmp.Or(pattern, "^$"))
+	r, err := compileRule(pattern)
+	if strings.Contains(pattern, clientVariable) {
+		r.forClient = pattern
+	}
+	return r, err
+}
+
+const clientVariable = "{client_id}"
+
+// ForClient returns the rights of a connection that has an MQTT client identifier.
+func (a *Access) ForClient(id string) *Access {
+	own := a
+	for exchange, rules := range a.topics {
+		for op, r := range rules {
+			if r.forClient == "" {
+				continue
+			}
+			if own == a {
+				own = new(*a)
+				own.topics = maps.Clone(a.topics)
+			}
+			filled := *own.topics[exchange]
+			filled[op], _ = compileRule(strings.ReplaceAll(r.forClient, clientVariable, regexp.QuoteMeta(id))) // A rule that fails denies.
+			own.topics[exchange] = &filled
+		}
+	}
+	return own
 }
 
 func (a *Access) narrowed(topics map[string]TopicPermission, user, vhost string) (*Access, error) {

@@ -23,6 +23,7 @@ type Client struct {
 	vhost      *VHost
 	user       *auth.User // As at the login. Nil for an internal client.
 	known      atomic.Pointer[rights]
+	id         atomic.Pointer[string] // See Identify.
 	connection atomic.Pointer[Connection]
 	waitsFor   atomic.Pointer[Block] // The last that Blocked returned.
 

@@ -11,6 +11,7 @@ import (
 // rights is what a client may do, as of one generation of the users.
 type rights struct {
 	generation uint64
+	id         *string
 	user       *auth.User   // Nil if it has been deleted.
 	access     *auth.Access // Nil for an internal client.
 	admitted   bool         // To the virtual host.
@@ -27,20 +28,26 @@ func (c *Client) rights() *rights {
 	if c.user == nil {
 		return allRights
 	}
-	generation := c.user.Generation()
-	if r := c.known.Load(); r != nil && r.generation == generation {
+	generation, id := c.user.Generation(), c.id.Load()
+	if r := c.known.Load(); r != nil && r.generation == generation && r.id == id {
 		return r
 	}
-	r := &rights{generation: generation, access: noAccess}
+	r := &rights{generation: generation, id: id, access: noAccess}
 	if user, exists := c.user.Current(); exists {
 		r.user = user
 		if access, admitted := user.Access(c.vhost.name); admitted {
+			if id != nil {
+				access = access.ForClient(*id)
+			}
 			r.access, r.admitted, r.byKey = access, true, access.ByKey() || access.HasTopicRules()
 		}
 	}
 	c.known.Store(r)
 	return r
 }
+
+// Identify says what {client_id} stands for in topic permissions. Call it before the first May.
+func (c *Client) Identify(id string) { c.id.Store(&id) }
 
 // RightsGeneration changes whenever May could answer otherwise than before. It is
 // for an adapter that remembers answers.

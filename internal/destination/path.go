@@ -1,7 +1,10 @@
 package destination
 
 import (
+	"fmt"
+	"net/url"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/weftmq/weft/internal/message"
@@ -90,7 +93,6 @@ func (p Paths) Address(m *message.Message, topic string) {
 // AppendPath appends the path of a topic. Other protocols' topics can hold what no
 // path may, and each such byte becomes %XX. The topic with no name becomes "/".
 func (p Paths) AppendPath(dst []byte, topic string) []byte {
-	const digits = "0123456789ABCDEF"
 	if topic == "" {
 		return append(dst, '/')
 	}
@@ -98,8 +100,10 @@ func (p Paths) AppendPath(dst []byte, topic string) []byte {
 		switch {
 		case r == '+' && p.model == nil && (i == 0 || topic[i-1] == '.') && (i+1 == len(topic) || topic[i+1] == '.'):
 			dst = append(dst, anyLevel...)
-		case r == '+', r == '#', r == 0, r == utf8.RuneError && !strings.HasPrefix(topic[i:], string(utf8.RuneError)):
-			dst = append(dst, '%', digits[topic[i]>>4], digits[topic[i]&15])
+		case r == '+', r == '#', r == utf8.RuneError && !strings.HasPrefix(topic[i:], string(utf8.RuneError)):
+			dst = fmt.Appendf(dst, "%%%02X", topic[i])
+		case r < ' ' || r > '~' && unicode.In(r, unicode.Cc, unicode.Noncharacter_Code_Point):
+			dst = append(dst, url.PathEscape(string(r))...)
 		default:
 			dst = utf8.AppendRune(dst, p.trade(r))
 		}

@@ -8,10 +8,12 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 	"net"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -40,6 +42,9 @@ type Protocol struct {
 	Prefix string
 	// Match, if not nil, takes the place of Prefix, and wins over every prefix.
 	Match func(Opening) bool
+	// Disowns, if not nil, says of less than an Opening that no client starts so. Unless
+	// another protocol's prefix could follow, the connection is closed without the rest.
+	Disowns func(start []byte) bool
 	// Serve runs on the connection's own goroutine, and the connection is closed
 	// when it returns. ctx ends when the listener closes; ShutdownGrace later the
 	// connection is closed under it.
@@ -166,10 +171,29 @@ func (l *Listener) readOpening(conn net.Conn, abort func()) (opening Opening, er
 	if err := conn.SetDeadline(time.Now().Add(OpeningTimeout)); err != nil {
 		return opening, err
 	}
-	if _, err := io.ReadFull(conn, opening[:]); err != nil {
-		return opening, err
+	for n := 0; n < len(opening); {
+		if n > 0 && disowned(l.opts.Protocols, opening[:n]) {
+			return opening, fmt.Errorf("it starts with %q", opening[:n])
+		}
+		more, err := io.ReadAtLeast(conn, opening[n:], 1)
+		if errors.Is(err, io.EOF) && n > 0 {
+			return opening, io.ErrUnexpectedEOF
+		} else if err != nil {
+			return opening, err
+		}
+		n += more
 	}
 	return opening, conn.SetDeadline(time.Time{})
+}
+
+func disowned(protocols []Protocol, start []byte) bool {
+	for _, p := range protocols {
+		n := min(len(start), len(p.Prefix))
+		if (p.Match != nil || p.Prefix[:n] == string(start[:n])) && (p.Disowns == nil || !p.Disowns(start)) {
+			return false
+		}
+	}
+	return slices.ContainsFunc(protocols, func(p Protocol) bool { return p.Disowns != nil })
 }
 
 // Detect returns the protocol that serves an opening, or nil.

@@ -90,10 +90,8 @@ func (s *Server) start(c *conn, done func()) {
 	c.left.Add(1)
 	c.unwatch = context.AfterFunc(c.shutdown, func() { c.abort(errShuttingDown) })
 	_ = c.readBy(time.Now().Add(handshakeTimeout)) // What fails here fails the first read too.
-	if opening := c.in.Bytes(); len(opening) > 0 {
-		if p, n, err := wire.Next(opening, 0, maxConnectBytes); err != nil || n > 0 || p.Type() != wire.Connect { // No CONNECT is so short.
-			c.abort(wire.Fail(wire.Malformed, "the connection starts with %q, which is no CONNECT", opening))
-		}
+	if opening := c.in.Bytes(); len(opening) > 0 && !wire.MayOpen(opening) {
+		c.abort(wire.Fail(wire.Malformed, "the connection starts with %q, which is no CONNECT", opening))
 	}
 	c.run()
 }

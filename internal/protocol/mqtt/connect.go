@@ -3,6 +3,7 @@ package mqtt
 import (
 	"crypto/rand"
 	"math"
+	"strings"
 	"time"
 
 	"github.com/weftmq/weft/internal/broker"
@@ -40,6 +41,9 @@ func (c *conn) connect(p wire.Packet) error {
 	}
 	if err := c.login(&hello); err != nil {
 		return err
+	}
+	if !strings.ContainsAny(r.name.id, "+#/") { // Or it could stand for other clients' topics.
+		c.client.Identify(c.server.paths.Topic(r.name.id))
 	}
 	if r.name.vhost = c.client.VHost().Name(); hello.HasWill {
 		if r.will, err = c.readWill(&hello.Will, r.name.id); err != nil {

@@ -161,6 +161,7 @@ func (s *Server) Protocol(l Listener) (p transport.Protocol) {
 	if l.Shared {
 		p.Prefix = string([]byte{byte(wire.Connect) << 4})
 	}
+	p.Disowns = func(start []byte) bool { return !wire.MayOpen(start) }
 	open := func(ctx context.Context, socket net.Conn, opening transport.Opening) *conn {
 		c := &conn{shutdown: ctx, socket: socket, verified: l.Verifies}
 		c.in.Preload(opening[:])

@@ -41,9 +41,17 @@ func (s *Server) native(m *message.Message) (h head, payload []byte) {
 	return h, n.Body
 }
 
-// withText adds a property unless it is empty, or too long for MQTT.
+// withText adds a property that is one line, unless it is empty or too long for MQTT.
 func withText(ps wire.Properties, id wire.PropertyID, text []byte) wire.Properties {
-	if text = asText(text); len(text) == 0 || len(text) > wire.MaxStringBytes {
+	if !wire.IsName(text) {
+		text = bytes.Map(func(r rune) rune {
+			if wire.Discouraged(r) {
+				return utf8.RuneError
+			}
+			return r
+		}, text)
+	}
+	if len(text) == 0 || len(text) > wire.MaxStringBytes {
 		return ps
 	}
 	return ps.With(wire.Property{ID: id, Value: text})

@@ -86,7 +86,7 @@ func headOf(m *message.Message) (h head) {
 // is how other protocols' reply addresses look to MQTT.
 const queuePrefix = "$queue/"
 
-var queueEscaper = strings.NewReplacer("%", "%25", "+", "%2B", "#", "%23", "\x00", "%00")
+var queueEscaper = strings.NewReplacer("%", "%25", "+", "%2B", "#", "%23")
 
 func addressOf(paths destination.Paths, topic string) message.Address {
 	name, isQueue := strings.CutPrefix(topic, queuePrefix)
@@ -107,7 +107,7 @@ func appendTopicOf(dst []byte, paths destination.Paths, a message.Address) []byt
 			return path
 		} // Otherwise no path leads there.
 	}
-	if dst = append(dst, queuePrefix...); !utf8.ValidString(name) {
+	if dst = append(dst, queuePrefix...); !wire.IsName([]byte(name)) {
 		return append(dst, strings.ReplaceAll(url.PathEscape(name), "+", "%2B")...)
 	}
 	return append(dst, queueEscaper.Replace(name)...)

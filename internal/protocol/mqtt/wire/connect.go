@@ -1,5 +1,7 @@
 package wire
 
+import "strings"
+
 // Hello is a CONNECT.
 type Hello struct {
 	Version Version // Set as soon as it is known, even if an error follows.
@@ -28,6 +30,13 @@ const (
 	userFlag
 )
 
+// MayOpen reports whether a CONNECT can start with these bytes, of which there is at least one.
+func MayOpen(start []byte) bool {
+	const leastBodyBytes = 12
+	size, width := readVarint(start[1:])
+	return start[0] == Connect.first() && (width == 0 || size >= leastBodyBytes)
+}
+
 // ParseConnect reads a CONNECT.
 func ParseConnect(p Packet) (h Hello, err error) {
 	r := p.reader()
@@ -50,16 +59,16 @@ func ParseConnect(p Packet) (h Hello, err error) {
 	case flags&(userFlag|passwordFlag) == passwordFlag && v != V5:
 		r.fail(Malformed, "has a password and no user name")
 	}
-	h.KeepAlive, h.Properties, h.ClientID = uint16(r.number(2)), r.properties(v, inConnect), r.text()
+	h.KeepAlive, h.Properties, h.ClientID = uint16(r.number(2)), r.properties(v, inConnect), r.name()
 	if h.HasWill {
-		h.Will.Properties, h.Will.Topic, h.Will.Payload = r.properties(v, inWill), r.text(), r.binary()
+		h.Will.Properties, h.Will.Topic, h.Will.Payload = r.properties(v, inWill), r.name(), r.binary()
 		if !IsTopic(h.Will.Topic) {
 			r.fail(InvalidTopic, "has a will whose topic is empty or holds a wildcard")
 		}
 	}
 	// In 3.1 the packet's length outranks these two flags.
 	if flags&userFlag != 0 && (v != V31 || len(r.rest) > 0) {
-		h.User = r.text()
+		h.User = r.name()
 	}
 	if flags&passwordFlag != 0 && (v != V31 || len(r.rest) > 0) {
 		h.Password = r.binary()
@@ -96,10 +105,16 @@ func AppendConnAck(dst []byte, v Version, present bool, reason Reason, ps Proper
 func ParseDisconnect(p Packet, v Version) (Reason, Properties, error) {
 	r := p.reader()
 	reason, ps := r.verdict(v, inDisconnect)
-	if reason != Success && reason != WithWill && !reason.Failed() {
-		r.fail(ProtocolError, "has an unknown reason code")
-	}
 	return reason, ps, r.end()
+}
+
+// The reason codes beside Success that the specification gives each packet.
+var reasonsOf = [Auth + 1]string{
+	PubAck:     "\x10\x80\x83\x87\x90\x91\x97\x99",
+	PubRec:     "\x10\x80\x83\x87\x90\x91\x97\x99",
+	PubRel:     "\x92",
+	PubComp:    "\x92",
+	Disconnect: "\x04\x80\x81\x82\x83\x87\x89\x8b\x8c\x8d\x8e\x8f\x90\x93\x94\x95\x96\x97\x98\x99\x9a\x9b\x9c\x9d\x9e\x9f\xa0\xa1\xa2",
 }
 
 // verdict reads a reason and properties, each of which may be left out.
@@ -107,6 +122,9 @@ func (r *reader) verdict(v Version, allowed propertySet) (reason Reason, ps Prop
 	if v == V5 && len(r.rest) > 0 {
 		if reason = Reason(r.number(1)); len(r.rest) > 0 {
 			ps = r.properties(v, allowed)
+		}
+		if reason != Success && strings.IndexByte(reasonsOf[r.of], byte(reason)) < 0 {
+			r.fail(ProtocolError, "has an unknown reason code")
 		}
 	}
 	return reason, ps

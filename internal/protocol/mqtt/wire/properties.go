@@ -134,6 +134,8 @@ func (p *Property) check(allowed, seen propertySet) (reason Reason, what string)
 		return InvalidAlias, "has a 0 in"
 	case neverZero.has(p.ID) && p.Number == 0, shapes[p.ID] == 1 && p.Number > 1:
 		return ProtocolError, "has a forbidden value in"
+	case (p.ID == ResponseTopic || p.ID == ContentType) && !IsName(p.Value):
+		return Malformed, "has a control character or a noncharacter in"
 	case p.ID == ResponseTopic && !IsTopic(p.Value):
 		return ProtocolError, "has no topic name in"
 	}

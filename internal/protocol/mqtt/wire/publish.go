@@ -27,7 +27,7 @@ func ParsePublish(p Packet, v Version, m *Message) error {
 	if m.QoS > 2 || m.QoS == 0 && m.Dup && v != V31 {
 		r.fail(Malformed, "has a QoS of 3, or is a duplicate at QoS 0")
 	}
-	if m.Topic = r.text(); m.QoS > 0 {
+	if m.Topic = r.name(); m.QoS > 0 {
 		m.ID = r.id()
 	}
 	m.Properties = r.properties(v, inPublish)
@@ -85,13 +85,6 @@ func ParseAck(p Packet, v Version) (id uint16, reason Reason, err error) {
 	r := p.reader()
 	id = r.id()
 	reason, _ = r.verdict(v, inAck)
-	known := reason == UnknownID
-	if r.of == PubAck || r.of == PubRec {
-		known = reason == NoSubscribers || reason.Failed()
-	}
-	if reason != Success && !known {
-		r.fail(ProtocolError, "has an unknown reason code")
-	}
 	return id, reason, r.end()
 }
 

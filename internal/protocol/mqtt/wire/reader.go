@@ -3,6 +3,7 @@ package wire
 import (
 	"bytes"
 	"encoding/binary"
+	"unicode"
 	"unicode/utf8"
 )
 
@@ -73,6 +74,30 @@ func (r *reader) text() []byte {
 		r.fail(Malformed, "has a string that is not UTF-8, or holds a NUL")
 	}
 	return b
+}
+
+func (r *reader) name() []byte {
+	b := r.binary()
+	if !IsName(b) {
+		r.fail(Malformed, "has a name that is not UTF-8, or holds a control character or a noncharacter")
+	}
+	return b
+}
+
+// Discouraged reports whether a client may close its connection on finding this in a
+// string. Many do, so one topic with it would stop a subscriber at each reconnection.
+func Discouraged(r rune) bool {
+	return unicode.IsControl(r) || unicode.Is(unicode.Noncharacter_Code_Point, r)
+}
+
+// IsName reports whether these bytes are UTF-8 with nothing that is Discouraged.
+func IsName(b []byte) bool {
+	for i, c := range b {
+		if c < ' ' || c > '~' {
+			return utf8.Valid(b[i:]) && !bytes.ContainsFunc(b[i:], Discouraged)
+		}
+	}
+	return true
 }
 
 // IsText reports whether a string may hold these bytes.

@@ -55,7 +55,7 @@ func ParseFilters(p Packet, v Version) (f Filters, err error) {
 }
 
 func (r *reader) filter() (filter []byte, o Options) {
-	if filter = r.text(); r.of == Subscribe {
+	if filter = r.name(); r.of == Subscribe {
 		o = Options(r.number(1))
 	}
 	return filter, o

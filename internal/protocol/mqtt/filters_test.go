@@ -1,0 +1,91 @@
+package mqtt
+
+import (
+	"math/rand/v2"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/weftmq/weft/internal/destination"
+	"github.com/weftmq/weft/internal/message"
+	"github.com/weftmq/weft/internal/protocol/mqtt/wire"
+)
+
+func TestFiltersAgreeWithRegularExpressions(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 8))
+	path := func(words ...string) string {
+		levels := make([]string, 1+random.IntN(3))
+		for i := range levels {
+			levels[i] = words[random.IntN(len(words))]
+		}
+		return strings.Join(levels, "/")
+	}
+	var fs filters
+	model := map[string]*regexp.Regexp{}
+	for range 2000 {
+		filter := strings.TrimPrefix(path("", "a", "ab", "$", "+", "+")+[]string{"", "/#"}[random.IntN(2)], "/")
+		if sub := fs.subs.Get(filter); sub != nil {
+			fs.remove(sub)
+			delete(model, filter)
+		} else if filter != "" {
+			fs.add(&subscription{filter: filter})
+			model[filter] = regexp.MustCompile("^" + strings.NewReplacer("/#", "(/.*)?", "#", ".*", "+", "[^/]*", "$", `\$`).Replace(filter) + "$")
+		}
+		topic := path("", "a", "ab", "$")
+		var got, want []string
+		for _, sub := range fs.match(nil, []byte(topic)) {
+			got = append(got, sub.filter)
+		}
+		for filter, pattern := range model {
+			if pattern.MatchString(topic) && !(strings.HasPrefix(topic, "$") && strings.ContainsAny(filter[:1], "+#")) {
+				want = append(want, filter)
+			}
+		}
+		slices.Sort(got)
+		if slices.Sort(want); !slices.Equal(got, want) {
+			t.Fatalf("%q matches %q, want %q", topic, got, want)
+		}
+	}
+}
+
+// Whatever another protocol calls a topic, a queue or a correlation id, MQTT gets what it
+// may be sent. Its own topics come back unchanged, and a reply reaches the address.
+func FuzzNames(f *testing.F) {
+	for _, seed := range []string{"a/v1.2/*", "a.+.#", "$queue/a%2Fb", "line\nbreak\uffff\xff\u0085", "mqtt-binary:00", "%23", "/"} {
+		f.Add(seed)
+	}
+	paths := destination.Dotted
+	f.Fuzz(func(t *testing.T, name string) {
+		if path := paths.AppendPath(nil, name); !wire.IsTopic(path) || !wire.IsName(path) {
+			t.Errorf("the topic %q has the path %q", name, path)
+		}
+		if back := string(paths.AppendPath(nil, paths.Topic(name))); wire.IsTopic([]byte(name)) && wire.IsName([]byte(name)) && back != name {
+			t.Errorf("the path %q comes back as %q", name, back)
+		}
+		for _, a := range []message.Address{message.ParseAddress(name), message.ParseAddress("topic://" + name)} {
+			topic := appendTopicOf(nil, paths, a)
+			if back := addressOf(paths, string(topic)); !wire.IsTopic(topic) || !wire.IsName(topic) || back != a {
+				t.Errorf("a reply to %q goes by %q to %q", a, topic, back)
+			}
+		}
+		if back := correlationData(correlationID([]byte(name))); string(back) != name {
+			t.Errorf("the correlation data %q come back as %q", name, back)
+		}
+	})
+}
+
+// A message's raw bytes come from disks and links, and are read as far as they go.
+func FuzzHead(f *testing.F) {
+	h := head{qos: 1, stored: true, subscription: 9, replyTo: []byte("q"), properties: withText(nil, wire.ResponseTopic, []byte("r"))}
+	f.Add(h.appendTo(nil))
+	f.Fuzz(func(t *testing.T, raw []byte) {
+		m := &message.Message{Format: message.MQTT, Raw: raw, BodyAt: uint32(len(raw))}
+		if _, err := m.Neutral(); err != nil {
+			t.Fatal(err)
+		}
+		if h := headOf(m); h.qos > 2 || len(h.appendTo(nil)) > h.size() {
+			t.Fatalf("%q is read as %+v", raw, h)
+		}
+	})
+}
