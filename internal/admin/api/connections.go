@@ -78,8 +78,17 @@ func (a *API) connectionRow(r *request, c *broker.Connection) object {
 }
 
 func (a *API) listConnections(r *request) error {
-	return list(r, a.connections(r), func(c *broker.Connection) string { return c.Name },
-		func(c *broker.Connection) object { return a.connectionRow(r, c) })
+	searched := func(c *broker.Connection) string { return c.Name }
+	if r.flag("search_clients") {
+		searched = clientDescription
+	}
+	return list(r, a.connections(r), searched, func(c *broker.Connection) object { return a.connectionRow(r, c) })
+}
+
+// clientDescription has all by which a person may know a client, whose connection is named only for its addresses.
+func clientDescription(c *broker.Connection) string {
+	label, _ := c.Properties["connection_name"].(string)
+	return strings.Join([]string{label, c.Name, c.User, c.Protocol}, "\n")
 }
 
 func (a *API) getConnection(r *request) error {

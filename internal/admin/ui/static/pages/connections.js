@@ -28,7 +28,8 @@ export function connectionsPage(page) {
     title: "To this broker",
     url: () => (chosenVHost() === undefined ? path("connections") : path("vhosts", chosenVHost(), "connections")),
     fields: "name,vhost,user,protocol,state,ssl,connected_at,peer_host,peer_port,user_provided_name,recv_oct_details,send_oct_details",
-    filter: "Filter by address",
+    filter: "Name, user or address",
+    flags: { search_clients: true },
     key: (/** @type {Connection} */ c) => c.name,
     empty: () => empty("connection", may.monitor() ? "No client is connected" : "None of your user's clients is connected", ["Try ", h("code", "weft receive greetings"), ", or any client of your own."]),
     columns: [

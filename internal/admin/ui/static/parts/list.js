@@ -52,19 +52,20 @@ export function pager(number, size, total, turn) {
  * @property {string} [filter] The search box's label. Without it there is none.
  * @property {string} [prefix] Sets apart the keys of a second list in the page's address.
  * @property {string} [fields] The only fields to ask for.
+ * @property {Record<string, boolean>} [flags] More of the request's query.
  * @property {Content} [actions]
  * @property {number} [millis]
  */
 
 /** Returns the view of one of the API's lists. @template T @param {Page} page @param {ListOptions<T>} options */
-export function pagedList(page, { title, url, key, columns, empty, filter, prefix = "", fields, actions, millis = pace.list }) {
+export function pagedList(page, { title, url, key, columns, empty, filter, prefix = "", fields, flags, actions, millis = pace.list }) {
   /** @param {string} name */
   const setting = (name) => page.query.get(prefix + name) ?? "";
   /** @param {Record<string, string>} changes */
   const remember = (changes) => page.remember(Object.fromEntries(Object.entries(changes).map(([name, value]) => [prefix + name, value])));
   /** @returns {Promise<import("../types/api.js").Paged<T>>} */
   const read = () =>
-    get(url(), { page: setting("page") || 1, page_size: pageSize, name: setting("name"), sort: setting("sort"), sort_reverse: setting("down"), columns: fields });
+    get(url(), { page: setting("page") || 1, page_size: pageSize, name: setting("name"), sort: setting("sort"), sort_reverse: setting("down"), columns: fields, ...flags });
   const list = page.watch(() => read().catch((error) => {
     if (!(error instanceof Refusal) || error.status !== 400 || !setting("page")) throw error;
     remember({ page: "" }); // The list has shrunk.
@@ -85,7 +86,7 @@ export function pagedList(page, { title, url, key, columns, empty, filter, prefi
       h("div.actions", (!!list.value?.total_count || !!list.error) && search, actions)),
     show(list, ({ items, total_count, filtered_count, page: number }) => {
       if (total_count === 0) return empty();
-      if (items.length === 0) return nothing(`No name contains “${setting("name")}”.`);
+      if (items.length === 0) return nothing(`Nothing matches “${setting("name")}”.`);
       return [table(items, key, columns, order()), pager(number, pageSize, filtered_count, (to) => change({ page: String(to) }))];
     }));
 }
