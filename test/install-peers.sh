@@ -6,6 +6,7 @@
 #
 # RabbitMQ comes from conda-forge, by micromamba. The rest is Debian's: ActiveMQ
 # with its Java client, Spring, a JDK, pika, Celery, python3-stomp and Qpid Proton.
+# The web console's tests get Debian's Chromium, and what their package-lock.json pins.
 # Nothing is started, as Debian's activemq package comes with no instance enabled.
 #
 # Only one row of test/compare needs NATS, so it is built only when named:
@@ -45,6 +46,7 @@ for module in pika celery stomp; do
 done
 command -v ip >/dev/null || [[ -x /usr/sbin/ip ]] || packages+=(iproute2) # For the tests of multicast.
 /usr/bin/python3 -c "import proton" 2>/dev/null || packages+=(python3-qpid-proton)
+command -v chromium >/dev/null || packages+=(chromium)
 command -v javac >/dev/null || packages+=(default-jdk-headless)
 [[ -e /usr/share/activemq/bin/activemq.jar ]] || packages+=(activemq)
 while read -r jar package; do
@@ -61,6 +63,12 @@ if ((${#packages[@]} > 0)); then
 	((EUID == 0)) || apt=(sudo "${apt[@]}")
 	"${apt[@]}" update >&2
 	"${apt[@]}" install --yes --no-install-recommends "${packages[@]}" >&2
+fi
+
+console=$(dirname "$0")/console/testdata
+if [[ ! $console/node_modules/.package-lock.json -nt $console/package-lock.json ]]; then
+	command -v npm >/dev/null || fail "no npm; the web console's tests need Node.js 20 or later"
+	npm ci --prefix "$console" --ignore-scripts --no-audit --no-fund >&2
 fi
 
 echo "$home"
