@@ -3,6 +3,7 @@ package harness
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"sync"
 	"testing"
 	"time"
@@ -15,9 +16,15 @@ const Patience = 20 * time.Second
 var (
 	scratch string
 	built   = sync.OnceValues(func() (string, error) { return Build(scratch) })
+
+	shared struct {
+		sync.Once
+		weft *Weft
+		err  error
+	}
 )
 
-// Main runs a package's tests, and then removes the binary that they shared.
+// Main runs a package's tests, and then removes the binary and the broker that they shared.
 // It returns their exit status.
 func Main(m *testing.M) int {
 	var err error
@@ -25,8 +32,29 @@ func Main(m *testing.M) int {
 		fmt.Fprintln(os.Stderr, err)
 		return 1
 	}
-	defer func() { _ = os.RemoveAll(scratch) }()
+	defer func() {
+		if shared.weft != nil {
+			shared.weft.Kill()
+		}
+		_ = os.RemoveAll(scratch)
+	}()
 	return m.Run()
+}
+
+// Shared returns the one broker of the tests that neither stop nor configure theirs.
+// The first call starts it, so all must give the same options.
+func Shared(t testing.TB, o Options) *Weft {
+	t.Helper()
+	binary := Binary(t)
+	shared.Do(func() {
+		if shared.weft, shared.err = NewWeft(binary, filepath.Join(scratch, "shared"), o); shared.err == nil {
+			shared.err = shared.weft.Start()
+		}
+	})
+	if shared.err != nil {
+		t.Fatal(shared.err)
+	}
+	return shared.weft
 }
 
 // Binary returns the weft command, which is built once for each test process.

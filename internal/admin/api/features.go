@@ -12,6 +12,7 @@ var featureFlags = map[string]string{
 	"detailed_queues_endpoint":  "The route queues/detailed",
 	"drop_unroutable_metric":    "Messages that no queue takes are counted",
 	"implicit_default_bindings": "Each queue is bound to the default exchange by its name",
+	"stream_queue":              "Queues of the type stream",
 	"quorum_queue":              "Queues of the type quorum, with a replica on each node of a cell",
 	"user_limits":               "Limits on a user's connections and channels",
 	"virtual_host_metadata":     "A virtual host's description, tags and default queue type",

@@ -1,7 +1,6 @@
 package stream
 
 import (
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -73,7 +72,9 @@ func (m *model) step() {
 		m.open(w)
 		offset := 1 + m.rand.Int64N(1000)
 		m.despiteFailure(func() error {
-			return m.rig.logs.Do(func(write *Write) error { return write.AddOffset(w.Holder, readers, m.Partition(0), Offset{Offset: offset}) })
+			return m.rig.logs.Do(func(write *Write) error {
+				return write.AddOffset(w.Holder, readers, m.Partition(0), Offset{Offset: offset})
+			})
 		})
 		w.offset = offset
 	case n < 80 && w.open:
@@ -163,7 +164,7 @@ func (m *model) produce(partition int32, w *writer) {
 	send := func() error {
 		offset, err := m.append(partition, batchOf(by, w != nil, sent...))
 		if err == nil && offset != first {
-			return errors.New(fmt.Sprint("the batch got offset ", offset, ", want ", first))
+			return fmt.Errorf("the batch got offset %d, want %d", offset, first)
 		}
 		return err
 	}

@@ -144,7 +144,7 @@ func TestExpansionStopsAtTheBudget(t *testing.T) {
 	zeros := Record{Value: make([]byte, 300_000)}
 	raw := build(None, zeros)
 	size := len(raw) - HeaderBytes
-	framed := append(bytes.Clone(raw[:HeaderBytes]), xerial.Encode(nil, raw[HeaderBytes:])...)
+	framed := append(Batch(bytes.Clone(raw[:HeaderBytes])), xerial.Encode(nil, raw[HeaderBytes:])...)
 	be.PutUint16(framed[attributesAt:], uint16(Snappy))
 	for _, b := range []Batch{build(Gzip, zeros), build(Snappy, zeros), framed.seal(), build(LZ4, zeros), build(Zstd, zeros)} {
 		budget := 2*size - 1

@@ -133,7 +133,6 @@ func (g *Group) wakeAt(at time.Time) {
 
 // Tick drops the members whose time has run out.
 func (g *Group) Tick(now time.Time) {
-	g.wake = time.Time{}
 	maps.DeleteFunc(g.invited, func(_ string, until time.Time) bool { return !now.Before(until) })
 	late, lost := !g.deadline.IsZero() && !now.Before(g.deadline), false
 	for _, m := range g.members {
@@ -150,6 +149,7 @@ func (g *Group) Tick(now time.Time) {
 		g.prepare(now)
 	}
 	g.complete(now)
+	g.wake = time.Time{}
 	for _, until := range g.invited {
 		g.wakeAt(until)
 	}
