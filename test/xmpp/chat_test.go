@@ -2,6 +2,7 @@ package xmpp
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"strconv"
 	"strings"
 	"testing"
@@ -69,6 +70,8 @@ func TestRequestsGetExactlyOneAnswer(t *testing.T) {
 		{"type='get' id='1' to='nobody@localhost'", info, "iq service-unavailable"},
 		{"type='get' id='1' to='" + stranger + "/gone'", ping, "iq service-unavailable"},
 		{"type='get' id='1' to='" + stranger + "'", "<query xmlns='jabber:iq:roster'/>", "iq forbidden"},
+		{"type='get' id='1' to='nobody@localhost'", "<query xmlns='jabber:iq:roster'/>", "iq service-unavailable"},
+		{"type='get' id='1' to='nobody@localhost'", "<query xmlns='http://jabber.org/protocol/disco#items' node='x'/>", "iq result"},
 		{"type='set' id='1'", "<x xmlns='urn:unknown'/>", "iq service-unavailable"},
 		{"type='get' id='1'", "", "iq bad-request"},
 		{"type='get' id='1'", ping + ping, "iq bad-request"},
@@ -202,4 +205,38 @@ func TestChatGoesToTheInboxOnlyIfNoResourceAcknowledgedIt(t *testing.T) {
 	second.awaits("0", "1", "2", "unavailable "+first.jid)
 	second.close()
 	s.connect(bob).drains("1", "2")
+}
+
+func TestCutsAndResumptionsLoseAndRepeatNothing(t *testing.T) {
+	s := shared(t)
+	bob := s.user()
+	alice, c := s.connect(s.user()), s.connect(bob)
+	const count, ahead = 3000, 1500
+	for i := range ahead { // These come from the inbox, and the rest first behind them and then directly.
+		alice.chat(bob, strconv.Itoa(i))
+	}
+	alice.got()
+	id := c.manage()
+	c.send("<presence/>")
+	c.awaits("available " + c.jid)
+	random := rand.New(rand.NewPCG(1, 2))
+	for i, sent := 0, ahead; i < count; i++ {
+		for ; sent < min(count, i+1+random.IntN(50)) || sent < count && i%3 == 0 && sent < ahead+i/3; sent++ {
+			alice.chat(bob, strconv.Itoa(sent))
+		}
+		c.awaits(strconv.Itoa(i))
+		switch chance := random.IntN(200); {
+		case chance == 0:
+			received := c.received
+			must(t, c.socket.Close())
+			c = s.authenticate(bob)
+			same(t, "the answer", c.ask("<resume %s h='%d' previd='%s'/>", sm, received, id).name(), "resumed")
+			c.received = received
+		case chance < 10:
+			c.acknowledge()
+		}
+	}
+	c.acknowledge()
+	c.close()
+	s.connect(bob).drains()
 }

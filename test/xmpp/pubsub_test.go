@@ -75,7 +75,16 @@ func TestANodesLife(t *testing.T) {
 	owner.asOwner("delete", name)
 	owner.publish(name, "unheard")
 	bothGot("items "+name+" 5", "purge "+name, "delete "+name)
+	same(t, "the node that publishing has created", account.items(name), []string{"unheard"})
+	owner.asOwner("delete", name)
 	same(t, "deleting it again", owner.asOwner("delete", name).condition(), "item-not-found")
+
+	resource.do("<subscribe node='%s' jid='%s'/>", name, resource.jid)
+	sibling := s.connect(local(resource.jid))
+	same(t, "another resource's subscription", sibling.pubsub("get", "<subscriptions/>").each("subscription", "jid"), []string{resource.jid})
+	sibling.do("<unsubscribe node='%s' jid='%s'/>", name, resource.jid)
+	owner.publish(name, "unheard")
+	bothGot()
 
 	if instant := owner.do("<create/>").find("create").attr("node"); instant == "" {
 		t.Fatal("an instant node has no name")
@@ -170,7 +179,8 @@ func TestMessagesGoIntoQueues(t *testing.T) {
 	same(t, "the count that follows", c.next().attr("h"), "2")
 
 	c.chat("queue.localhost", "x")
+	c.chat("a@pubsub.localhost", "x")
 	c.chat("queue.localhost/temp-queue://gone", "x")
 	c.send("<message to='a@queue.localhost'><data xmlns='urn:xmpp:bob'>*</data></message>")
-	c.got("message service-unavailable", "message item-not-found", "message bad-request")
+	c.got("message service-unavailable", "message service-unavailable", "message item-not-found", "message bad-request")
 }

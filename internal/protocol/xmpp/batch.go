@@ -71,11 +71,12 @@ func (c *conn) write(e *wire.Element) {
 	}
 }
 
-// expect notes a publish that request has just caused. success may be nil.
-func (c *conn) expect(request, success *wire.Element) {
+// expect notes a publish that request has just caused, and what to answer if it succeeds.
+func (c *conn) expect(request *wire.Element, a answer) {
 	b := &c.batch
 	b.published++
-	b.answers = append(b.answers, answer{element: success, publish: b.published, request: head(request)})
+	a.publish, a.request = b.published, head(request)
+	b.answers = append(b.answers, a)
 }
 
 // awaitPosts keeps a stanza from overtaking the chat that went through an inbox.

@@ -97,7 +97,7 @@ func (c *conn) chat(e *wire.Element, to wire.JID) error {
 		return refusalOf(err)
 	}
 	c.publisher.PublishTogether([]*message.Message{m})
-	if c.expect(e, nil); c.batch.posted == nil {
+	if c.expect(e, answer{}); c.batch.posted == nil {
 		c.batch.posted = map[wire.JID]struct{}{}
 	}
 	c.batch.posted[account] = struct{}{}

@@ -49,19 +49,19 @@ func (c *conn) list(to wire.JID, node string) (*wire.Element, error) {
 	s, query := c.server, wire.New(itemsSpace, "query", "node", node)
 	add := func(attrs ...string) { query.Add(wire.New(itemsSpace, "item", attrs...)) }
 	switch {
+	case to.Local != "" && !c.maySee(to): // A stranger must not learn whether the account exists.
 	case node != "" && to.Domain == s.pubsubDomain && c.hasNode(node):
 		for _, kept := range s.itemsOf(node) {
 			add("jid", s.pubsubDomain, "name", kept.id)
 		}
 	case node != "":
 		return nil, errNoNode(node)
-	case to.Local != "" && c.maySee(to):
+	case to.Local != "":
 		s.mu.RLock()
 		defer s.mu.RUnlock()
 		for _, resource := range s.available(to) {
 			add("jid", resource.address)
 		}
-	case to.Local != "": // A stranger must not learn whether the account exists.
 	case to.Domain == s.domain:
 		add("jid", s.pubsubDomain, "name", "Topics")
 		add("jid", s.queueDomain, "name", "Queues")

@@ -88,16 +88,21 @@ func (c *conn) createNode(name string) (*wire.Element, error) {
 	return wire.New(pubsubSpace, "create", "node", name), nil
 }
 
-// keepItem does not wait. The batch does, and its answer follows the outcome.
-func (c *conn) keepItem(name, id string, text []byte) {
+// keepItem creates the node if it can. It does not wait: the publish's answer follows what it returns, unless that is nil.
+func (c *conn) keepItem(name, id string, text []byte) chan error {
 	s := c.server
 	s.changing.Lock()
 	defer s.changing.Unlock()
 	n := s.nodes[name]
 	if n == nil {
-		return
+		if len(s.nodes) >= MaxNodes || c.client.May(auth.Configure, topic(name)) != nil {
+			return nil
+		}
+		n = &node{owner: c.account}
+		s.nodes[name] = n
 	}
 	b, done := new(store.Batch), make(chan error, 1)
+	b.Put(nodesTable, []byte(name), []byte(n.owner.String())) // Each time, as the commit that created it may yet fail.
 	i := slices.IndexFunc(n.items, func(old item) bool { return old.id == id })
 	if i >= 0 || len(n.items) >= KeptItems {
 		i = max(i, 0)
@@ -108,7 +113,7 @@ func (c *conn) keepItem(name, id string, text []byte) {
 	n.items = append(n.items, item{n.last, id, c.account})
 	b.Put(itemsTable, itemKey(name, n.last), append(binenc.AppendString(binenc.AppendString(nil, id), c.account.String()), text...))
 	s.opts.Broker.Store().Commit(b, func(err error) { done <- err })
-	c.batch.answers[len(c.batch.answers)-1].stored = done
+	return done
 }
 
 func (s *Server) itemsOf(name string) []item {

@@ -3,6 +3,7 @@ package xmpp
 import (
 	"cmp"
 	"crypto/rand"
+	"errors"
 	"strings"
 
 	"github.com/weftmq/weft/internal/destination"
@@ -10,7 +11,7 @@ import (
 	"github.com/weftmq/weft/internal/protocol/xmpp/wire"
 )
 
-// This file is XEP-0060. A node is a topic, so each can be published and subscribed to without being created.
+// This file is XEP-0060. A node is a topic, so each can be published and subscribed to before it is created.
 
 const (
 	pubsubSpace = "http://jabber.org/protocol/pubsub"
@@ -21,7 +22,7 @@ const (
 	MaxNodeBytes = 255
 )
 
-var pubsubFeatures = strings.Fields(`access-open create-nodes delete-items delete-nodes instant-nodes item-ids persistent-items
+var pubsubFeatures = strings.Fields(`access-open auto-create create-nodes delete-items delete-nodes instant-nodes item-ids persistent-items
 	publish purge-nodes retract-items retrieve-items retrieve-subscriptions subscribe`)
 
 // missingFeatures names the feature that each request lacks.
@@ -133,8 +134,10 @@ func (c *conn) publishItem(iq, request, publish *wire.Element) error {
 		err = c.publish(topic(name), m)
 	}
 	if err == nil {
-		c.expect(iq, pubsubResult(iq, wire.New(pubsubSpace, "publish", "node", name).Add(wire.New(pubsubSpace, "item", "id", id))))
-		c.keepItem(name, id, m.Body())
+		published := wire.New(pubsubSpace, "publish", "node", name).Add(wire.New(pubsubSpace, "item", "id", id))
+		c.expect(iq, answer{element: pubsubResult(iq, published), stored: c.keepItem(name, id, m.Body())})
+	} else if refusal, ok := errors.AsType[*stanzaError](err); ok && refusal.condition == policyViolation {
+		return refuse(notAcceptable, "%s", refusal.text).because("payload-too-big")
 	}
 	return err
 }

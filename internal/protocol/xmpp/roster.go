@@ -61,7 +61,9 @@ func (c *contact) item(jid wire.JID) *wire.Element {
 }
 
 func (c *conn) serveRoster(iq, query *wire.Element, to wire.JID) error {
-	if to.Local != "" && to != c.account {
+	if to.Local != "" && to != c.account && !c.exists(to) {
+		return noSuchUser(to)
+	} else if to.Local != "" && to != c.account {
 		return refuse(forbidden, "a roster is its user's own")
 	}
 	s, items := c.server, query.All(rosterSpace, "item")

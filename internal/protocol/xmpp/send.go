@@ -34,11 +34,10 @@ func (c *conn) newMessage(e *wire.Element) (*message.Message, error) {
 // send serves a message for a queue or a topic.
 func (c *conn) send(e *wire.Element, to wire.JID) error {
 	name := to.Resource
-	if to.Local != "" {
+	if to.Local != "" && to.Domain == c.server.queueDomain {
 		name = wire.WrittenLocal(e.Get("to"))
-	}
-	if name == "" {
-		return refuse(serviceUnavailable, "write to NAME@%s or %[1]s/NAME", to.Domain)
+	} else if to.Local != "" || name == "" {
+		return refuse(serviceUnavailable, "write to %s/NAME", to.Domain)
 	}
 	address := message.ParseAddress(name)
 	if to.Domain == c.server.pubsubDomain {
@@ -61,7 +60,7 @@ func (c *conn) send(e *wire.Element, to wire.JID) error {
 	}
 	m.Durable = e.Get("type") != "headline"
 	if err = c.publish(address, m); err == nil {
-		c.expect(e, nil)
+		c.expect(e, answer{})
 	}
 	return err
 }
@@ -83,11 +82,11 @@ func (c *conn) publish(to message.Address, m *message.Message) error {
 
 // addressOf returns where a client must write to reach a message.Standard's ReplyTo.
 func (s *Server) addressOf(replyTo string) string {
-	domain, name := s.queueDomain, replyTo
+	forms := []wire.JID{{Local: replyTo, Domain: s.queueDomain}, {Domain: s.queueDomain, Resource: replyTo}}
 	if a := message.ParseAddress(replyTo); a.Kind == message.Topic {
-		domain, name = s.pubsubDomain, a.Name
+		forms[0] = wire.JID{Domain: s.pubsubDomain, Resource: a.Name}
 	}
-	for _, j := range [...]wire.JID{{Local: name, Domain: domain}, {Domain: domain, Resource: name}} {
+	for _, j := range forms {
 		if j.Canonical() && !strings.Contains(j.Local, `\`) {
 			return j.String()
 		}

@@ -23,16 +23,23 @@ func binding(queue, node string) broker.Binding {
 	return broker.Binding{Source: message.TopicExchange, Key: node, Target: broker.Target{Kind: broker.ToQueue, Name: queue}}
 }
 
-// queueOf takes the address of the connection's account or of its resource.
-func (c *conn) queueOf(subscriber wire.JID) string {
-	if subscriber == c.account {
-		return inboxOf(subscriber)
+// queueOf returns a subscriber's queue, or "", and a client that may change its bindings.
+// That keeps no state in the client, so any goroutine may do it.
+func (c *conn) queueOf(subscriber wire.JID) (string, *broker.Client) {
+	if subscriber.Resource == "" {
+		return inboxOf(subscriber), c.session.client
 	}
-	return c.session.events
+	c.server.mu.RLock()
+	defer c.server.mu.RUnlock()
+	if s := c.server.connected(subscriber); s != nil {
+		return s.events, s.client
+	}
+	return "", c.session.client
 }
 
 func (c *conn) subscriptions(subscriber wire.JID) (nodes []string) {
-	state, _ := c.session.client.Lookup(c.queueOf(subscriber))
+	queue, owner := c.queueOf(subscriber)
+	state, _ := owner.Lookup(queue)
 	for _, b := range state.Bindings {
 		if rest, found := strings.CutSuffix("."+b.Key, ".#"); found {
 			b.Key = (rest + ".>")[1:]
@@ -68,7 +75,7 @@ func (c *conn) subscribe(iq, e *wire.Element) error {
 		err = s.follow(node)
 	default:
 		if err = s.client.EnsureQueue(inboxOf(jid)); err == nil {
-			err = s.client.Bind(binding(c.queueOf(jid), node))
+			err = s.client.Bind(binding(inboxOf(jid), node))
 		}
 	}
 	if err == nil {
@@ -96,19 +103,28 @@ func (c *conn) unsubscribe(e *wire.Element) error {
 	switch {
 	case err != nil:
 		return refuse(badRequest, "the request names no subscriber").because("invalid-jid")
-	case jid != c.account && jid != c.session.jid:
-		return refuse(forbidden, "that subscription is another's")
+	case jid.Bare() != c.account:
+		return refuse(forbidden, "that subscription is another user's")
 	case node == "":
 		return checkNode(node, true)
 	case !slices.Contains(c.subscriptions(jid), node):
 		return refuse(unexpectedRequest, "%s is not subscribed to %.80q", jid, node).because("not-subscribed")
 	}
-	return refusalOf(c.session.client.Unbind(binding(c.queueOf(jid), node)))
+	queue, owner := c.queueOf(jid)
+	return refusalOf(owner.Unbind(binding(queue, node)))
 }
 
 func (c *conn) listSubscriptions(only string) *wire.Element {
 	list := wire.New(pubsubSpace, "subscriptions", "node", only)
-	for _, jid := range [...]wire.JID{c.account, c.session.jid} {
+	subscribers := []wire.JID{c.account}
+	c.server.mu.RLock()
+	for _, s := range c.server.online[c.account].sessions {
+		if s.events != "" {
+			subscribers = append(subscribers, s.jid)
+		}
+	}
+	c.server.mu.RUnlock()
+	for _, jid := range subscribers {
 		for _, node := range slices.Sorted(slices.Values(c.subscriptions(jid))) {
 			if only == "" || node == only {
 				list.Add(subscriptionOf(node, jid))
@@ -147,7 +163,7 @@ func (c *conn) tell(node string, news *wire.Element) error {
 		return nil
 	}
 	for queue, owner := range owners {
-		if err := owner.Unbind(binding(queue, node)); err != nil { // It keeps no state in the client, so any goroutine may call it.
+		if err := owner.Unbind(binding(queue, node)); err != nil {
 			return refusalOf(err)
 		}
 	}

@@ -46,7 +46,7 @@ func TestReplyAddresses(t *testing.T) {
 	s := newServer(Options{})
 	for replyTo, want := range map[string]string{
 		"": "queue.localhost", "orders": "orders@queue.localhost", "Orders": "queue.localhost/Orders", `a\20b`: `queue.localhost/a\20b`,
-		"topic://a.b": "a.b@pubsub.localhost", "temp-queue://ID:1": "queue.localhost/temp-queue://ID:1", "a\nb": "queue.localhost",
+		"topic://a.b": "pubsub.localhost/a.b", "temp-queue://ID:1": "queue.localhost/temp-queue://ID:1", "a\nb": "queue.localhost",
 		"xmpp.bob@localhost": "queue.localhost/xmpp.bob@localhost",
 	} {
 		if got := s.addressOf(replyTo); got != want {
