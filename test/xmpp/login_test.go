@@ -81,7 +81,7 @@ func TestALibraryLogsInByEachMechanismAndChats(t *testing.T) {
 
 func TestStreamErrors(t *testing.T) {
 	s := shared(t)
-	changed := func(old, new string) string { return strings.Replace(header, old, new, 1) }
+	changed := func(from, to string) string { return strings.Replace(header, from, to, 1) }
 	for _, tc := range []struct{ in, want string }{
 		{"GET / HTTP/1.1\r\n\r\n", "not-well-formed"},
 		{changed("?>", "?><!DOCTYPE s [<!ENTITY e 'x'>]>"), "restricted-xml"},

@@ -4,6 +4,7 @@ import (
 	"math"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/weftmq/weft/internal/binenc"
@@ -14,9 +15,11 @@ import (
 
 const defaultPriority = 4
 
+var scratches = sync.Pool{New: func() any { return new([]byte) }}
+
 // newMessage returns a message stanza or a node's item as the broker's message, with no exchange or key yet.
 func (c *conn) newMessage(e *wire.Element) (*message.Message, error) {
-	m := &message.Message{Format: message.XMPP, Time: time.Now().UnixMilli(), Priority: defaultPriority, Durable: true, Replies: true}
+	m := message.Message{Format: message.XMPP, Time: time.Now().UnixMilli(), Priority: defaultPriority, Durable: true, Replies: true}
 	for _, h := range headersOf(e) {
 		if h.Get("name") == ttlHeader {
 			seconds, err := strconv.ParseFloat(strings.TrimSpace(h.Text()), 64)
@@ -26,9 +29,13 @@ func (c *conn) newMessage(e *wire.Element) (*message.Message, error) {
 			m.TTL, m.Expires = int64(math.Round(seconds*1000)), true
 		}
 	}
-	m.Raw = binenc.AppendString(make([]byte, 0, 384), c.session.address)
-	m.BodyAt, m.Raw = uint32(len(m.Raw)), e.Append(m.Raw, wire.ClientSpace)
-	return m, nil
+	scratch := scratches.Get().(*[]byte)
+	defer scratches.Put(scratch)
+	raw := binenc.AppendString((*scratch)[:0], c.session.address)
+	m.BodyAt, *scratch = uint32(len(raw)), e.Append(raw, wire.ClientSpace)
+	whole := m.WithRoom(len(*scratch))
+	whole.Raw = append(whole.Raw, *scratch...)
+	return whole, nil
 }
 
 // send serves a message for a queue or a topic.

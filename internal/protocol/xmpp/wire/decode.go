@@ -12,10 +12,7 @@ const (
 	MaxAttrs = 128 // Of one element.
 )
 
-const (
-	cdataOpen, cdataClose = "<![CDATA[", "]]>"
-	whiteSpace            = " \t\r\n"
-)
+const cdataOpen, cdataClose = "<![CDATA[", "]]>"
 
 // Event is what a Decoder has found.
 type Event uint8
@@ -63,7 +60,7 @@ func (d *Decoder) DefaultSpace() string { return d.spaces[""] }
 func (d *Decoder) Next(buf []byte) (event Event, e *Element, n int, err error) {
 	for event == NeedMore && err == nil {
 		if len(d.open) <= 1 {
-			n = len(buf) - len(bytes.TrimLeft(buf[n:], whiteSpace))
+			n = len(buf) - len(skipSpace(buf[n:]))
 			d.size = 0
 		}
 		if n == len(buf) {
@@ -161,7 +158,7 @@ func (d *Decoder) read(token []byte) (Event, *Element, error) {
 		d.declared = true
 		return NeedMore, nil, checkDeclaration(token)
 	case token[1] == '/':
-		tag := bytes.TrimRight(token[2:len(token)-1], whiteSpace)
+		tag := trimSpace(token[2 : len(token)-1])
 		if len(d.open) == 0 || d.open[len(d.open)-1].tag != string(tag) {
 			return NeedMore, nil, Errorf(NotWellFormed, "the end tag %.80q closes nothing that is open", tag)
 		}
@@ -213,7 +210,7 @@ func (d *Decoder) closeElement() (Event, *Element) {
 var declaredEncoding = regexp.MustCompile(`\sencoding\s*=\s*['"]([^'"]*)`)
 
 func checkDeclaration(token []byte) error {
-	if rest, ok := bytes.CutPrefix(token, []byte("<?xml")); !ok || !strings.ContainsRune(whiteSpace, rune(rest[0])) {
+	if rest, ok := bytes.CutPrefix(token, []byte("<?xml")); !ok || !isSpace(rest[0]) {
 		return Errorf(RestrictedXML, "processing instructions are not allowed")
 	} else if !bytes.HasSuffix(rest, []byte("?>")) {
 		return Errorf(NotWellFormed, "the XML declaration does not end with ?>")
@@ -228,7 +225,7 @@ func checkDeclaration(token []byte) error {
 func Parse(text []byte, space string) (*Element, error) {
 	d := Decoder{MaxBytes: 2*len(text) + 1024, open: []openElement{{Element: &Element{Space: space}, tag: "<"}}, spaces: map[string]string{"": space}}
 	event, e, n, err := d.Next(text)
-	if err == nil && (event != Stanza || len(bytes.TrimLeft(text[n:], whiteSpace)) > 0) {
+	if err == nil && (event != Stanza || len(skipSpace(text[n:])) > 0) {
 		return nil, Errorf(NotWellFormed, "not one whole element")
 	}
 	return e, err

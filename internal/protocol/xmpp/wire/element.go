@@ -180,8 +180,13 @@ func AppendAttr(dst []byte, name, value string) []byte {
 
 // appendEscaped writes U+FFFD for what XML cannot hold, and a reference for the white space that a parser would change.
 func appendEscaped(dst []byte, text string, inAttr bool) []byte {
-	for _, r := range text {
-		switch {
+	for {
+		n := plainRun(text)
+		if dst = append(dst, text[:n]...); n == len(text) {
+			return dst
+		}
+		r, size := utf8.DecodeRuneInString(text[n:])
+		switch text = text[n+size:]; {
 		case r == '<':
 			dst = append(dst, "&lt;"...)
 		case r == '>':
@@ -198,7 +203,21 @@ func appendEscaped(dst []byte, text string, inAttr bool) []byte {
 			dst = utf8.AppendRune(dst, r)
 		}
 	}
-	return dst
+}
+
+// plain marks the bytes that stand for themselves everywhere, and are no part of ]]>.
+var plain = func() (table [256]bool) {
+	for c := ' '; c < utf8.RuneSelf; c++ {
+		table[c] = !strings.ContainsRune("<>&'", c)
+	}
+	return table
+}()
+
+func plainRun[T string | []byte](text T) (n int) {
+	for n < len(text) && plain[text[n]] {
+		n++
+	}
+	return n
 }
 
 func isChar(r rune) bool {
@@ -207,7 +226,7 @@ func isChar(r rune) bool {
 
 // IsText reports whether XML can hold b unchanged.
 func IsText(b []byte) bool {
-	for i := 0; i < len(b); {
+	for i := plainRun(b); i < len(b); i += plainRun(b[i:]) {
 		r, n := utf8.DecodeRune(b[i:])
 		if !isChar(r) || r == utf8.RuneError && n == 1 {
 			return false

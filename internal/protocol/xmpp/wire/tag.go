@@ -13,9 +13,9 @@ func (d *Decoder) openElement(inside []byte) (*Element, error) {
 	if len(d.open) > MaxDepth {
 		return nil, Errorf(PolicyViolation, "elements are nested deeper than the limit of %d", MaxDepth)
 	}
-	end := bytes.IndexAny(inside, whiteSpace)
-	if end < 0 {
-		end = len(inside)
+	end := 0
+	for end < len(inside) && !isSpace(inside[end]) {
+		end++
 	}
 	opened := openElement{Element: new(Element), tag: string(inside[:end]), shadowed: len(d.shadowed)}
 	outer := d.spaces[""]
@@ -44,19 +44,19 @@ func (d *Decoder) openElement(inside []byte) (*Element, error) {
 func (d *Decoder) readAttrs(rest []byte) error {
 	d.written = d.written[:0]
 	for count := 0; ; {
-		trimmed := bytes.TrimLeft(rest, whiteSpace)
+		trimmed := skipSpace(rest)
 		if len(trimmed) == 0 {
 			return nil
 		}
 		left, right, _ := bytes.Cut(trimmed, []byte("="))
-		if right = bytes.TrimLeft(right, whiteSpace); len(trimmed) == len(rest) || len(right) == 0 || right[0] != '\'' && right[0] != '"' {
+		if right = skipSpace(right); len(trimmed) == len(rest) || len(right) == 0 || right[0] != '\'' && right[0] != '"' {
 			return Errorf(NotWellFormed, "%.40q is not an attribute", trimmed)
 		}
 		var raw []byte
 		raw, rest, _ = bytes.Cut(right[1:], right[:1])
 		var a Attr
 		var err error
-		if a.Space, a.Name, err = splitName(string(bytes.TrimRight(left, whiteSpace))); err != nil {
+		if a.Space, a.Name, err = splitName(string(trimSpace(left))); err != nil {
 			return err
 		} else if a.Value, err = unescape(raw, inAttr); err != nil {
 			return err
@@ -78,6 +78,22 @@ func (d *Decoder) readAttrs(rest []byte) error {
 	}
 }
 
+func isSpace(c byte) bool { return c == ' ' || c == '\n' || c == '\t' || c == '\r' }
+
+func skipSpace(b []byte) []byte {
+	for len(b) > 0 && isSpace(b[0]) {
+		b = b[1:]
+	}
+	return b
+}
+
+func trimSpace(b []byte) []byte {
+	for len(b) > 0 && isSpace(b[len(b)-1]) {
+		b = b[:len(b)-1]
+	}
+	return b
+}
+
 func isDeclaration(a Attr) bool { return a.Space == "xmlns" || a.Space == "" && a.Name == "xmlns" }
 
 func checkRepeat(earlier []Attr, a Attr) error {
@@ -95,7 +111,7 @@ func (d *Decoder) declare(a Attr) error {
 	if a.Space == "" {
 		prefix = ""
 	}
-	if (prefix == "xml") != (space == XMLSpace) || prefix == "xmlns" || space == xmlnsSpace || prefix != "" && space == "" || strings.ContainsAny(space, whiteSpace+"{}") {
+	if (prefix == "xml") != (space == XMLSpace) || prefix == "xmlns" || space == xmlnsSpace || prefix != "" && space == "" || strings.ContainsAny(space, " \t\r\n{}") {
 		return Errorf(NotWellFormed, "%.80q cannot be declared as a namespace here", space)
 	}
 	if d.spaces == nil {
@@ -116,6 +132,9 @@ func (d *Decoder) resolve(prefix string) (string, error) {
 }
 
 func (d *Decoder) resolveAttrs(e *Element) (err error) {
+	if len(d.written) > 0 {
+		e.Attrs = make([]Attr, 0, len(d.written)+1) // A stanza is about to be stamped.
+	}
 	for _, a := range d.written {
 		if isDeclaration(a) {
 			continue
@@ -175,7 +194,9 @@ var entities = map[string]rune{"lt": '<', "gt": '>', "amp": '&', "apos": '\'', "
 
 // unescape also normalises white space, as XML requires.
 func unescape(raw []byte, where place) (string, error) {
-	if !IsText(raw) {
+	if plainRun(raw) == len(raw) {
+		return string(raw), nil
+	} else if !IsText(raw) {
 		return "", Errorf(NotWellFormed, "a control character, or bytes that are not UTF-8")
 	} else if where == inText && bytes.Contains(raw, []byte(cdataClose)) {
 		return "", Errorf(NotWellFormed, "%s in text", cdataClose)
