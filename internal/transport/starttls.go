@@ -14,9 +14,12 @@ type Upgraded struct {
 }
 
 // StartTLS makes a server's TLS connection of conn, and forgets its farewell. Handshake must follow.
-func StartTLS(conn net.Conn, config *tls.Config) *Upgraded {
+//
+// A Read returns one record, which may be one small frame. So that a batch can be all that the socket
+// held, Read calls emptied each time before it turns to the socket again, and fails if that does.
+func StartTLS(conn net.Conn, config *tls.Config, emptied func() error) *Upgraded {
 	SetFarewell(conn, nil)
-	under := &diverted{Conn: conn}
+	under := &diverted{Conn: conn, emptied: emptied}
 	return &Upgraded{Conn: tls.Server(under, config), under: under}
 }
 
@@ -55,11 +58,27 @@ func (u *Upgraded) SetFarewell(frame func(reason string) []byte) {
 	})
 }
 
-// diverted is a connection whose writes can be collected instead.
+// diverted is a connection that reads ahead, and whose writes can be collected instead.
 type diverted struct {
 	net.Conn
+	in      Inbound
+	emptied func() error
+
 	mu   sync.Mutex
 	into *[]byte
+}
+
+func (d *diverted) Read(b []byte) (int, error) {
+	if len(d.in.Bytes()) == 0 {
+		if err := d.emptied(); err != nil {
+			return 0, err
+		} else if err := d.in.Fill(d.Conn); err != nil {
+			return 0, err
+		}
+	}
+	n := copy(b, d.in.Bytes())
+	d.in.Consume(n)
+	return n, nil
 }
 
 func (d *diverted) divert(into *[]byte) {

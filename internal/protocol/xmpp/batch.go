@@ -89,7 +89,7 @@ func (c *conn) awaitPosts() {
 
 // settle waits until the batch is safe, and writes its answers.
 func (c *conn) settle() error {
-	if c.session == nil {
+	if c.session == nil || c.client == nil {
 		return nil
 	}
 	b := &c.batch

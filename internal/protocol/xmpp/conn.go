@@ -131,6 +131,9 @@ func (c *conn) serveBuffered() error {
 		switch c.in.Consume(n); {
 		case err != nil:
 		case event == wire.NeedMore:
+			if _, readsAhead := c.socket.(*transport.Upgraded); readsAhead { // It settles the batch when it has no more.
+				return nil
+			}
 			return c.settle()
 		case event == wire.Closed:
 			return errClosed

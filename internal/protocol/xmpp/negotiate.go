@@ -102,7 +102,7 @@ func (c *conn) startTLS() error {
 	if err := c.out.Wait(); err != nil {
 		return err
 	}
-	upgraded := transport.StartTLS(c.socket, c.server.opts.TLS)
+	upgraded := transport.StartTLS(c.socket, c.server.opts.TLS, c.settle)
 	c.in.Release() // What came before the handshake must not pass for what came through it.
 	c.use(upgraded)
 	c.login = login{failures: c.login.failures}
