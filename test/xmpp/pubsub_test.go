@@ -3,6 +3,7 @@ package xmpp
 import (
 	"fmt"
 	"strconv"
+	"strings"
 	"testing"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -91,26 +92,78 @@ func TestANodesLife(t *testing.T) {
 	}
 }
 
+func formOf(fields ...string) string {
+	form := "<x xmlns='jabber:x:data' type='submit'>"
+	for i := 0; i < len(fields); i += 2 {
+		form += fmt.Sprintf("<field var='pubsub#%s'><value>%s</value></field>", fields[i], fields[i+1])
+	}
+	return form + "</x>"
+}
+
+func (c *stream) configure(kind, name, form string) node {
+	c.t.Helper()
+	return c.ask("<iq type='%s' id='p' to='pubsub.localhost'><pubsub xmlns='%s#owner'><configure node='%s'>%s</configure></pubsub></iq>", kind, pubsubSpace, name, form)
+}
+
+func TestAnOwnerConfiguresANode(t *testing.T) {
+	s := own(t, "")
+	user := s.user()
+	c, other := s.connect(user), s.connect(s.user())
+	c.do("<create node='n'/><configure>%s</configure>", formOf("title", "News", "max_items", "3", "access_model", "open", "deliver_payloads", "true"))
+	for _, id := range strings.Fields("a b c d") {
+		other.publish("n", id)
+	}
+	same(t, "the items", c.items("n"), []string{"b", "c", "d"})
+	for _, kind := range []string{"get", "set"} {
+		same(t, "another's "+kind, other.configure(kind, "n", formOf()).condition(), "forbidden")
+	}
+	for _, wrong := range [][]string{{"max_items", "0"}, {"max_items", "1001"}, {"persist_items", "yes"}, {"publish_model", "publishers"}, {"unheard_of", "1"}} {
+		same(t, fmt.Sprint(wrong), c.configure("set", "n", formOf(wrong...)).condition(), "not-acceptable")
+	}
+	same(t, "a smaller limit", c.configure("set", "n", formOf("max_items", "2")).gist(), "iq result")
+	const withOptions = "<publish node='%s'><item><n xmlns='urn:x'/></item></publish><publish-options>%s</publish-options>"
+	same(t, "other options", c.pubsub("set", withOptions, "n", formOf("max_items", "3")).condition(), "conflict precondition-not-met")
+	for range 2 {
+		other.do(withOptions, "fleeting", formOf("persist_items", "false"))
+	}
+
+	s.crash()
+	c = s.connect(user)
+	same(t, "the items that are left", c.items("n"), []string{"c", "d"})
+	same(t, "those of a node that keeps none", c.items("fleeting"), nil)
+	fields := c.configure("get", "n", "").all("value")
+	same(t, "the form", []string{fields[1].Text, fields[2].Text, fields[3].Text}, []string{"News", "1", "2"})
+	same(t, "the titles", c.ask("<iq type='get' id='d' to='pubsub.localhost'><query xmlns='http://jabber.org/protocol/disco#items'/></iq>").each("item", "name"), []string{"", "News"})
+	same(t, "the nodes that it owns", c.pubsub("get", "<affiliations/>").each("affiliation", "node"), []string{"n"})
+
+	c.configure("set", "n", formOf("max_items", "max"))
+	for range 34 {
+		c.do("<publish node='n'><item><n>%s</n></item></publish>", strings.Repeat("x", 250<<10))
+	}
+	same(t, "too much for one answer", c.pubsub("get", "<items node='n'/>").condition(), "policy-violation")
+	same(t, "a part of it", c.pubsub("get", "<items node='n'><item id='c'/></items>").each("item", "id"), []string{"c"})
+}
+
 func TestPubsubRefusals(t *testing.T) {
 	s := shared(t)
 	user := s.user()
 	c := s.connect(user)
-	const form = "<x xmlns='jabber:x:data' type='submit'><field var='pubsub#access_model'><value>whitelist</value></field></x>"
+	form := formOf("access_model", "whitelist")
 	for request, want := range map[string]string{
-		"<subscribe node='a' jid='guest@localhost'/>":                        "bad-request invalid-jid",
-		"<subscribe jid='" + user + "'/>":                                    "bad-request nodeid-required",
-		"<subscribe node='a.#' jid='" + user + "'/>":                         "not-acceptable",
-		"<unsubscribe node='a' jid='" + user + "'/>":                         "unexpected-request not-subscribed",
-		"<unsubscribe node='a' jid='guest@localhost'/>":                      "forbidden",
-		"<publish node='a'/>":                                                "bad-request item-required",
-		"<publish node='a'><item/></publish>":                                "bad-request payload-required",
-		"<publish node='a'><item><b/><c/></item></publish>":                  "bad-request invalid-payload",
-		"<publish node='a.*'><item><b/></item></publish>":                    "not-acceptable",
-		"<publish node='a,queue://b'><item><b/></item></publish>":            "not-acceptable",
-		"<create node='a'/><configure>" + form + "</configure>":              "feature-not-implemented unsupported",
-		"<publish node='a'/><publish-options>" + form + "</publish-options>": "feature-not-implemented unsupported",
-		"<options node='a'/>":                                                "feature-not-implemented unsupported",
-		"<retract node='none'><item id='1'/></retract>":                      "item-not-found",
+		"<subscribe node='a' jid='guest@localhost'/>":             "bad-request invalid-jid",
+		"<subscribe jid='" + user + "'/>":                         "bad-request nodeid-required",
+		"<subscribe node='a.#' jid='" + user + "'/>":              "not-acceptable",
+		"<unsubscribe node='a' jid='" + user + "'/>":              "unexpected-request not-subscribed",
+		"<unsubscribe node='a' jid='guest@localhost'/>":           "forbidden",
+		"<publish node='a'/>":                                     "bad-request item-required",
+		"<publish node='a'><item/></publish>":                     "bad-request payload-required",
+		"<publish node='a'><item><b/><c/></item></publish>":       "bad-request invalid-payload",
+		"<publish node='a.*'><item><b/></item></publish>":         "not-acceptable",
+		"<publish node='a,queue://b'><item><b/></item></publish>": "not-acceptable",
+		"<create node='a'/><configure>" + form + "</configure>":   "not-acceptable unsupported-access-model",
+		"<subscribe node='a'/><options>" + form + "</options>":    "feature-not-implemented unsupported",
+		"<options node='a'/>":                                     "feature-not-implemented unsupported",
+		"<retract node='none'><item id='1'/></retract>":           "item-not-found",
 	} {
 		same(t, request, c.pubsub("set", "%s", request).condition(), want)
 	}
@@ -164,10 +217,13 @@ func TestMessagesGoIntoQueues(t *testing.T) {
 	c.chat("queue.localhost/"+name, "by a resource")
 	c.send("<message to='%s@queue.localhost' type='chat'><composing xmlns='http://jabber.org/protocol/chatstates'/></message>", name)
 	c.chat(name+`\20x@queue.localhost`, "escaped")
+	c.send("<message to='%s@queue.localhost'><json xmlns='urn:xmpp:json:0'>1</json><no-store xmlns='urn:xmpp:hints'/></message>", name)
 	c.got()
 	d := take(t, ch, name)
-	same(t, "the first", []any{string(d.Body), d.DeliveryMode, d.Headers["xmpp-from"], d.MessageCount}, []any{"by its name", amqp.Persistent, c.jid, uint32(1)})
+	same(t, "the first", []any{string(d.Body), d.DeliveryMode, d.Headers["xmpp-from"], d.MessageCount}, []any{"by its name", amqp.Persistent, c.jid, uint32(2)})
 	same(t, "the second", string(take(t, ch, name).Body), "by a resource")
+	d = take(t, ch, name)
+	same(t, "one that is not to be stored", []any{string(d.Body), d.DeliveryMode == amqp.Persistent}, []any{"1", false})
 	same(t, "the third", string(take(t, ch, name+" x").Body), "escaped")
 
 	_, err := ch.QueueDeclare(name+"-full", true, false, false, false, amqp.Table{"x-max-length": 1, "x-overflow": "reject-publish"})

@@ -20,7 +20,7 @@ func (c *conn) describe(to wire.JID, node string) (*wire.Element, error) {
 	case to.Local != "" && !c.maySee(to):
 		return nil, errUnserved
 	case node != "" && to.Domain == s.pubsubDomain && c.hasNode(node):
-		category, kind, features = "pubsub", "leaf", append(features, pubsubSpace)
+		category, kind, name, features = "pubsub", "leaf", s.copyOf(node).title, append(features, pubsubSpace)
 	case node != "":
 		return nil, errNoNode(node)
 	case to.Local != "":
@@ -51,7 +51,7 @@ func (c *conn) list(to wire.JID, node string) (*wire.Element, error) {
 	switch {
 	case to.Local != "" && !c.maySee(to): // A stranger must not learn whether the account exists.
 	case node != "" && to.Domain == s.pubsubDomain && c.hasNode(node):
-		for _, kept := range s.itemsOf(node) {
+		for _, kept := range s.copyOf(node).items {
 			add("jid", s.pubsubDomain, "name", kept.id)
 		}
 	case node != "":
@@ -66,12 +66,15 @@ func (c *conn) list(to wire.JID, node string) (*wire.Element, error) {
 		add("jid", s.pubsubDomain, "name", "Topics")
 		add("jid", s.queueDomain, "name", "Queues")
 	case to.Domain == s.pubsubDomain:
+		titles := map[string]string{}
 		s.changing.Lock()
-		names := slices.Sorted(maps.Keys(s.nodes))
+		for name, n := range s.nodes {
+			titles[name] = n.title
+		}
 		s.changing.Unlock()
-		for _, name := range names {
+		for _, name := range slices.Sorted(maps.Keys(titles)) {
 			if c.client.May(auth.Read, topic(name)) == nil {
-				add("jid", s.pubsubDomain, "node", name)
+				add("jid", s.pubsubDomain, "node", name, "name", titles[name])
 			}
 		}
 	}

@@ -15,19 +15,35 @@ import (
 // A node that has been created has an owner, and keeps the last items that were published to it here.
 // Their rows, in which strings have a varint length:
 //
-//	name            →  owner...
+//	name            →  owner title persists(1) max_items(varint)
 //	name number(8)  →  id publisher item...
 
-// The limits on created nodes.
 const (
-	MaxNodes  = 100_000
-	KeptItems = 20 // Of each.
+	// MaxNodes bounds those that have been created.
+	MaxNodes = 100_000
+	// maxRetrievedBytes bounds the items in one answer, unless it has only one.
+	maxRetrievedBytes = 8 << 20
 )
 
 type node struct {
 	owner wire.JID
+	nodeSettings
 	items []item // Oldest first. Their XML stays in the store.
 	last  uint64
+}
+
+func (n *node) row() []byte {
+	row := binenc.AppendString(binenc.AppendString(nil, n.owner.String()), n.title)
+	return binary.AppendUvarint(append(row, binenc.Bits(n.persists)), uint64(n.maxItems))
+}
+
+// trim drops all but the newest items.
+func (n *node) trim(b *store.Batch, name string, keep int) {
+	excess := max(0, len(n.items)-keep)
+	for _, old := range n.items[:excess] {
+		b.Delete(itemsTable, itemKey(name, old.number))
+	}
+	n.items = slices.Delete(n.items, 0, excess)
 }
 
 type item struct {
@@ -44,7 +60,13 @@ func itemKey(node string, number uint64) []byte {
 
 func (s *Server) loadNodes() error {
 	err := s.opts.Broker.Store().Scan(nodesTable, nil, func(key, value []byte) error {
-		s.nodes[string(key)] = &node{owner: wire.SplitJID(string(value))}
+		r := binenc.NewReader(value)
+		n := &node{owner: wire.SplitJID(r.Text()), nodeSettings: nodeSettings{title: r.Text()}}
+		r.Bits(&n.persists)
+		if n.maxItems = int(r.Uvarint()); r.Err() != nil {
+			return fmt.Errorf("the node's row %q is damaged", key)
+		}
+		s.nodes[string(key)] = n
 		return nil
 	})
 	if err != nil {
@@ -62,30 +84,41 @@ func (s *Server) loadNodes() error {
 	})
 }
 
-func (c *conn) createNode(name string) (*wire.Element, error) {
+func (c *conn) createNode(name string, options *wire.Element) (*wire.Element, error) {
 	if err := checkNode(name, false); err != nil {
 		return nil, err
 	}
+	c.server.changing.Lock()
+	defer c.server.changing.Unlock()
+	return wire.New(pubsubSpace, "create", "node", name), c.addNode(name, options)
+}
+
+// addNode runs under Server.changing.
+func (c *conn) addNode(name string, options *wire.Element) error {
 	for _, op := range [...]auth.Op{auth.Configure, auth.Write} {
 		if err := c.client.May(op, topic(name)); err != nil {
-			return nil, refusalOf(err)
+			return refusalOf(err)
 		}
 	}
 	s := c.server
-	s.changing.Lock()
-	defer s.changing.Unlock()
 	if s.nodes[name] != nil {
-		return nil, refuse(conflict, "the node %q exists", name)
+		return refuse(conflict, "the node %q exists", name)
 	} else if len(s.nodes) >= MaxNodes {
-		return nil, refuse(notAllowed, "there is the limit of %d nodes", MaxNodes).because("max-nodes-exceeded")
+		return refuse(notAllowed, "there is the limit of %d nodes", MaxNodes).because("max-nodes-exceeded")
 	}
+	settings, err := defaultSettings.with(options)
+	if err != nil {
+		return err
+	} else if err := s.checkRoom(name, settings); err != nil {
+		return err
+	}
+	n := &node{owner: c.account, nodeSettings: settings}
 	var b store.Batch
-	b.Put(nodesTable, []byte(name), []byte(c.account.String()))
-	if err := s.commit(&b); err != nil {
-		return nil, refusalOf(err)
+	b.Put(nodesTable, []byte(name), n.row())
+	if err = s.commit(&b); err == nil {
+		s.nodes[name] = n
 	}
-	s.nodes[name] = &node{owner: c.account}
-	return wire.New(pubsubSpace, "create", "node", name), nil
+	return refusalOf(err)
 }
 
 // keepItem creates the node if it can. It does not wait: the publish's answer follows what it returns, unless that is nil.
@@ -98,17 +131,18 @@ func (c *conn) keepItem(name, id string, text []byte) chan error {
 		if len(s.nodes) >= MaxNodes || c.client.May(auth.Configure, topic(name)) != nil {
 			return nil
 		}
-		n = &node{owner: c.account}
+		n = &node{owner: c.account, nodeSettings: defaultSettings}
 		s.nodes[name] = n
+	} else if !n.persists {
+		return nil
 	}
 	b, done := new(store.Batch), make(chan error, 1)
-	b.Put(nodesTable, []byte(name), []byte(n.owner.String())) // Each time, as the commit that created it may yet fail.
-	i := slices.IndexFunc(n.items, func(old item) bool { return old.id == id })
-	if i >= 0 || len(n.items) >= KeptItems {
-		i = max(i, 0)
+	b.Put(nodesTable, []byte(name), n.row()) // Each time, as the commit that created it may yet fail.
+	if i := slices.IndexFunc(n.items, func(old item) bool { return old.id == id }); i >= 0 {
 		b.Delete(itemsTable, itemKey(name, n.items[i].number))
 		n.items = slices.Delete(n.items, i, i+1)
 	}
+	n.trim(b, name, n.maxItems-1)
 	n.last++
 	n.items = append(n.items, item{n.last, id, c.account})
 	b.Put(itemsTable, itemKey(name, n.last), append(binenc.AppendString(binenc.AppendString(nil, id), c.account.String()), text...))
@@ -116,17 +150,19 @@ func (c *conn) keepItem(name, id string, text []byte) chan error {
 	return done
 }
 
-func (s *Server) itemsOf(name string) []item {
+// copyOf returns an empty node for one that has gone.
+func (s *Server) copyOf(name string) (copied node) {
 	s.changing.Lock()
 	defer s.changing.Unlock()
 	if n := s.nodes[name]; n != nil {
-		return slices.Clone(n.items)
+		copied = *n
+		copied.items = slices.Clone(n.items)
 	}
-	return nil
+	return copied
 }
 
 func (c *conn) retrieve(request *wire.Element) (*wire.Element, error) {
-	name, most := request.Get("node"), KeptItems
+	name, most := request.Get("node"), maxItems
 	if err := checkNode(name, false); err != nil {
 		return nil, err
 	} else if err := c.client.May(auth.Read, topic(name)); err != nil {
@@ -139,22 +175,40 @@ func (c *conn) retrieve(request *wire.Element) (*wire.Element, error) {
 			return nil, refuse(badRequest, "max_items is %.40q, not a number above zero", text)
 		}
 	}
-	wanted, found := request.All(pubsubSpace, "item"), wire.New(pubsubSpace, "items", "node", name)
+	wanted := map[string]bool{}
+	for _, e := range request.All(pubsubSpace, "item") {
+		wanted[e.Get("id")] = true
+	}
+	var newest [][]byte
+	var matches, size int
 	err := c.server.opts.Broker.Store().Scan(itemsTable, itemsKey(name), func(_, value []byte) error {
 		r := binenc.NewReader(value)
-		id, _ := r.Text(), r.Bytes()
-		if len(wanted) > 0 && !slices.ContainsFunc(wanted, func(e *wire.Element) bool { return e.Get("id") == id }) {
+		if id, _ := r.Text(), r.Bytes(); len(wanted) > 0 && !wanted[id] {
 			return nil
 		}
-		e, err := wire.Parse(r.Rest(), wire.ClientSpace)
-		if err == nil {
-			e.Space = pubsubSpace
-			found.Add(e)
+		text := slices.Clone(r.Rest())
+		newest, matches, size = append(newest, text), matches+1, size+len(text)
+		for len(newest) > most || len(newest) > 1 && size > maxRetrievedBytes {
+			size -= len(newest[0])
+			newest = slices.Delete(newest, 0, 1)
 		}
-		return err
+		return nil
 	})
-	found.Children = found.Children[max(0, len(found.Children)-most):]
-	return found, refusalOf(err)
+	if err != nil {
+		return nil, refusalOf(err)
+	} else if len(newest) < min(matches, most) {
+		return nil, refuse(policyViolation, "the items are larger than the limit of %d bytes: ask for the last %d, or by id", maxRetrievedBytes, len(newest))
+	}
+	found := wire.New(pubsubSpace, "items", "node", name)
+	for _, text := range newest {
+		e, err := wire.Parse(text, wire.ClientSpace)
+		if err != nil {
+			return nil, refusalOf(err)
+		}
+		e.Space = pubsubSpace
+		found.Add(e)
+	}
+	return found, nil
 }
 
 // editNode commits what edit adds to the batch, and then calls what it returns.

@@ -22,14 +22,13 @@ const (
 	MaxNodeBytes = 255
 )
 
-var pubsubFeatures = strings.Fields(`access-open auto-create create-nodes delete-items delete-nodes instant-nodes item-ids persistent-items
-	publish purge-nodes retract-items retrieve-items retrieve-subscriptions subscribe`)
+var pubsubFeatures = strings.Fields(`access-open auto-create config-node config-node-max create-and-configure create-nodes delete-items
+	delete-nodes instant-nodes item-ids persistent-items publish publish-options purge-nodes retract-items retrieve-affiliations
+	retrieve-default retrieve-items retrieve-subscriptions subscribe`)
 
 // missingFeatures names the feature that each request lacks.
 var missingFeatures = map[[2]string]string{
-	{pubsubSpace, "affiliations"}: "retrieve-affiliations", {pubsubSpace, "options"}: "subscription-options",
-	{pubsubSpace, "default"}: "retrieve-default-sub", {pubsubSpace, "configure"}: "create-and-configure",
-	{pubsubSpace, "publish-options"}: "publish-options", {ownerSpace, "configure"}: "config-node", {ownerSpace, "default"}: "retrieve-default",
+	{pubsubSpace, "options"}: "subscription-options", {pubsubSpace, "default"}: "retrieve-default-sub",
 	{ownerSpace, "subscriptions"}: "manage-subscriptions", {ownerSpace, "affiliations"}: "modify-affiliations",
 }
 
@@ -59,18 +58,6 @@ func checkNode(name string, wildcards bool) error {
 	return nil
 }
 
-// checkOptions refuses the forms that come with a request, unless they are empty.
-func checkOptions(options []*wire.Element) error {
-	for _, e := range options {
-		for _, field := range e.Child("jabber:x:data", "x").All("jabber:x:data", "field") {
-			if feature := missingFeatures[[2]string{e.Space, e.Name}]; feature != "" && field.Get("var") != "FORM_TYPE" {
-				return unsupported(feature)
-			}
-		}
-	}
-	return nil
-}
-
 func (c *conn) servePubsub(iq, request *wire.Element) error {
 	inside := request.Elements()
 	if len(inside) == 0 {
@@ -78,11 +65,12 @@ func (c *conn) servePubsub(iq, request *wire.Element) error {
 	}
 	e, set := inside[0], iq.Get("type") == "set"
 	var payload *wire.Element
-	err := checkOptions(inside[1:])
+	var err error
 	switch feature := missingFeatures[[2]string{e.Space, e.Name}]; {
-	case err != nil:
 	case feature != "":
 		err = unsupported(feature)
+	case len(fieldsOf(request.Child(pubsubSpace, "options"))) > 0:
+		err = unsupported("subscription-options")
 	case set && e.Is(pubsubSpace, "subscribe"):
 		return c.subscribe(iq, e)
 	case set && e.Is(pubsubSpace, "unsubscribe"):
@@ -90,7 +78,13 @@ func (c *conn) servePubsub(iq, request *wire.Element) error {
 	case !set && e.Is(pubsubSpace, "subscriptions"):
 		payload = c.listSubscriptions(e.Get("node"))
 	case set && e.Is(pubsubSpace, "create"):
-		payload, err = c.createNode(cmp.Or(e.Get("node"), strings.ToLower(rand.Text())))
+		payload, err = c.createNode(cmp.Or(e.Get("node"), strings.ToLower(rand.Text())), request.Child(pubsubSpace, "configure"))
+	case e.Is(ownerSpace, "configure"):
+		payload, err = c.configure(e, set)
+	case !set && e.Is(ownerSpace, "default"):
+		payload = wire.New(ownerSpace, "default").Add(defaultSettings.form())
+	case !set && e.Is(pubsubSpace, "affiliations"):
+		payload = c.listAffiliations(e.Get("node"))
 	case !set && e.Is(pubsubSpace, "items"):
 		payload, err = c.retrieve(e)
 	case set && e.Is(pubsubSpace, "retract"):
@@ -110,12 +104,12 @@ func pubsubResult(iq, payload *wire.Element) *wire.Element {
 	if payload == nil {
 		return result(iq, nil)
 	}
-	return result(iq, wire.New(pubsubSpace, "pubsub").Add(payload))
+	return result(iq, wire.New(payload.Space, "pubsub").Add(payload))
 }
 
 func (c *conn) publishItem(iq, request, publish *wire.Element) error {
 	name, items := publish.Get("node"), publish.Elements()
-	if err := cmp.Or(checkNode(name, false), checkOptions(request.Elements())); err != nil {
+	if err := checkNode(name, false); err != nil {
 		return err
 	}
 	switch {
@@ -127,6 +121,9 @@ func (c *conn) publishItem(iq, request, publish *wire.Element) error {
 		return refuse(badRequest, "the item holds no element").because("payload-required")
 	case len(items[0].Get("id")) > MaxNodeBytes:
 		return refuse(notAcceptable, "an item's id is longer than the limit of %d bytes", MaxNodeBytes)
+	}
+	if err := c.meetOptions(name, request.Child(pubsubSpace, "publish-options")); err != nil {
+		return err
 	}
 	id := cmp.Or(items[0].Get("id"), rand.Text())
 	m, err := c.newMessage(wire.New(eventSpace, "item", "id", id, "publisher", c.account.String()).Add(items[0].Elements()...))
