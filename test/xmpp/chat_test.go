@@ -99,7 +99,6 @@ func TestOfflineChatComesInOrderAndBeforeNewChat(t *testing.T) {
 		alice.chat(bob, strconv.Itoa(i))
 	}
 	alice.send("<message to='%s' type='chat'><composing xmlns='http://jabber.org/protocol/chatstates'/></message>", bob)
-	alice.send("<message to='%s'><body>x</body><no-store xmlns='urn:xmpp:hints'/></message>", bob)
 	alice.send("<message to='%s'><body>x</body><headers xmlns='http://jabber.org/protocol/shim'><header name='TTL'>0</header></headers></message>", bob)
 	alice.got()
 
@@ -152,6 +151,36 @@ func TestAClientThatDoesNotReadSlowsNobodyAndLosesNoChat(t *testing.T) {
 			i++
 		}
 	}
+}
+
+func TestAStrangersPresenceCannotEndASlowClientsSession(t *testing.T) {
+	s := shared(t)
+	bob := s.user()
+	stranger, slow := s.connect(s.user()), s.appear(bob, 0)
+	id := slow.manage()
+	must(t, slow.socket.Close())
+	status := "<status>" + strings.Repeat("x", 250<<10) + "</status>"
+	for range 35 { // Each kind alone brings 8 MiB.
+		stranger.send("<presence to='%s'/><presence type='unavailable'>%s</presence>", bob, status)
+		stranger.send("<presence to='%s' type='subscribe'>%s</presence><presence to='%[1]s' type='unsubscribe'>%[2]s</presence>", bob, status)
+	}
+	stranger.sync()
+	same(t, "the answer", s.authenticate(bob).ask("<resume %s h='0' previd='%s'/>", sm, id).name(), "resumed")
+}
+
+func TestHintsAndTimesInChat(t *testing.T) {
+	s := shared(t)
+	bob := s.user()
+	alice := s.connect(s.user())
+	const hinted = "<message to='%s' type='chat'>%s<no-store xmlns='urn:xmpp:hints'/></message>"
+	alice.send(hinted, bob, "<paused xmlns='http://jabber.org/protocol/chatstates'/>")
+	alice.send(hinted, bob, "<body>now or never</body>")
+	alice.got("message service-unavailable")
+	b := s.connect(bob)
+	b.drains()
+	const delay = "<delay xmlns='urn:xmpp:delay' stamp='2002-09-10T23:08:25Z' from='%s'/>"
+	alice.send(hinted, bob, "<body>late</body>"+fmt.Sprintf(delay+delay, "LOCALHOST", alice.jid))
+	same(t, "who says that it is late", b.awaits("late").each("delay", "from"), []string{alice.jid})
 }
 
 func TestResumption(t *testing.T) {

@@ -33,6 +33,12 @@ func TestRosterSets(t *testing.T) {
 		c.setContact(item)
 		c.got("iq " + want)
 	}
+	var groups string
+	for i := range 5 {
+		groups += fmt.Sprintf("<group>%01000d</group>", i)
+	}
+	c.setContact("<item jid='a'>" + groups + "</item>")
+	c.got("iq not-acceptable")
 	c.setContact("<item jid='Friend@Example.org' name='&lt;F' subscription='both' ask='subscribe'><group>Work</group></item>")
 	c.got("iq result")
 	push := interested.awaits("push friend@example.org none")

@@ -9,6 +9,8 @@ import (
 
 // This file routes messages by section 8.5 of RFC 6121.
 
+const hintsSpace = "urn:xmpp:hints"
+
 var errFarBehind = refuse(resourceConstraint, "the recipient is too far behind")
 
 func (c *conn) serveMessage(e *wire.Element, to wire.JID) error {
@@ -72,7 +74,7 @@ func (c *conn) chat(e *wire.Element, to wire.JID) error {
 		return err
 	}
 	m.Key = inboxOf(account)
-	lasts, waiting := isWorthKeeping(e), 0
+	lasts, waiting := !onlyTellsOfTyping(e) && !shunsStorage(e), 0
 	if lasts {
 		if err := c.awaitRoom(m); err != nil {
 			return err
@@ -88,8 +90,10 @@ func (c *conn) chat(e *wire.Element, to wire.JID) error {
 	switch {
 	case waiting == 0 && !c.exists(account):
 		return noSuchUser(to)
-	case !lasts:
+	case onlyTellsOfTyping(e):
 		return nil
+	case !lasts:
+		return refuse(serviceUnavailable, "%s is away, and the message asks not to be stored", account)
 	case waiting >= MaxInboxMessages:
 		return refuse(serviceUnavailable, "%s has the limit of %d messages waiting", account, MaxInboxMessages)
 	}
@@ -132,18 +136,17 @@ func (c *conn) handOver(e *wire.Element, m *message.Message, to wire.JID, lasts,
 	return true, err
 }
 
-// isWorthKeeping is false of a message that only says that someone is typing (XEP-0160), or asks not to be stored (XEP-0334).
-func isWorthKeeping(e *wire.Element) bool {
-	var typing, more bool
+// shunsStorage is true of a message with XEP-0334's hint.
+func shunsStorage(e *wire.Element) bool { return e.Child(hintsSpace, "no-store") != nil }
+
+// onlyTellsOfTyping is true of what XEP-0160 says not to keep.
+func onlyTellsOfTyping(e *wire.Element) (typing bool) {
 	for _, child := range e.Children {
-		switch {
-		case child.Is("urn:xmpp:hints", "no-store"):
-			return false
-		case child.Space == "http://jabber.org/protocol/chatstates":
+		if child.Space == "http://jabber.org/protocol/chatstates" {
 			typing = true
-		case child.Name != "" && !child.Is(wire.ClientSpace, "thread"):
-			more = true
+		} else if child.Name != "" && child.Space != hintsSpace && !child.Is(wire.ClientSpace, "thread") {
+			return false
 		}
 	}
-	return more || !typing
+	return typing
 }

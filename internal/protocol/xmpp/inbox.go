@@ -13,6 +13,7 @@ const (
 	// MaxInboxMessages is how many may wait in an inbox before chat is refused.
 	MaxInboxMessages = 1_000_000
 
+	delaySpace  = "urn:xmpp:delay"
 	inboxPrefix = "xmpp."
 	inboxWindow = 1000
 	// lateMillis is the age from which a message is marked as delayed, even if its user was there.
@@ -102,7 +103,7 @@ func (h *handler) Deliver(consumer *broker.Consumer, d broker.Delivery) {
 	e := s.server.stanzaOf(m, to, now)
 	waited := fromInbox && (m.Time <= r.since || d.Redelivered)
 	if waited || now-m.Time >= lateMillis {
-		e.Add(wire.New("urn:xmpp:delay", "delay", "from", s.server.domain, "stamp", time.UnixMilli(m.Time).UTC().Format("2006-01-02T15:04:05.000Z")))
+		e.Add(wire.New(delaySpace, "delay", "from", s.server.domain, "stamp", time.UnixMilli(m.Time).UTC().Format("2006-01-02T15:04:05.000Z")))
 	}
 	x := sent{text: e.Bytes()}
 	if forOne := strings.Contains(e.Get("to"), "/"); fromInbox && !waited && !forOne {

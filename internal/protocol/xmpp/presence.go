@@ -56,18 +56,31 @@ func (s *Server) shows(account, watcher wire.JID) bool {
 	return account == watcher || s.rosters[account][watcher].from
 }
 
-// present sends presence to a resource, or to all the available ones of an account.
-func (s *Server) present(e *wire.Element, to wire.JID) {
-	targets := s.available(to)
+// audience returns a resource, or all the available ones of an account.
+func (s *Server) audience(to wire.JID) []*session {
 	if one := s.connected(to); one != nil {
-		targets = []*session{one}
+		return []*session{one}
 	}
+	return s.available(to)
+}
+
+// present sends presence that its recipient has subscribed to.
+func (s *Server) present(e *wire.Element, to wire.JID) {
+	targets := s.audience(to)
 	if len(targets) > 0 {
 		e = e.With("to", to.String())
 	}
 	for _, t := range targets {
 		t.push(e)
 	}
+}
+
+// volunteer sends presence that nobody asked for. It is only offered, so that a stranger's flood cannot end a slow client's session.
+func (s *Server) volunteer(e *wire.Element, to wire.JID) error {
+	if targets := s.audience(to); len(targets) > 0 {
+		return offerAll(targets, sent{text: e.With("to", to.String()).Bytes()})
+	}
+	return nil
 }
 
 func (s *session) broadcast(e *wire.Element) {
@@ -122,7 +135,7 @@ func (s *session) withdraw(e *wire.Element) {
 	}
 	for to := range s.directed {
 		if !wasAvailable || !server.shows(s.jid.Bare(), to.Bare()) {
-			server.present(e, to)
+			_ = server.volunteer(e, to)
 		}
 	}
 	s.presence, s.priority, s.directed = nil, 0, nil
@@ -149,13 +162,5 @@ func (s *session) direct(e *wire.Element, to wire.JID) error {
 		}
 		s.directed[to] = struct{}{}
 	}
-	// It is offered, so that a stranger's flood cannot end a slow client's session.
-	targets := server.available(to)
-	if one := server.connected(to); one != nil {
-		targets = []*session{one}
-	}
-	if len(targets) == 0 {
-		return nil
-	}
-	return offerAll(targets, sent{text: e.Bytes()})
+	return server.volunteer(e, to)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/weftmq/weft/internal/protocol/xmpp/wire"
 )
@@ -17,6 +18,8 @@ const (
 	MaxContacts   = 10_000 // With those who have only asked for a subscription.
 	MaxGroups     = 64     // Of one contact.
 	MaxLabelBytes = 1023   // Of a contact's name or a group's.
+
+	maxGroupsBytes = 4096 // Of one contact's together.
 )
 
 // roster is what an account knows of others.
@@ -113,7 +116,9 @@ func (c *conn) setContact(items []*wire.Element) error {
 			groups = append(groups, name)
 		}
 	}
-	if len(item.Get("name")) > MaxLabelBytes {
+	if len(strings.Join(groups, "")) > maxGroupsBytes {
+		return refuse(notAcceptable, "the groups' names are together longer than the limit of %d bytes", maxGroupsBytes)
+	} else if len(item.Get("name")) > MaxLabelBytes {
 		return refuse(notAcceptable, "the name is longer than the limit of %d bytes", MaxLabelBytes)
 	}
 	return c.server.change(func(ch *change) error {

@@ -53,7 +53,7 @@ func (c *conn) send(e *wire.Element, to wire.JID) error {
 		}
 		address = topic(name)
 	}
-	if !isWorthKeeping(e) && e.Child(wire.ClientSpace, "body") == nil { // A chat window says that its user is typing.
+	if onlyTellsOfTyping(e) { // A chat window does that unasked.
 		return nil
 	}
 	if data := e.Child(binarySpace, "data"); data != nil {
@@ -65,7 +65,7 @@ func (c *conn) send(e *wire.Element, to wire.JID) error {
 	if err != nil {
 		return err
 	}
-	m.Durable = e.Get("type") != "headline"
+	m.Durable = e.Get("type") != "headline" && !shunsStorage(e)
 	if err = c.publish(address, m); err == nil {
 		c.expect(e, answer{})
 	}

@@ -3,6 +3,7 @@ package xmpp
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/weftmq/weft/internal/broker"
 	"github.com/weftmq/weft/internal/destination"
@@ -92,6 +93,7 @@ func (c *conn) serveStanza(e *wire.Element) error {
 		return err
 	}
 	e.Set("from", c.session.address)
+	e.Children = slices.DeleteFunc(e.Children, c.server.isOwnDelay)
 	if _, given := e.Lookup(wire.XMLSpace, "lang"); !given && c.language != "" {
 		e.Attrs = append(e.Attrs, wire.Attr{Space: wire.XMLSpace, Name: "lang", Value: c.language})
 	}
@@ -105,6 +107,15 @@ func (c *conn) serveStanza(e *wire.Element) error {
 		c.session.handled++
 	}
 	return err
+}
+
+// isOwnDelay is true of a time that only the server may state, by XEP-0203.
+func (s *Server) isOwnDelay(e *wire.Element) bool {
+	if !e.Is(delaySpace, "delay") {
+		return false
+	}
+	from, _ := wire.ParseJID(e.Get("from"))
+	return from == wire.JID{Domain: s.domain}
 }
 
 func (c *conn) route(e *wire.Element) error {

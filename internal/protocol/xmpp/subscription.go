@@ -46,7 +46,7 @@ func (ch *change) subscribe(e *wire.Element, watcher, owner wire.JID, ownerExist
 		if o.request = e; len(e.Bytes()) > maxRequestBytes {
 			o.request = subscriptionStanza("subscribe", watcher, owner)
 		}
-		ch.then = append(ch.then, func() { ch.server.present(e, owner) })
+		ch.then = append(ch.then, func() { _ = ch.server.volunteer(e, owner) }) // It comes again at each login.
 	}
 }
 
@@ -110,7 +110,7 @@ func (ch *change) cancel(e *wire.Element, owner, watcher wire.JID) {
 func (ch *change) notify(e *wire.Element, account wire.JID) {
 	ch.each(account, func(s *session) {
 		if s.interested || s.presence != nil {
-			s.push(e)
+			s.offer(sent{text: e.Bytes()}) // It may be a stranger's. The roster's push is what counts.
 		}
 	})
 }
