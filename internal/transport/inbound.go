@@ -3,6 +3,7 @@ package transport
 import (
 	"bytes"
 	"io"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -14,6 +15,8 @@ const (
 	busyReadBytes = 256 << 10
 	// A partial frame below this size waits for its end in a copy of its own.
 	parkBytes = 16 << 10
+	// ReadApart makes room for this much before it has arrived.
+	trustedBytes = 2 << 20
 )
 
 var busyBuffers = sync.Pool{New: func() any { return new([busyReadBytes]byte) }}
@@ -52,6 +55,21 @@ func (in *Inbound) Fill(r io.Reader) error {
 	in.want, in.fresh = 0, in.end-in.start-held
 	in.received.Add(uint64(in.fresh))
 	return err
+}
+
+// ReadApart consumes a frame that Bytes holds only the start of, and returns it in dst's memory,
+// or in more. A caller that keeps that for its next large frame spares the buffer from growing each time.
+func (in *Inbound) ReadApart(r io.Reader, dst []byte, size int) (frame []byte, err error) {
+	frame = append(slices.Grow(dst[:0], min(size, trustedBytes)), in.Bytes()...)
+	in.Consume(len(frame))
+	for in.Release(); len(frame) < size && err == nil; {
+		frame = slices.Grow(frame, min(size-len(frame), len(frame)))
+		var n int
+		n, err = io.ReadFull(r, frame[len(frame):min(cap(frame), size)])
+		frame = frame[:len(frame)+n]
+		in.received.Add(uint64(n))
+	}
+	return frame, err
 }
 
 // Streamed says that the last Fill brought this many messages and nothing else, and

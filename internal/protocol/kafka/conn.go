@@ -30,11 +30,10 @@ type conn struct {
 	ctx    context.Context
 	end    context.CancelCauseFunc // Any goroutine may call it.
 
-	in        transport.Inbound
-	borrowed  *[]byte
-	readApart atomic.Uint64 // The bytes that did not pass through in.
-	out       *transport.Outbound
-	renewed   time.Time // When the deadline was last set.
+	in       transport.Inbound
+	borrowed *[]byte
+	out      *transport.Outbound
+	renewed  time.Time // When the deadline was last set.
 
 	login
 	clientID                  string

@@ -4,8 +4,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"io"
-	"slices"
 	"sync"
 
 	"github.com/twmb/franz-go/pkg/kbin"
@@ -24,8 +22,6 @@ const (
 const (
 	sizeBytes       = 4
 	keptBufferBytes = 16 << 20
-	// trustedBytes of a request are made room for before they have arrived.
-	trustedBytes = 2 << 20
 )
 
 var errMalformed = errors.New("malformed request")
@@ -71,17 +67,8 @@ func (c *conn) readFrame(limit int) ([]byte, error) {
 		return held[:size], nil
 	}
 	c.borrowed = borrow()
-	frame := append(slices.Grow(*c.borrowed, min(size, trustedBytes)), c.in.Bytes()...)
-	c.in.Consume(len(frame))
-	for c.in.Release(); len(frame) < size && err == nil; {
-		frame = slices.Grow(frame, min(size-len(frame), len(frame)))
-		var n int
-		n, err = io.ReadFull(c.socket, frame[len(frame):min(cap(frame), size)])
-		frame = frame[:len(frame)+n]
-		c.readApart.Add(uint64(n))
-	}
-	*c.borrowed = frame
-	return frame, err
+	*c.borrowed, err = c.in.ReadApart(c.socket, *c.borrowed, size)
+	return *c.borrowed, err
 }
 
 func (c *conn) release() {

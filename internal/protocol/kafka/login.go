@@ -128,7 +128,7 @@ func (c *conn) describe() error {
 	}
 	return c.client.Describe(broker.ConnectionInfo{
 		Protocol: "Kafka", Socket: c.socket, Mechanism: c.mechanism, Properties: properties,
-		Traffic: func() (uint64, uint64) { return c.in.Received() + c.readApart.Load(), c.out.Written() },
+		Traffic: func() (uint64, uint64) { return c.in.Received(), c.out.Written() },
 		End:     func(reason string) { c.end(errors.New(reason)) },
 	})
 }
