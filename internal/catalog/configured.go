@@ -97,8 +97,8 @@ func (s *State) specs(names []string, c Configured) []auth.UserSpec {
 	for _, name := range names {
 		if a, ok := s.account(name); ok {
 			byName[name] = &auth.UserSpec{
-				Name: name, PasswordHash: a.PasswordHash, ScramKeys: a.ScramKeys, Locked: a.PasswordHash == "", Tags: a.Tags, Limits: a.Limits,
-				LoopbackOnly: c.loopbackOnly(name), Unrestricted: a.Everywhere,
+				Name: name, PasswordHash: a.PasswordHash, ScramKeys: a.ScramKeys, SigningKey: a.SigningKey, Locked: a.PasswordHash == "",
+				Tags: a.Tags, Limits: a.Limits, LoopbackOnly: c.loopbackOnly(name), Unrestricted: a.Everywhere,
 				Permissions: map[string]auth.Permission{}, Topics: map[string]map[string]auth.TopicPermission{},
 			}
 		}

@@ -48,7 +48,10 @@ func (e *Edit) PutUser(u User) (created bool, err error) {
 	a, _ := e.account(u.Name)
 	u.Tags, u.Limits = slices.Clone(u.Tags), maps.Clone(u.Limits)
 	if u.ScramKeys == "" && u.PasswordHash == a.PasswordHash {
-		u.ScramKeys = a.ScramKeys
+		u.ScramKeys, u.SigningKey = a.ScramKeys, a.SigningKey
+	}
+	if !slices.Contains(u.Tags, auth.TagRocketMQ) { // The key is enough to sign with, so only those who need one have one.
+		u.SigningKey = ""
 	}
 	a.User = u
 	return e.put(userRow, key{owner: u.Name}, a), nil

@@ -39,14 +39,15 @@ type User struct {
 	Name string `json:"name"`
 	// PasswordHash comes from auth.Hash or from RabbitMQ. If it is empty, no password admits the user.
 	PasswordHash string         `json:"password_hash"`
-	ScramKeys    string         `json:"scram_keys,omitempty"` // Of the same password, if Weft was given it.
+	ScramKeys    string         `json:"scram_keys,omitempty"`  // Of the same password, if Weft was given it.
+	SigningKey   string         `json:"signing_key,omitempty"` // Likewise, but only for a user with auth.TagRocketMQ.
 	Tags         []string       `json:"tags,omitempty"`
 	Limits       map[string]int `json:"limits,omitempty"` // A negative one is no limit.
 }
 
 // SetPassword sets all that is kept of a password.
 func (u *User) SetPassword(password string) {
-	u.PasswordHash, u.ScramKeys = auth.Hash(password), auth.ScramKeys(password)
+	u.PasswordHash, u.ScramKeys, u.SigningKey = auth.Hash(password), auth.ScramKeys(password), auth.SigningKey(password)
 }
 
 // Permission gives a user rights in a virtual host. See auth.Permission.

@@ -164,7 +164,8 @@ func (im *importer) user(e entry[userEntry]) {
 	}
 	was, _ := im.edit.User(u.Name)
 	if password := e.value.password; password != "" {
-		if u.PasswordHash = was.PasswordHash; !auth.Matches(u.PasswordHash, password) || was.ScramKeys == "" {
+		lacksKeys := was.ScramKeys == "" || was.SigningKey == "" && slices.Contains(u.Tags, auth.TagRocketMQ)
+		if u.PasswordHash = was.PasswordHash; !auth.Matches(u.PasswordHash, password) || lacksKeys {
 			u.SetPassword(password)
 		}
 	}
