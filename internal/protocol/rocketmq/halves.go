@@ -1,0 +1,202 @@
+package rocketmq
+
+import (
+	"cmp"
+	"encoding/binary"
+	"fmt"
+	"math"
+	"sync"
+	"time"
+
+	"github.com/weftmq/weft/internal/binenc"
+	"github.com/weftmq/weft/internal/broker/stream/records"
+	"github.com/weftmq/weft/internal/protocol/rocketmq/wire"
+	"github.com/weftmq/weft/internal/store"
+)
+
+// MaxHalves bounds the transactions that are open.
+const MaxHalves = 200_000
+
+// halves is the messages whose transactions are open. They wait in a list of the store, tagged with their
+// ids, and each leaves that in the same commit that puts it into its topic. So no consumer can see one.
+type halves struct {
+	server *Server
+
+	creating sync.Mutex // Held across the commit that makes the list, for the first half.
+	list     store.ListID
+
+	mu   sync.Mutex
+	open map[int64]*half
+
+	arrived, stop chan struct{}
+	checking      sync.WaitGroup
+}
+
+// half is what memory holds of one. Its checks are counted anew after a restart.
+type half struct {
+	transaction
+	id  int64
+	seq uint64
+
+	due    time.Time // These two belong to the goroutine that checks.
+	checks int
+	ending bool // Under the lock.
+}
+
+// transaction is what is stored of a half besides its record.
+type transaction struct {
+	topic, group, user string
+	queue              int32
+	level              int64 // Of the delay that follows its commit.
+	since, firstCheck  int64 // In Unix milliseconds.
+}
+
+func (t *transaction) encode(r *records.Record) []byte {
+	b := binenc.AppendString(binenc.AppendString(binenc.AppendString(nil, t.topic), t.group), t.user)
+	for _, n := range [...]int64{int64(t.queue), t.level, t.since, t.firstCheck} {
+		b = binary.AppendVarint(b, n)
+	}
+	return binenc.AppendString(b, r.Headers.AppendTo(nil))
+}
+
+func decodeHalf(body []byte) (t transaction, record records.Record, err error) {
+	r := binenc.NewReader(body)
+	t = transaction{r.Text(), r.Text(), r.Text(), int32(r.Varint()), r.Varint(), r.Varint(), r.Varint()}
+	headers, whole := records.ReadHeaders(r.Bytes())
+	if !whole {
+		r.Fail(binenc.ErrMalformed)
+	}
+	keys, _ := headers.Last(keysProperty)
+	return t, records.Record{Timestamp: t.since, Key: keys, Value: append([]byte{}, r.Rest()...), Headers: headers}, r.Err()
+}
+
+func (hs *halves) store() *store.Store { return hs.server.opts.Broker.Store() }
+
+func (hs *halves) key() []byte { return binenc.AppendString(nil, hs.server.opts.VHost) }
+
+func (hs *halves) load(s *Server) error {
+	const stepEntries, stepBytes = 1024, 4 << 20
+	hs.server, hs.open, hs.arrived = s, map[int64]*half{}, make(chan struct{}, 1)
+	err := hs.store().Scan(halvesTable, hs.key(), func(_, value []byte) error {
+		r := binenc.NewReader(value)
+		hs.list = store.ListID(r.Uvarint())
+		return r.Err()
+	})
+	for seq := uint64(1); err == nil && hs.list != 0; {
+		var entries []store.Entry
+		if entries, err = hs.store().Read(hs.list, seq, math.MaxInt64, stepEntries, stepBytes); len(entries) == 0 {
+			break
+		}
+		for _, e := range entries {
+			t, _, err := decodeHalf(e.Body)
+			if err != nil {
+				return fmt.Errorf("half message %d: %w", e.Seq, err)
+			}
+			hs.enrol(t, int64(e.Tag), e.Seq)
+			seq = e.Seq + 1
+		}
+	}
+	return err
+}
+
+func (hs *halves) enrol(t transaction, id int64, seq uint64) {
+	hs.mu.Lock()
+	defer hs.mu.Unlock()
+	if hs.open[id] = (&half{transaction: t, id: id, seq: seq, due: time.UnixMilli(t.firstCheck)}); len(hs.open) == 1 {
+		select {
+		case hs.arrived <- struct{}{}:
+		default:
+		}
+	}
+}
+
+func (hs *halves) count() int {
+	hs.mu.Lock()
+	defer hs.mu.Unlock()
+	return len(hs.open)
+}
+
+// makeRoom returns why there can be no further half.
+func (hs *halves) makeRoom() error {
+	if hs.count() >= MaxHalves {
+		return refuse(wire.Busy, "%d transactions are open, which is the limit", MaxHalves)
+	}
+	hs.creating.Lock()
+	defer hs.creating.Unlock()
+	if hs.list != 0 {
+		return nil
+	}
+	var ops store.Batch
+	list := hs.store().NewLists(1)
+	ops.CreateList(list)
+	ops.Put(halvesTable, hs.key(), binary.AppendUvarint(nil, uint64(list)))
+	err := hs.server.commit(&ops)
+	if err == nil {
+		hs.list = list
+	}
+	return err
+}
+
+// add follows makeRoom, and returns the half's id.
+func (hs *halves) add(g *gathering, t transaction, r *records.Record) int64 {
+	id, ops, head := newHeldID(), g.batch.Ops(), t.encode(r)
+	ops.Body(head, r.Value, uint32(len(r.Value)))
+	slot := ops.Append(hs.list, uint64(id))
+	g.bytes += len(head) + len(r.Value)
+	g.then(func(err error) {
+		if err == nil {
+			hs.enrol(t, id, ops.Seq(slot))
+		}
+	})
+	return id
+}
+
+func (hs *halves) find(id int64) *half {
+	hs.mu.Lock()
+	defer hs.mu.Unlock()
+	return hs.open[id]
+}
+
+var errEnded = refuse(wire.Failed, "no such transaction is open")
+
+func (hs *halves) read(h *half) (records.Record, error) {
+	entries, err := hs.store().Read(hs.list, h.seq, h.seq, 1, 1)
+	if len(entries) == 0 {
+		return records.Record{}, cmp.Or(err, errEnded)
+	}
+	_, r, err := decodeHalf(entries[0].Body)
+	return r, err
+}
+
+// end removes a half in a commit, to which move may add its record. Only the first to try succeeds.
+func (hs *halves) end(g *gathering, h *half, move func(records.Record) error) (err error) {
+	if hs.setEnding(h, true) {
+		return errEnded
+	}
+	if move != nil {
+		var r records.Record
+		if r, err = hs.read(h); err == nil {
+			err = move(r)
+		}
+	}
+	if err != nil {
+		hs.setEnding(h, false)
+		return err
+	}
+	g.batch.Ops().Remove(hs.list, h.seq)
+	g.then(func(err error) {
+		hs.mu.Lock()
+		defer hs.mu.Unlock()
+		if h.ending = err == nil; h.ending {
+			delete(hs.open, h.id)
+		}
+	})
+	return nil
+}
+
+func (hs *halves) setEnding(h *half, ending bool) (was bool) {
+	hs.mu.Lock()
+	defer hs.mu.Unlock()
+	was, h.ending = h.ending, ending
+	return was
+}

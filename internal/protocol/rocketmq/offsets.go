@@ -1,0 +1,127 @@
+package rocketmq
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/weftmq/weft/internal/broker/stream"
+	"github.com/weftmq/weft/internal/protocol/rocketmq/wire"
+)
+
+// namedQueue returns the group and the queue that a request names.
+func (s *session) namedQueue(r *wire.Command) (string, *stream.Partition, error) {
+	group, topic, queue := r.Text("consumerGroup"), r.Text("topic"), r.Int("queueId")
+	p, err := s.queue(topic, queue, cmp.Or(r.Err(), s.mayRead(group, topic), s.mayUseGroup(group)))
+	return group, p, err
+}
+
+func (s *session) queryOffset(r *wire.Command) error {
+	group, p, err := s.namedQueue(r)
+	if err != nil {
+		return err
+	}
+	s.drain()
+	if stored, found := p.Committed(groupID(group)); found {
+		s.succeedWith(r, "offset", stored.Offset)
+	} else if start, found := s.server.clients.startOf(group, p); found || isRetryTopicOf(group, p.Stream().Name()) {
+		s.succeedWith(r, "offset", max(start, p.Bounds().Start))
+	} else {
+		return refuse(wire.NoOffset, "group %s has no offset in this queue", group)
+	}
+	return nil
+}
+
+func (s *session) updateOffset(r *wire.Command) error {
+	offset := r.Int("commitOffset")
+	group, p, err := s.namedQueue(r)
+	if err == nil {
+		err = s.commitOffset(group, p, offset)
+	}
+	if err == nil {
+		s.server.clients.recall(s, group)
+		s.finishLater(r)
+	}
+	return err
+}
+
+// commitOffset takes a negative one as a client's way of saying that it has none yet.
+func (s *session) commitOffset(group string, p *stream.Partition, offset int64) error {
+	err := s.space().RoomForGroup(groupID(group))
+	if err == nil && offset >= 0 {
+		s.gather().setOffset(group, p, offset)
+	}
+	return err
+}
+
+// start is where a group that consumes from the last offset began in a topic. A client asks for that only when it
+// is given a queue, which may be much later, and would then skip what had come meanwhile.
+type start struct {
+	topic *stream.Stream // Nil if it did not exist yet.
+	ends  []int64        // A queue that is not among them is new, and is read from its beginning.
+}
+
+// begin fixes a group's start in a topic, unless it has one.
+func (s *session) begin(group, name string) {
+	at := start{topic: s.client.VHost().Stream(name)}
+	if s.server.clients.hasStart(group, name) {
+		return
+	} else if at.topic != nil && !slices.Contains(s.space().StreamsOf(groupID(group)), name) {
+		for _, p := range at.topic.Partitions() {
+			at.ends = append(at.ends, p.Bounds().Stable)
+		}
+	}
+	if s.server.clients.setStart(group, name, at) {
+		for i, end := range at.ends {
+			s.gather().setOffset(group, at.topic.Partition(int32(i)), end)
+		}
+	}
+}
+
+// anyQueue returns the one that a request names, for a user with any right over its topic.
+func (s *session) anyQueue(r *wire.Command) (*stream.Partition, error) {
+	topic, queue := r.Text("topic"), r.Int("queueId")
+	allowed := s.maySee(topic)
+	if group, isRetry := strings.CutPrefix(topic, retryPrefix); isRetry && allowed != nil {
+		allowed = s.mayUseGroup(group)
+	}
+	return s.queue(topic, queue, cmp.Or(r.Err(), allowed))
+}
+
+// findOffset answers with a queue's first offset, its end, or the first offset from a time on.
+func (s *session) findOffset(r *wire.Command) error {
+	var millis int64
+	if r.Code == wire.SearchOffset {
+		millis = r.Int("timestamp")
+	}
+	p, err := s.anyQueue(r)
+	if err != nil {
+		return err
+	}
+	b := p.Bounds()
+	offset := b.Stable
+	switch r.Code {
+	case wire.MinOffset:
+		offset = b.Start
+	case wire.SearchOffset:
+		if found, _, err := p.OffsetAt(millis, true); err != nil {
+			return err
+		} else if found >= 0 {
+			offset = found
+		}
+	}
+	s.succeedWith(r, "offset", offset)
+	return nil
+}
+
+func (s *session) earliestTime(r *wire.Command) error {
+	p, err := s.anyQueue(r)
+	if err != nil {
+		return err
+	}
+	_, millis, err := p.OffsetAt(0, true)
+	if err == nil {
+		s.succeedWith(r, "timestamp", millis)
+	}
+	return err
+}

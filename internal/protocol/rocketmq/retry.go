@@ -1,0 +1,93 @@
+package rocketmq
+
+import (
+	"cmp"
+
+	"github.com/weftmq/weft/internal/auth"
+	"github.com/weftmq/weft/internal/broker/stream"
+	"github.com/weftmq/weft/internal/protocol/rocketmq/wire"
+)
+
+const (
+	defaultMaxRetries = 16
+	firstRetryLevel   = 3
+)
+
+// sendBack has a group get a message again later, or gives it up to the group's dead-letter topic.
+// Like an acknowledgement, it goes on during an alarm.
+func (s *session) sendBack(r *wire.Command) error {
+	group, physical := r.Text("group"), r.Int("offset")
+	level, maxRetries := r.IntOr("delayLevel", 0), r.IntOr("maxReconsumeTimes", defaultMaxRetries)
+	if err := cmp.Or(r.Err(), s.mayUseGroup(group)); err != nil {
+		return err
+	}
+	from, e, err := s.server.places.find(physical, func(topic string) error { return s.mayRead(group, topic) })
+	if err != nil {
+		return err
+	}
+	topic := []byte(from.Stream().Name())
+	if isRetryTopicOf(group, string(topic)) {
+		if err := s.mayReadRetry(string(topic), e); err != nil {
+			return err
+		}
+		topic, _ = e.Headers.Last(retryTopicProperty)
+	}
+	counted, _ := e.Headers.Last(retriesHeader)
+	retries, target := int64(max(numberIn(counted), 0)), retryPrefix+group
+	if retries >= maxRetries || level < 0 {
+		target, level = deadPrefix+group, 0
+	} else if level == 0 {
+		level = firstRetryLevel + retries
+	}
+	origin, known := e.Headers.Last(originProperty)
+	if !known {
+		origin = wire.AppendID(nil, s.local, physical)
+	}
+	born, known := e.Headers.Last(bornHeader)
+	if !known {
+		born = decimal(e.Timestamp)
+	}
+	again := amended(e.Record,
+		property{retryTopicProperty, topic}, property{originProperty, origin}, property{delayProperty, decimal(level)},
+		property{retriesHeader, decimal(retries + 1)}, property{bornHeader, born})
+	p, err := s.server.ownQueue(target)
+	if err == nil {
+		err = s.gather().place(p, again, s.server.delay(level))
+	}
+	if err == nil {
+		to := receiptOf(r)
+		s.gather().then(func(err error) { s.finish(to, fate(p, err)) })
+	}
+	return err
+}
+
+// retryQueue returns where a send to a group's retry topic goes. That is how Java's orderly consumers give a message up.
+func (s *session) retryQueue(group string, h *sending) (*stream.Partition, error) {
+	if err := checkGroupName(group); err != nil {
+		return nil, err
+	} else if h.batch {
+		return nil, refuse(wire.IllegalMessage, "a retry topic takes no batch")
+	}
+	if _, known := s.space().State(groupID(group)); !known { // Or else any producer could make topics without end.
+		if err := s.may(auth.Configure, h.topic); err != nil {
+			return nil, err
+		}
+	}
+	if h.retries >= h.maxRetries {
+		return s.server.ownQueue(deadPrefix + group)
+	}
+	return s.server.ownQueue(h.topic)
+}
+
+func (s *session) viewMessage(r *wire.Command) error {
+	physical := r.Int("offset")
+	if err := r.Err(); err != nil {
+		return err
+	}
+	p, e, err := s.server.places.find(physical, func(topic string) error { return s.may(auth.Read, topic) })
+	if err == nil {
+		shown := s.presenter(p.Stream().Name())
+		s.respond(r.Header, wire.Success, "", shown.append(nil, e, physical), nil)
+	}
+	return err
+}
