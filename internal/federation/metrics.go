@@ -2,10 +2,24 @@ package federation
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/prometheus/client_golang/prometheus"
 )
+
+// maxListed bounds the links that have metrics, and the shovels, since a policy may federate any number of queues.
+const maxListed = 1000
+
+var unlisted = prometheus.NewDesc("weft_federation_unlisted", "Federation links and shovels that have no metrics, as they are past the limit.", nil, nil)
+
+// listed keeps those that are down before those that are up.
+func listed[T any](all []T, up func(T) bool) []T {
+	if len(all) > maxListed {
+		slices.SortStableFunc(all, func(a, b T) int { return cmp.Compare(oneIf(up(a)), oneIf(up(b))) })
+	}
+	return all[:min(len(all), maxListed)]
+}
 
 type metric struct {
 	name, help string
@@ -55,6 +69,7 @@ func (c *collector) Describe(out chan<- *prometheus.Desc) {
 		out <- c.links[i]
 		out <- c.shovels[i]
 	}
+	out <- unlisted
 }
 
 func (c *collector) Collect(out chan<- prometheus.Metric) {
@@ -66,10 +81,13 @@ func (c *collector) Collect(out chan<- prometheus.Metric) {
 			out <- prometheus.MustNewConstMetric(descriptions[i], m.kind, m.value(t, up), labels...)
 		}
 	}
-	for _, l := range c.f.Links() {
-		emit(c.links, &l.Traffic, l.Status == Running, l.VHost, l.Type, cmp.Or(l.Exchange, l.Queue), l.Upstream, l.ID)
+	links, linkUp := c.f.Links(), func(l LinkStatus) bool { return l.Status == Running }
+	for _, l := range listed(links, linkUp) {
+		emit(c.links, &l.Traffic, linkUp(l), l.VHost, l.Type, cmp.Or(l.Exchange, l.Queue), l.Upstream, l.ID)
 	}
-	for _, s := range c.f.Shovels() {
-		emit(c.shovels, &s.Traffic, s.State == Running || s.State == Blocked, s.VHost, s.Name)
+	shovels, shovelUp := c.f.Shovels(), func(s ShovelStatus) bool { return s.State == Running || s.State == Blocked }
+	for _, s := range listed(shovels, shovelUp) {
+		emit(c.shovels, &s.Traffic, shovelUp(s), s.VHost, s.Name)
 	}
+	out <- prometheus.MustNewConstMetric(unlisted, prometheus.GaugeValue, float64(max(0, len(links)-maxListed)+max(0, len(shovels)-maxListed)))
 }

@@ -67,7 +67,7 @@ func TestEveryMetricThatIsNamedExistsAndEveryOneIsDescribed(t *testing.T) {
 	}
 	for _, name := range regexp.MustCompile(`(?m)^# TYPE (weft_\w+)`).FindAllStringSubmatch(scraped, -1) {
 		ofFederation := strings.HasPrefix(name[1], "weft_federation_link_") || strings.HasPrefix(name[1], "weft_shovel_")
-		if !ofFederation && !strings.Contains(files["observing.md"]+files["cells.md"], name[1]) {
+		if !ofFederation && !strings.Contains(files["observing.md"]+files["cells.md"]+files["federation.md"], name[1]) {
 			t.Errorf("no page describes %s", name[1])
 		}
 	}
