@@ -41,21 +41,22 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Messages wait in {{ $labels.queue }}, which has no consumer on any broker"
-          description: "weft explain {{ $labels.queue }} --vhost {{ $labels.vhost }}"
+          description: &explain >- # Quoted for a shell, since clients choose the names.
+            weft explain --vhost '{{ reReplaceAll "'" "'\\''" $labels.vhost }}' -- '{{ reReplaceAll "'" "'\\''" $labels.queue }}'
       - alert: WeftQueueIsBehind
         expr: weft_queue_oldest_message_age_seconds > 600 and weft_queue_network_consumers > 0
         for: 5m
         labels: {severity: warning}
         annotations:
           summary: "A message in {{ $labels.queue }} on {{ $labels.instance }} has waited {{ $value | humanizeDuration }}, although there are consumers"
-          description: "weft explain {{ $labels.queue }} --vhost {{ $labels.vhost }}"
+          description: *explain
       - alert: WeftConsumersDoNotAcknowledge
         expr: weft_queue_messages_unacknowledged > 0 and increase(weft_queue_messages_acknowledged_total[10m]) == 0
         for: 10m
         labels: {severity: warning}
         annotations:
           summary: "The consumers of {{ $labels.queue }} on {{ $labels.instance }} hold messages and acknowledge none"
-          description: "weft explain {{ $labels.queue }} --vhost {{ $labels.vhost }}"
+          description: *explain
       - alert: WeftGroupFallsBehind
         expr: weft_stream_group_lag > 10000 and deriv(weft_stream_group_lag[10m]) > 0
         for: 15m

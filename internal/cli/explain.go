@@ -42,7 +42,7 @@ func newExplainCommand() *cobra.Command {
 				}
 			}
 			if err != nil {
-				return nameVHost(err, vhost)
+				return reworded(err, vhost)
 			} else if flags.format == "json" {
 				return writeIndented(cmd.OutOrStdout(), e)
 			}
@@ -53,14 +53,6 @@ func newExplainCommand() *cobra.Command {
 	flags.addFlags(cmd, "text", "json")
 	cmd.Flags().StringVar(&vhost, "vhost", "/", "the queue's virtual `HOST`")
 	return cmd
-}
-
-// nameVHost rewords the API's terse refusals of a virtual host, and of a route that it lacks.
-func nameVHost(err error, vhost string) error {
-	if refused, ok := errors.AsType[*admin.RefusedError](err); ok && (refused.Reason == "Not Found" || refused.Reason == "vhost_not_found") {
-		return fmt.Errorf("the broker has no virtual host %q, or runs a Weft that predates this command", vhost)
-	}
-	return err
 }
 
 func explanationText(e insight.Explanation, now time.Time) string {

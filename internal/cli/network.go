@@ -37,7 +37,7 @@ func newNetworkCommand() *cobra.Command {
 				if err == nil {
 					_, err = io.WriteString(cmd.OutOrStdout(), graphviz(m))
 				}
-				return err
+				return reworded(err, "")
 			}
 			status, err := client.Network(cmd.Context())
 			if err != nil {

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -10,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/spf13/cobra"
 
@@ -58,9 +60,38 @@ func fetchInsight[T any](ctx context.Context, client *admin.Client, query url.Va
 }
 
 func writeIndented(out io.Writer, value any) error {
-	encoder := json.NewEncoder(out)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(value)
+	text, err := json.MarshalIndent(value, "", "  ")
+	if err == nil {
+		_, err = fmt.Fprintln(out, harmlessJSON(string(text)))
+	}
+	return err
+}
+
+// harmlessJSON escapes the controls that JSON lets stand in a string, such as U+009B, which a terminal takes for ESC [.
+func harmlessJSON(text string) string {
+	var escaped strings.Builder
+	for _, r := range text {
+		if r != '\n' && unicode.In(r, unicode.Cc, unicode.Bidi_Control) {
+			fmt.Fprintf(&escaped, `\u%04x`, r)
+		} else {
+			escaped.WriteRune(r)
+		}
+	}
+	return escaped.String()
+}
+
+// reworded explains the API's terse refusals of a virtual host, and of a route that it lacks. Any other may quote users' text.
+func reworded(err error, vhost string) error {
+	const tooOld = "runs a Weft that predates this command"
+	switch refused, ok := errors.AsType[*admin.RefusedError](err); {
+	case !ok:
+		return err
+	case refused.Reason != "Not Found" && refused.Reason != "vhost_not_found":
+		return errors.New(harmless(err.Error()))
+	case vhost == "":
+		return errors.New("the broker " + tooOld)
+	}
+	return fmt.Errorf("the broker has no virtual host %q, or %s", vhost, tooOld)
 }
 
 func harmless(text string) string { return strings.Map(blankUnprintable, text) }

@@ -57,7 +57,7 @@ func newTopCommand() *cobra.Command {
 					frame, err = harmless(err.Error())+"\n", nil
 				}
 				if err != nil {
-					return nameVHost(err, vhost)
+					return reworded(err, vhost)
 				}
 				if _, err := io.WriteString(out, fit(out, frame, shown)); err != nil || shown+1 == count {
 					return err

@@ -51,7 +51,7 @@ func newTraceCommand() *cobra.Command {
 			body, _ := json.Marshal(request) // It holds nothing that can fail.
 			events, err := client.Do(cmd.Context(), admin.Request{Method: http.MethodPost, Path: insightPath("trace", vhost), Body: body})
 			if err != nil {
-				return nameVHost(err, vhost)
+				return reworded(err, vhost)
 			}
 			defer func() { _ = events.Close() }()
 			return printTrace(events, cmd.OutOrStdout(), cmd.ErrOrStderr(), flags.format == "json")
@@ -79,7 +79,7 @@ func printTrace(events io.Reader, out, notes io.Writer, asJSON bool) error {
 		switch {
 		case e.Event == insight.TraceWaiting:
 		case asJSON:
-			_, err = fmt.Fprintln(out, lines.Text())
+			_, err = fmt.Fprintln(out, harmlessJSON(lines.Text()))
 		case e.Message == "":
 			_, err = io.WriteString(notes, traceNews(e))
 		default:
