@@ -272,6 +272,19 @@ linters:
           deny:
             - pkg: github.com/weftmq/weft
               desc: federation speaks AMQP 0-9-1, and knows neither the network nor the routes that report on it
+        insight:
+          list-mode: lax
+          files: ["**/internal/insight/**", "!$test"]
+          allow:
+            - github.com/weftmq/weft/internal/broker
+            - github.com/weftmq/weft/internal/cell$
+            - github.com/weftmq/weft/internal/federation$
+            - github.com/weftmq/weft/internal/message
+            - github.com/weftmq/weft/internal/network
+            - github.com/weftmq/weft/internal/selector
+          deny:
+            - pkg: github.com/weftmq/weft
+              desc: insight reports on brokers and links, and knows no protocol, user or route
         admin:
           list-mode: lax
           files: ["**/internal/admin/**", "!**/internal/admin/api/**", "!$test"]
@@ -297,6 +310,7 @@ linters:
             - github.com/weftmq/weft/internal/cell$
             - github.com/weftmq/weft/internal/definitions
             - github.com/weftmq/weft/internal/federation
+            - github.com/weftmq/weft/internal/insight
             - github.com/weftmq/weft/internal/message
             - github.com/weftmq/weft/internal/policy
           deny:
