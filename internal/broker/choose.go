@@ -30,18 +30,30 @@ type choosingSink struct {
 	chooser Chooser
 }
 
+// sinkOf returns the client's consumer that a queue's sink is, if it is one.
+func sinkOf(s any) (*sink, bool) {
+	if choosing, ok := s.(*choosingSink); ok {
+		return choosing.sink, true
+	}
+	c, ok := s.(*sink)
+	return c, ok
+}
+
 func (c *choosingSink) Offer(e *queue.Entry) bool {
 	s := c.session
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if c.room() <= 0 {
+	room := c.room()
+	if room <= 0 {
 		return false
 	}
 	switch c.chooser.Choose((*Consumer)(c.sink), e.Message, s.lastTag+1) {
 	case Later:
 		return false
 	case Hold:
-		s.record((*Consumer)(c.sink), e)
+		if s.record((*Consumer)(c.sink), e); room == 1 {
+			c.flow.filledAt = queue.Now()
+		}
 	case Done:
 		e.Settled = true
 	}

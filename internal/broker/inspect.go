@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -31,7 +32,7 @@ type ConsumerCondition struct {
 // ConsumerConditions returns the queue's local consumers, the oldest first.
 func (q *Queue) ConsumerConditions() (all []ConsumerCondition) {
 	q.EachConsumer(func(s queue.Sink, active bool) {
-		if c, ok := s.(*sink); ok {
+		if c, ok := sinkOf(s); ok {
 			condition := ConsumerCondition{ConsumerReport: (*Consumer)(c).report(active)}
 			c.describeStall(&condition)
 			all = append(all, condition)
@@ -57,6 +58,13 @@ func (c *sink) describeStall(into *ConsumerCondition) {
 	case s.handler.Full():
 		into.Stall = NotReading
 	}
+}
+
+// Serve has operators see the session's consumers as those of another client's connection, which the session may outlast.
+func (s *Session) Serve(c *Client) { s.serves.Store(c) }
+
+func (s *Session) connection() *Connection {
+	return cmp.Or(s.serves.Load(), s.client).connection.Load()
 }
 
 // Outboxes returns all outboxes, in no order.

@@ -230,7 +230,7 @@ func (q *Queue) ConsumerReports() (all []ConsumerReport) {
 		}
 	}
 	q.EachConsumer(func(s queue.Sink, active bool) {
-		if c, ok := s.(*sink); ok {
+		if c, ok := sinkOf(s); ok {
 			all = append(all, (*Consumer)(c).report(active))
 		}
 	})
@@ -256,7 +256,7 @@ func (c *Consumer) report(active bool) ConsumerReport {
 	defer s.mu.Unlock()
 	opts := c.handle.Options()
 	return ConsumerReport{
-		Queue: c.queue.spec.Name, Tag: c.Tag, Connection: s.client.connection.Load(), Session: s.number,
+		Queue: c.queue.spec.Name, Tag: c.Tag, Connection: s.connection(), Session: s.number,
 		NoAck: c.noAck, Exclusive: opts.Exclusive, Active: active, Priority: opts.Priority, Selector: c.selector.String(),
 		Prefetch: max(0, c.flow.window), Unacknowledged: c.flow.unsettled, TimeoutMillis: c.queue.timeoutMillis(),
 	}

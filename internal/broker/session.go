@@ -2,6 +2,7 @@ package broker
 
 import (
 	"sync"
+	"sync/atomic"
 
 	"github.com/weftmq/weft/internal/broker/queue"
 	"github.com/weftmq/weft/internal/message"
@@ -55,6 +56,7 @@ type Session struct {
 	handler Handler
 	number  int
 	counted bool // Towards its user's limit.
+	serves  atomic.Pointer[Client]
 
 	lastPublish uint64
 	work        sessionWork

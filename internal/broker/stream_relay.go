@@ -148,6 +148,9 @@ func (r *relay) publish(t *Batch, p *stream.Partition, from int64) (next int64, 
 		if t.router.source == nil { // It has just been deleted.
 			return entries[i].Offset, nil
 		}
+		if v.broker.Tapped() {
+			r.queue.tellRepublished(m, queues)
+		}
 		unroutable := uint64(1)
 		for _, q := range queues {
 			t.add(q, &Arrival{Message: m, Way: Pushed}, noReceipt)

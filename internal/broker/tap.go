@@ -2,16 +2,17 @@ package broker
 
 import (
 	"github.com/weftmq/weft/internal/broker/queue"
+	"github.com/weftmq/weft/internal/broker/stream"
 	"github.com/weftmq/weft/internal/message"
 )
 
 // Stage is a point in a message's life.
 type Stage = queue.Stage
 
-// Step is a message at a stage. Nothing in it may be kept but the Message and the Place.
+// Step is a message at a stage. Nothing in it may be kept but the Message, the Place and the Records.
 type Step struct {
 	Stage Stage
-	// Message is nil if a stored delivery is being settled. Its Place is that of the step that delivered it.
+	// Message is nil if a stored delivery is being settled, whose Place is that of the step that delivered it, or if there are Records.
 	Message *message.Message
 	Queue   *Queue // Nil if the message is in none. It may be an outbox.
 	Place   Place
@@ -21,6 +22,9 @@ type Step struct {
 	Consumer   *Consumer        // Nil for a get.
 	Targets    []*Queue         // Of a message that is accepted, dead-lettered or moved.
 	Becomes    *message.Message // What the targets get, if it is not Message.
+
+	Records stream.Span    // Those that are accepted, delivered or acknowledged together, with no messages made of them.
+	Group   stream.GroupID // That acknowledges them.
 }
 
 // routing is what a step says of where a message goes.
@@ -40,11 +44,16 @@ func (v *VHost) Tap(f func(Step)) (stop func()) {
 		} else if raw.Owner != v {
 			return
 		}
+		if c, ok := sinkOf(raw.With); ok {
+			s.Consumer, s.Connection = (*Consumer)(c), c.session.connection()
+		}
 		switch with := raw.With.(type) {
-		case *sink:
-			s.Consumer, s.Connection = (*Consumer)(with), with.session.client.connection.Load()
 		case routing:
 			if s.Targets, s.Becomes = with.targets, with.becomes; with.by != nil {
+				s.Connection = with.by.connection.Load()
+			}
+		case spanned:
+			if s.Records, s.Group = with.Span, with.group; with.by != nil {
 				s.Connection = with.by.connection.Load()
 			}
 		}
@@ -66,6 +75,10 @@ func (v *VHost) Tell(stage Stage, q *Queue, m *message.Message, detail string) {
 
 func (c *Client) tellAccepted(m *message.Message, targets []*Queue) {
 	c.vhost.broker.env.Tell(queue.Step{Stage: queue.StageAccepted, Owner: c.vhost, Entry: queue.Entry{Message: m}, With: routing{by: c, targets: targets}})
+}
+
+func (q *Queue) tellRepublished(m *message.Message, targets []*Queue) {
+	q.vhost.broker.env.Tell(queue.Step{Stage: queue.StageRepublished, Owner: q, Entry: queue.Entry{Message: m}, With: routing{targets: targets}})
 }
 
 // tellForwarded says that an entry goes where the batch's arrivals from an index on do.

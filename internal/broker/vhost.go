@@ -75,6 +75,7 @@ func newVHost(b *Broker, name string) *VHost {
 		remoteBindings: map[route.ID]Binding{}, remoteBindingsTo: map[string]map[route.ID]struct{}{},
 		prepared: map[string]*Transaction{}, timed: map[*Queue]struct{}{},
 	}
+	v.space.Advanced = v.groupAdvanced
 	v.nameless.ExchangeSpec = ExchangeSpec{Type: route.Direct, Durable: true}
 	v.SetLimits(Unlimited, Unlimited)
 	for name, kind := range builtInExchanges {

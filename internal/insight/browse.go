@@ -9,6 +9,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/weftmq/weft/internal/broker"
+	"github.com/weftmq/weft/internal/broker/stream"
 	"github.com/weftmq/weft/internal/message"
 	"github.com/weftmq/weft/internal/network"
 )
@@ -29,6 +30,7 @@ var ErrStream = errors.New("it is a stream, whose records are read by offset and
 // it an id. Only messages that began alike and were published in the same millisecond share one.
 func Fingerprint(m *message.Message) string {
 	const hashedBodyBytes = 4 << 10
+	m = stream.AsPublished(m)
 	sum := xxhash.Sum64(m.Raw[:min(len(m.Raw), int(m.BodyAt)+hashedBodyBytes)])
 	var rest [24]byte
 	for i, n := range [...]uint64{sum, uint64(m.Time), uint64(len(m.Raw))} {

@@ -111,7 +111,7 @@ func (s *Service) describeTopic(ctx context.Context, v *broker.VHost, topic stri
 	published, err := renew(&s.leases, [3]any{askTopic, v, topic}, func() (*atomic.Uint64, func()) {
 		count := new(atomic.Uint64)
 		return count, v.Tap(func(step broker.Step) {
-			if m := step.Message; step.Stage == queue.StageAccepted && m.Exchange == message.TopicExchange && routing.Matches(topic, m.Key) {
+			if m := step.Message; step.Stage == queue.StageAccepted && m != nil && m.Exchange == message.TopicExchange && routing.Matches(topic, m.Key) {
 				count.Add(1)
 			}
 		})

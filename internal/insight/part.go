@@ -138,6 +138,8 @@ func (s *Service) describePart(ctx context.Context, v *broker.VHost, q *question
 func queueOf(q *broker.Queue) string {
 	if key, outbox := q.Outbox(); outbox {
 		return key.Queue
+	} else if log := q.Stream(); log != nil { // It may be here under its alias.
+		return log.Name()
 	}
 	return q.Spec().Name
 }
@@ -205,7 +207,7 @@ func consumerOf(c *broker.ConsumerCondition) Consumer {
 func clientOf(c *broker.Connection) string {
 	name, _ := c.Properties["connection_name"].(string)
 	id, _ := c.Properties["client_id"].(string)
-	return clip(cmp.Or(name, id), maxTextChars)
+	return clip(cmp.Or(c.ClientID, name, id), maxTextChars)
 }
 
 // takeSample is empty if a consumer within reach takes everything.

@@ -63,7 +63,7 @@ func flowOf(q *broker.Queue) (queue.Counts, queue.Throughput) {
 	counts, t := q.Throughput()
 	if log := q.Stream(); log != nil {
 		report := q.Report()
-		counts.Consumers, t = report.Consumers, queue.Throughput{Originated: appended(log), Delivered: report.Delivered, Acknowledged: report.Acknowledged}
+		counts.Consumers, t = report.Consumers, queue.Throughput{Originated: appended(log), Delivered: report.Delivered + log.Served.Load(), Acknowledged: report.Acknowledged}
 	}
 	return counts, t
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/weftmq/weft/internal/broker"
 	"github.com/weftmq/weft/internal/broker/queue"
+	"github.com/weftmq/weft/internal/broker/stream"
 	"github.com/weftmq/weft/internal/message"
 	"github.com/weftmq/weft/internal/network/routing"
 )
@@ -50,6 +51,10 @@ type tracer struct {
 	bytes int
 	// followed has the names of the deliveries that await settling, since those come back without their messages.
 	followed map[broker.Place]string
+
+	spans        []spanStep
+	reached      map[*stream.Stream]bool // Those that a chosen message has gone into.
+	firstFetched map[*stream.Partition]int64
 }
 
 func (s *Service) pollTrace(v *broker.VHost, poll *tracePoll) (report traceReport, err error) {
@@ -59,7 +64,7 @@ func (s *Service) pollTrace(v *broker.VHost, poll *tracePoll) (report traceRepor
 		return report, nil
 	}
 	t, err := renew(&s.leases, key, func() (*tracer, func()) {
-		t := &tracer{Filter: poll.Filter, followed: map[broker.Place]string{}}
+		t := &tracer{Filter: poll.Filter, followed: map[broker.Place]string{}, reached: map[*stream.Stream]bool{}, firstFetched: map[*stream.Partition]int64{}}
 		if a := message.ParseAddress(t.Destination); a.Kind == message.Topic {
 			t.topic = a.Name
 		}
@@ -68,6 +73,7 @@ func (s *Service) pollTrace(v *broker.VHost, poll *tracePoll) (report traceRepor
 	if err != nil {
 		return report, err
 	}
+	t.readSpans(v)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	report, t.Events, t.bytes = t.traceReport, nil, 0
@@ -76,7 +82,10 @@ func (s *Service) pollTrace(v *broker.VHost, poll *tracePoll) (report traceRepor
 }
 
 func (t *tracer) hear(s broker.Step) {
-	if s.Message != nil && !t.chooses(&s) {
+	if s.Records.Partition != nil {
+		t.hearSpan(&s)
+		return
+	} else if s.Message != nil && !t.chooses(&s) {
 		return
 	}
 	var e Event
@@ -92,22 +101,28 @@ func (t *tracer) hear(s broker.Step) {
 		}
 		e = describeStep(&s, name)
 	}
-	if t.Made++; s.Stage == queue.StageAcknowledged {
+	if s.Stage == queue.StageAcknowledged {
 		delete(t.followed, s.Place)
+	} else if s.Queue != nil && s.Queue.Stream() != nil {
+		t.reached[s.Queue.Stream()] = true
 	}
-	if e.Event == "" || t.full.Load() {
-		return
-	}
-	if s.Stage == queue.StageDelivered {
+	if e.Time = time.Now().UTC(); t.keep(e) && s.Stage == queue.StageDelivered {
 		if len(t.followed) == maxFollowed { // Most of these need no acknowledgement.
 			clear(t.followed)
 		}
 		t.followed[s.Place] = e.Message
 	}
-	e.Time = time.Now().UTC()
+}
+
+// keep counts a step, under the lock, and reports whether there was room for it.
+func (t *tracer) keep(e Event) bool {
+	if t.Made++; e.Event == "" || t.full.Load() {
+		return false
+	}
 	t.Events = append(t.Events, e)
 	t.bytes += eventBytes + len(e.Message) + len(e.Queue) + len(e.Exchange) + len(e.Detail) + len(strings.Join(e.Targets, ""))
 	t.full.Store(t.bytes >= maxBufferedBytes)
+	return true
 }
 
 func (t *tracer) chooses(s *broker.Step) bool {
@@ -161,6 +176,7 @@ var eventNames = [...]string{
 	queue.StageAccepted: "accepted", queue.StageRouted: "routed", queue.StageHandedOver: "handed_over", queue.StageReceived: "received",
 	queue.StageTakenBack: "taken_back", queue.StageDelivered: "delivered", queue.StageAcknowledged: "acknowledged", queue.StageRequeued: "requeued",
 	queue.StageRejected: "rejected", queue.StageExpired: "expired", queue.StageDeadLettered: "dead_lettered", queue.StageDropped: "dropped", queue.StageMoved: "moved",
+	queue.StageRepublished: "republished",
 }
 
 func describeStep(s *broker.Step, name string) Event {
@@ -169,16 +185,20 @@ func describeStep(s *broker.Step, name string) Event {
 		e.Queue = public(queueOf(s.Queue))
 	}
 	if m := s.Message; e.Queue == "" && m != nil {
-		e.Exchange = cmp.Or(clip(m.Exchange, maxTextChars), "amq.default")
+		e.Exchange = exchangeOf(m)
 	}
 	for _, q := range s.Targets[:min(len(s.Targets), maxTargets)] {
 		if target := queueOf(q); target != "" {
 			e.Targets = append(e.Targets, public(target))
 		}
 	}
+	whither := "no queue"
+	if len(s.Targets) > 0 {
+		whither = cmp.Or(some(e.Targets), "another broker")
+	}
 	switch s.Stage {
 	case queue.StageAccepted:
-		if e.Detail = fmt.Sprintf("from %s, for %s with key %q", describeClient(s.Connection), e.Exchange, public(s.Message.Key)); len(s.Targets) == 0 {
+		if e.Detail = "from " + describeClient(s.Connection) + ", " + addressOf(s.Message); len(s.Targets) == 0 {
 			e.Event = "unroutable"
 		}
 	case queue.StageRouted:
@@ -195,12 +215,22 @@ func describeStep(s *broker.Step, name string) Event {
 		if e.Detail = "to a client that asked for one message"; s.Consumer != nil {
 			e.Detail = "to " + describeClient(s.Connection)
 		}
+	case queue.StageRepublished:
+		e.Detail = fmt.Sprintf("by a policy, %s, to %s", addressOf(s.Message), whither)
 	case queue.StageDeadLettered, queue.StageMoved:
-		if e.Detail = strings.TrimPrefix(s.Detail+", to "+cmp.Or(some(e.Targets), "another broker"), ", "); nameOf(s.Becomes) != name {
+		if e.Detail = strings.TrimPrefix(s.Detail+", to "+whither, ", "); nameOf(s.Becomes) != name {
 			e.Detail += ", as " + nameOf(s.Becomes)
 		}
 	}
 	return e
+}
+
+func exchangeOf(m *message.Message) string {
+	return cmp.Or(strings.Clone(clip(m.Exchange, maxTextChars)), "amq.default")
+}
+
+func addressOf(m *message.Message) string {
+	return fmt.Sprintf("for %s with key %q", exchangeOf(m), public(m.Key))
 }
 
 func public(name string) string {

@@ -4,11 +4,14 @@ import (
 	"encoding/json"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
 
 	amqp10 "github.com/Azure/go-amqp"
+	"github.com/eclipse/paho.golang/packets"
+	"github.com/eclipse/paho.golang/paho"
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/weftmq/weft/internal/insight"
@@ -52,12 +55,7 @@ func TestExplainConsumers(t *testing.T) {
 			hub.awaitCauses(queue)
 		},
 		"no credit": func(t *testing.T, a, hub, b site, queue string) {
-			conn, err := amqp10.Dial(t.Context(), "amqp://guest:guest@"+b.AMQP, nil)
-			must(t, err)
-			defer func() { _ = conn.Close() }()
-			session, err := conn.NewSession(t.Context(), nil)
-			must(t, err)
-			_, err = session.NewReceiver(t.Context(), queue, &amqp10.ReceiverOptions{Credit: -1})
+			_, err := b.openAMQP10().NewReceiver(t.Context(), queue, &amqp10.ReceiverOptions{Credit: -1})
 			must(t, err)
 			a.connect().send(queue, 1)
 			expectText(t, hub.awaitCauses(queue, insight.NoCredit).Text, "AMQP 1.0", "has asked for none")
@@ -109,6 +107,36 @@ func TestExplainConsumers(t *testing.T) {
 	out, err := hub.command("explain", "absent").CombinedOutput()
 	if expectText(t, string(out), `no broker has a queue "absent"`); err == nil {
 		t.Error("weft explain succeeded for a queue that no broker has")
+	}
+}
+
+func TestExplainNamesAnMQTTClient(t *testing.T) {
+	t.Parallel()
+	const id = "meter-7"
+	s := site{harness.Serve(t, harness.Options{Listen: []string{"mqtt"}}), t, "guest"}
+	client := paho.NewClient(paho.ClientConfig{Conn: packets.NewThreadSafeConn(s.dial("mqtt")), EnableManualAcknowledgment: true})
+	_, err := client.Connect(t.Context(), &paho.Connect{ClientID: id, Properties: &paho.ConnectProperties{ReceiveMaximum: new(uint16(2))}})
+	must(t, err)
+	_, err = client.Subscribe(t.Context(), &paho.Subscribe{Subscriptions: []paho.SubscribeOptions{{Topic: "news", QoS: 1}}})
+	must(t, err)
+	s.connect().publish("amq.topic", "news", slices.Repeat([]amqp.Publishing{{DeliveryMode: amqp.Persistent}}, 3)...)
+
+	queue := read[insight.List[insight.Subscription]](s, "GET insight/subscriptions").Items[0].Name
+	expectText(t, s.awaitCauses(queue, insight.PrefetchFull).Text, strconv.Quote(id), "MQTT 5", "prefetch of 2", "acknowledged nothing for ")
+}
+
+func TestNamesCannotSteerATerminal(t *testing.T) {
+	t.Parallel()
+	const name = "meter\x1b[2J\u009b2J\u202e"
+	s := serve(t, "a", "")
+	c := s.connectTo("/", name).declare(name, nil)
+	c.send(name, 2)
+	c.consume(name, 1)
+	s.awaitCauses(name, insight.PrefetchFull)
+	for _, args := range [][]string{{"explain", name}, {"explain", name, "--format", "json"}, {"top"}} {
+		if out := s.run(args...); !strings.Contains(out, "meter") || strings.ContainsAny(out, "\x1b\u009b\u202e") {
+			t.Errorf("weft %q prints %q", args, out)
+		}
 	}
 }
 

@@ -24,6 +24,7 @@ const (
 	StageReceived
 	StageDeadLettered
 	StageMoved
+	StageRepublished
 )
 
 // Step is an entry at a stage. A stored entry that is being settled has no Message.

@@ -28,7 +28,13 @@ func (w *Write) CommitOffset(id GroupID, p *Partition, o Offset) error {
 
 func (w *Write) putOffset(id GroupID, p *Partition, o Offset) {
 	w.ops.Put(groupsTable, p.offsetKey(id), o.encode())
-	w.then = append(w.then, func() { p.stream.space.setOffset(id, p, o) })
+	w.then = append(w.then, func() {
+		sp := p.stream.space
+		was, _ := p.Committed(id)
+		if sp.setOffset(id, p, o); sp.Advanced != nil {
+			sp.Advanced(id, Span{p, was.Offset, min(o.Offset, p.Bounds().End)})
+		}
+	})
 }
 
 // DeleteOffset undoes CommitOffset.

@@ -9,6 +9,9 @@ import (
 
 // Space is the groups and transactions of one virtual host.
 type Space struct {
+	// Advanced, if it is set before the space is used, hears of the offsets that a group has committed past. It must not block.
+	Advanced func(GroupID, Span)
+
 	logs *Logs
 	name string
 

@@ -17,6 +17,8 @@ const (
 
 // Stream is a set of partitions with one name and one Config.
 type Stream struct {
+	Served atomic.Uint64 // Offsets that clients have fetched in whole batches, since the broker started.
+
 	space *Space
 	id    uint64
 	name  string

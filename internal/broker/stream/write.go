@@ -36,6 +36,9 @@ func (l *Logs) Do(f func(*Write) error) error {
 // Ops is where the caller adds its own state to the commit.
 func (w *Write) Ops() *store.Batch { return w.ops }
 
+// Then has f run if the commit succeeds, before any reader sees it. f must not block.
+func (w *Write) Then(f func()) { w.then = append(w.then, f) }
+
 // Era changes after a commit has failed. Writes of earlier eras that are not yet done will fail.
 func (w *Write) Era() uint64 { return w.era }
 

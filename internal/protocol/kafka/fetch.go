@@ -39,6 +39,7 @@ type wanted struct {
 	answer    *kmsg.FetchResponseTopicPartition
 
 	start, end int   // Of its batches in records.
+	next       int64 // The offset after them.
 	until      int64 // How far it could be read.
 	bytes      int64 // Its size then, if the fetch waits for more than one byte.
 }
@@ -58,6 +59,7 @@ func (c *conn) fetch(correlation int32, request *kmsg.FetchRequest) error {
 	for _, w := range f.wanted {
 		if w.end > w.start {
 			w.answer.RecordBatches = (*f.records)[w.start:w.end]
+			c.client.Fetched(stream.Span{Partition: w.partition, From: w.asked.FetchOffset, To: w.next})
 		}
 	}
 	c.server.unsent.Add(int64(f.size()))
@@ -114,7 +116,7 @@ func (f *fetching) read() {
 		*f.records, found, err = w.partition.Fetch(*f.records, stream.Request{
 			Offset: w.asked.FetchOffset, MaxBytes: min(room, int(w.asked.PartitionMaxBytes)), Whole: w.start == 0, Committed: f.committed(),
 		})
-		w.end, w.until = f.size(), found.Until(f.committed())
+		w.end, w.next, w.until = f.size(), found.Next, found.Until(f.committed())
 		f.enough = f.enough || err != nil || found.Next < w.until && w.end > w.start
 		f.answer(w, &found, err)
 	}

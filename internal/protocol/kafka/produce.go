@@ -69,9 +69,12 @@ func (c *conn) produce(correlation int32, request *kmsg.ProduceRequest) error {
 	for i := range arrivals {
 		a := &arrivals[i]
 		offset, err := w.Append(a.partition, a.batch)
-		if a.answer.BaseOffset, a.batch = offset, nil; err != nil {
+		if a.answer.BaseOffset = offset; err != nil {
 			fail(a.answer, err)
+		} else {
+			c.client.Appends(w, stream.Span{Partition: a.partition, From: offset, To: offset + a.batch.Span()})
 		}
+		a.batch = nil
 	}
 	w.Commit(func(err error) {
 		ops.Reset()

@@ -156,6 +156,7 @@ func (c *conn) bind(iq *wire.Element, resource string) error {
 func (c *conn) adopt(s *session) error {
 	c.session = s
 	c.awake.Store(s)
+	s.consumer.Serve(c.client)
 	in, out := c.in, c.out
 	err := c.client.Describe(broker.ConnectionInfo{
 		Protocol: "XMPP", Socket: c.socket, Mechanism: c.login.mechanism, Properties: message.Table{"connection_name": s.address},
