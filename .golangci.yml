@@ -182,6 +182,20 @@ linters:
           deny:
             - pkg: github.com/weftmq/weft
               desc: an adapter owns no file, no link and no other adapter
+        kafka:
+          list-mode: lax
+          files: ["**/internal/protocol/kafka/**", "!$test"]
+          allow:
+            - github.com/weftmq/weft/internal/auth
+            - github.com/weftmq/weft/internal/binenc
+            - github.com/weftmq/weft/internal/broker
+            - github.com/weftmq/weft/internal/message
+            - github.com/weftmq/weft/internal/protocol/kafka
+            - github.com/weftmq/weft/internal/store$
+            - github.com/weftmq/weft/internal/transport
+          deny:
+            - pkg: github.com/weftmq/weft
+              desc: an adapter owns no link and no other adapter
         bridge:
           list-mode: lax
           files: ["**/internal/bridge/**", "!$test"]
@@ -233,6 +247,7 @@ linters:
           files: ["**/internal/config/**", "!$test"]
           allow:
             - github.com/weftmq/weft/internal/auth
+            - github.com/weftmq/weft/internal/broker/stream$ # To check a topic's settings.
             - github.com/weftmq/weft/internal/config
             - github.com/weftmq/weft/internal/destination
             - github.com/weftmq/weft/internal/message

@@ -4,8 +4,8 @@
 //	defer broker.Close()
 //	conn, err := amqp.Dial(broker.URL())
 //
-// It is the broker that "weft serve" runs, and any AMQP 0-9-1, OpenWire or
-// STOMP client can use it.
+// It is the broker that "weft serve" runs, and a client of any of its protocols
+// can use it.
 package weft
 
 import (
@@ -48,7 +48,7 @@ type Broker struct {
 func Start(opts Options) (_ *Broker, err error) {
 	cfg := config.Default()
 	cfg.DataDir = ""
-	cfg.Listen = config.Listen{AMQP: anyPort, OpenWire: anyPort, STOMP: anyPort, HTTP: anyPort}
+	cfg.Listen = config.Listen{AMQP: anyPort, OpenWire: anyPort, STOMP: anyPort, MQTT: anyPort, XMPP: anyPort, Kafka: anyPort, RocketMQ: anyPort, HTTP: anyPort}
 	logger := cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
 	if opts.ConfigFile != "" {
 		report := source.Read(opts.ConfigFile, cfg, source.Options{Variables: opts.Variables, DataDir: opts.DataDir})
@@ -97,6 +97,18 @@ func (b *Broker) OpenWireURL() string {
 // STOMPAddress returns the host and port where STOMP clients connect. It is
 // empty if no listener serves STOMP without TLS.
 func (b *Broker) STOMPAddress() string { return b.node.Addresses().STOMP }
+
+// MQTTAddress is STOMPAddress for MQTT.
+func (b *Broker) MQTTAddress() string { return b.node.Addresses().MQTT }
+
+// XMPPAddress returns the host and port where XMPP clients connect, or is empty.
+func (b *Broker) XMPPAddress() string { return b.node.Addresses().XMPP }
+
+// KafkaAddress is STOMPAddress for Kafka: a client's bootstrap server.
+func (b *Broker) KafkaAddress() string { return b.node.Addresses().Kafka }
+
+// RocketMQAddress is STOMPAddress for RocketMQ: a client's name server.
+func (b *Broker) RocketMQAddress() string { return b.node.Addresses().RocketMQ }
 
 // HTTPURL returns the root of the health, metrics and API routes, such as
 // "http://127.0.0.1:40323". It is empty if the broker has no HTTP listener.

@@ -117,16 +117,32 @@ func TestAnActiveMQFileServesOpenWireAndSTOMP(t *testing.T) {
 			{strings.TrimPrefix(broker.OpenWireURL(), "tcp://"), "\x00\x00\x00\x0e\x01ActiveMQ\x00\x00\x00\x0c\x00", "\x01ActiveMQ"},
 			{broker.STOMPAddress(), "CONNECT\n\n\x00", "CONNECTED"},
 		} {
-			conn, err := net.Dial("tcp", tc.address)
-			must(t, err)
-			must(t, conn.SetDeadline(time.Now().Add(20*time.Second)))
-			_, err = io.WriteString(conn, tc.opening)
-			must(t, err)
-			answer := make([]byte, 13)
-			if _, err := io.ReadFull(conn, answer); err != nil || !strings.Contains(string(answer), tc.want) {
-				t.Errorf("%q got %q, %v", tc.opening, answer, err)
-			}
-			must(t, conn.Close())
+			greet(t, tc.address, tc.opening, tc.want)
 		}
+	}
+}
+
+func TestEachOtherProtocolHasAnAddress(t *testing.T) {
+	broker := start(t, weft.Options{})
+	greet(t, broker.MQTTAddress(), "\x10\x0c\x00\x04MQTT\x04\x02\x00\x00\x00\x00", "\x20\x02\x00\x00")
+	greet(t, broker.XMPPAddress(), "<stream:stream xmlns='jabber:client' xmlns:stream='http://etherx.jabber.org/streams' to='localhost' version='1.0'>", "starttls")
+	greet(t, broker.KafkaAddress(), "\x00\x00\x00\x0a\x00\x12\x00\x00ping\xff\xff", "ping\x00\x00")
+	greet(t, broker.RocketMQAddress(), "\x00\x00\x00\x10\x00\x00\x00\x0c"+`{"code":106}`, "brokerAddrTable")
+}
+
+// greet sends a protocol's first bytes, and reads until the answer holds want.
+func greet(t *testing.T, address, opening, want string) {
+	t.Helper()
+	conn, err := net.Dial("tcp", address)
+	must(t, err)
+	defer func() { must(t, conn.Close()) }()
+	must(t, conn.SetDeadline(time.Now().Add(20*time.Second)))
+	_, err = io.WriteString(conn, opening)
+	var answer strings.Builder
+	for err == nil && !strings.Contains(answer.String(), want) {
+		_, err = io.CopyN(&answer, conn, 1)
+	}
+	if err != nil {
+		t.Errorf("%q got %q, %v", opening, answer.String(), err)
 	}
 }

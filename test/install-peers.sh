@@ -47,6 +47,7 @@ done
 command -v ip >/dev/null || [[ -x /usr/sbin/ip ]] || packages+=(iproute2) # For the tests of multicast.
 /usr/bin/python3 -c "import proton" 2>/dev/null || packages+=(python3-qpid-proton)
 command -v chromium >/dev/null || packages+=(chromium)
+command -v kcat >/dev/null || packages+=(kcat)
 command -v javac >/dev/null || packages+=(default-jdk-headless)
 [[ -e /usr/share/activemq/bin/activemq.jar ]] || packages+=(activemq)
 while read -r jar package; do

@@ -26,8 +26,9 @@ func newServeCommand() *cobra.Command {
 		Use:   "serve",
 		Short: "Run a broker",
 		Long: `Run a durable broker. With no configuration it listens on 127.0.0.1: AMQP on
-5672, OpenWire on 61616, STOMP on 61613 and HTTP on 15672. Clients log in as
-guest with the password guest, or with no name at all.
+5672, OpenWire on 61616, STOMP on 61613, MQTT on 1883, XMPP on 5222, Kafka on
+9092, RocketMQ on 9876 and 10911, and HTTP on 15672. Clients log in as guest
+with the password guest, or with no name at all.
 
 With --cell and --node it is one of several nodes that replicate one broker.
 Give each the same list, and the same secret in WEFT_CELL_SECRET. A node's

@@ -10,7 +10,7 @@ import (
 
 func TestACheckNamesEachEntryAtFaultAndNoOther(t *testing.T) {
 	file, err := definitions.Parse("d.json", []byte(`{"exchanges": [{"vhost": "/", "name": "x", "type": "x-delayed-message"}],
-"queues": [{"vhost": "/", "name": "q", "arguments": {"x-queue-type": "stream"}}], "bindings": [
+"queues": [{"vhost": "/", "name": "q", "arguments": {"x-queue-type": "heap"}}], "bindings": [
 {"vhost": "/", "source": "x", "destination": "q", "destination_type": "queue"},
 {"vhost": "/", "source": "x", "destination": "none", "destination_type": "queue"},
 {"vhost": "/", "source": "none", "destination": "q", "destination_type": "queue"}]}`))

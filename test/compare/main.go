@@ -71,6 +71,7 @@ var rows = []row{
 	{"kafka", (*lab).kafka},
 	{"kafka-stock", (*lab).kafkaStock},
 	{"kafka-wide", (*lab).kafkaWide},
+	{"kafka-log", (*lab).kafkaLog},
 	{"cell-leader", (*lab).cellLeader},
 	{"cell-follower", (*lab).cellFollower},
 	{"cell-failover", (*lab).cellFailover},
