@@ -3,9 +3,10 @@
 import { here } from "./lib/address.js";
 import { reasonOf, tokenKey } from "./lib/api.js";
 import { byId, h, render } from "./lib/dom.js";
-import { Page } from "./lib/page.js";
+import { pace, Page } from "./lib/page.js";
 import { forgetSession, hasSession, identify, logOut, me } from "./lib/session.js";
 import { applyTheme } from "./lib/theme.js";
+import { overviewPage, watchTotals } from "./pages/overview.js";
 import { loginScreen, waitingScreen } from "./parts/login.js";
 import { shell } from "./parts/shell.js";
 import { toast } from "./parts/toast.js";
@@ -63,6 +64,7 @@ function open() {
   document.title = `${params.name ?? route.title} · ${me.site} · Weft`;
   const page = new Page(byId("page"), params, query);
   page.view = route.open(page);
+  if (route.open !== overviewPage) watchTotals(page, pace.slow);
   page.draw();
 }
 

@@ -35,15 +35,15 @@ export async function layOutManyShapes(page) {
     const { layouter, within } = await import(url);
     /** Each gives the earlier nodes that a node links to. @type {Record<string, (i: number) => number[]>} */
     const shapes = { islands: () => [], chain: (i) => [i - 1], twoHubs: () => [0, 1], tree: (i) => [i >> 2], mesh: (i) => [...Array(i).keys()] };
-    return Object.entries(shapes).flatMap(([shape, links]) => [1, 2, 5, 16, 17, 100].flatMap((size) => {
+    return Object.entries(shapes).flatMap(([shape, links]) => [1, 2, 5, 6, 16, 17, 100].flatMap((size) => [780, 360].flatMap((width) => {
       const ids = Array.from({ length: size }, (_, i) => String(i));
       const strands = ids.flatMap((from, i) => links(i).filter((to) => to >= 0 && to < i).map((to) => ({ from, to: String(to) })));
-      const { places, node } = layouter()(ids, strands, { width: 780, height: 580 });
+      const { places, node } = layouter()(ids, strands, { width, height: 580 });
       const points = [...places.values()];
       const reach = { width: 2 * node.width, height: 2 * node.height };
       const clear = points.every((p, i) => Number.isFinite(p.x + p.y) && !points.slice(0, i).some((q) => within(p, q, reach)));
-      return clear && points.length === size ? [] : `${shape} of ${size}`;
-    }));
+      return clear && points.length === size ? [] : `${shape} of ${size} in ${width} px`;
+    })));
   }, "/ui/map/layout.js");
   assert.deepEqual(overlapping, []);
 }

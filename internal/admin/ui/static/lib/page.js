@@ -6,8 +6,8 @@ import { h, render } from "./dom.js";
 
 /** @import { Content } from "./dom.js" */
 
-/** How often figures are read, in milliseconds. */
-export const pace = { live: 2000, list: 4000, once: Infinity };
+/** How often figures are read, in milliseconds. After a pause of 6 s, the broker has only a quarter second to measure rates over. */
+export const pace = { live: 2000, list: 4000, slow: 5000, once: Infinity };
 
 /** A value that is read again and again. @template T */
 export class Watched {

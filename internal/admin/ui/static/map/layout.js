@@ -7,7 +7,8 @@ import { hopsBetween, settle } from "./stress.js";
 /** @typedef {Point & Size} Box Its x and y are the centre. */
 /** @typedef {{places: Map<string, Point>, node: Size, dense: boolean, bounds: Box}} Layout */
 
-const maxRoomyNodes = 16;
+const maxFreeNodes = 16; // More are put on a grid.
+const maxRoomyNodesUpright = 5;
 const roomyNode = { width: 164, height: 56 };
 const denseNode = { width: 92, height: 26 };
 
@@ -32,11 +33,14 @@ function arrange(ids, strands, frame) {
   const index = new Map(ids.map((id, i) => [id, i]));
   const pairs = strands.map(({ from, to }) => /** @type {[number, number]} */ ([index.get(from), index.get(to)]));
   const hops = hopsBetween(ids.length, pairs);
-  const dense = ids.length > maxRoomyNodes;
-  const points = dense ? onGrid(settle(hops, 1), hops, frame) : clearest(hops, pairs, frame);
+  const dense = ids.length > (isUpright(frame) ? maxRoomyNodesUpright : maxFreeNodes);
   const node = dense ? denseNode : roomyNode;
+  const points = ids.length > maxFreeNodes ? onGrid(settle(hops, 1), hops, frame) : clearest(hops, pairs, frame, node);
   return { places: new Map(ids.map((id, i) => [id, points[i]])), node, dense, bounds: boundsOf(points, node) };
 }
+
+/** @param {Size} frame */
+const isUpright = (frame) => frame.height > frame.width;
 
 /** @param {Point[]} points @param {Size} node @returns {Box} */
 function boundsOf(points, node) {
@@ -50,26 +54,26 @@ export const within = (p, centre, size) => Math.abs(p.x - centre.x) < size.width
 
 /**
  * Tries several pictures at several angles, and takes one that fits, has few lines behind nodes, and has nodes in rows.
- * @param {number[][]} hops @param {[number, number][]} pairs @param {Size} frame
+ * @param {number[][]} hops @param {[number, number][]} pairs @param {Size} frame @param {Size} node
  */
-function clearest(hops, pairs, frame) {
+function clearest(hops, pairs, frame, node) {
   const seeds = 6;
-  const hop = frame.width > frame.height ? { width: 310, height: 200 } : { width: 150, height: 200 };
-  const halo = { width: roomyNode.width + 24, height: roomyNode.height + 24 };
+  const hop = isUpright(frame) ? { width: 0.95 * node.width + 16, height: 3.6 * node.height } : { width: 310, height: 200 };
+  const halo = { width: node.width + 24, height: node.height + 24 };
   let best = { cost: Infinity, points: /** @type {Point[]} */ ([]) };
   for (let seed = 1; seed <= seeds; seed++) {
     const settled = settle(hops, seed * 7919);
     for (const angle of levellingAngles(settled)) {
       const [cos, sin] = [Math.cos(angle), Math.sin(angle)];
       const points = spread(settled.map(({ x, y }) => ({ x: (x * cos - y * sin) * hop.width, y: (x * sin + y * cos) * hop.height })), halo);
-      const { width, height } = boundsOf(points, roomyNode);
+      const { width, height } = boundsOf(points, node);
       const hidden = pairs.filter(([a, b]) => points.some((p, i) => i !== a && i !== b && crosses(points[a], points[b], p, halo))).length;
       const level = points.filter((p) => points.some((q) => q !== p && Math.abs(p.y - q.y) < 2)).length;
       const cost = Math.max(width / frame.width, height / frame.height) + (2 * hidden) / Math.max(pairs.length, 1) - (0.4 * level) / points.length;
       if (cost < best.cost - 1e-3) best = { cost, points };
     }
   }
-  return fill(best.points, frame);
+  return fill(best.points, frame, node);
 }
 
 /** Returns turns that put two points side by side, or one above the other. @param {Point[]} points */
@@ -79,12 +83,12 @@ function levellingAngles(points) {
   return [0, ...slopes.flatMap((slope) => [-slope, Math.PI / 2 - slope])];
 }
 
-/** Stretches a picture into the room that its frame has to spare. @param {Point[]} points @param {Size} frame */
-function fill(points, frame) {
+/** Stretches a picture into the room that its frame has to spare. @param {Point[]} points @param {Size} frame @param {Size} node */
+function fill(points, frame, node) {
   const [maxStretch, margin] = [1.5, 80];
   const spanned = boundsOf(points, { width: 1, height: 1 });
   /** @param {"width" | "height"} side */
-  const stretch = (side) => Math.min(Math.max((frame[side] - roomyNode[side] - margin) / spanned[side], 1), maxStretch);
+  const stretch = (side) => Math.min(Math.max((frame[side] - node[side] - margin) / spanned[side], 1), maxStretch);
   return points.map(({ x, y }) => ({ x: x * stretch("width"), y: y * stretch("height") }));
 }
 

@@ -73,7 +73,7 @@ export function exchangePage(page) {
   });
   return () => [
     back("Exchanges", "exchanges"),
-    heading(name === defaultExchange ? "The default exchange" : name, `Exchange in ${vhost}`,
+    heading(name === defaultExchange ? "The default exchange" : name, `Exchange in the virtual host ${vhost}`,
       exchange.value?.internal === false && button("Publish", () => openPublish(vhost, name), "primary"),
       exchange.value && !name.startsWith("amq.") && button("Delete", remove, "danger")),
     show(exchange, (x) => [

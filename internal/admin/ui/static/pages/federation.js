@@ -5,7 +5,7 @@ import { h } from "../lib/dom.js";
 import { pace } from "../lib/page.js";
 import { chosenVHost, may } from "../lib/session.js";
 import { exchangeLink } from "../parts/bindings.js";
-import { button, card, empty, heading, inVHost, link, nothing, pairs, show, small } from "../parts/blocks.js";
+import { badge, button, card, empty, heading, inVHost, link, nothing, pairs, show, small } from "../parts/blocks.js";
 import { choice, nameField, row, textField, vhostField } from "../parts/fields.js";
 import { openForm } from "../parts/form.js";
 import { byName, pagedList } from "../parts/list.js";
@@ -32,7 +32,7 @@ export function federationPage(page) {
     key: (/** @type {Link} */ l) => `${l.vhost} ${l.id}`,
     empty: () => empty("site", "Nothing is federated yet", "Add an upstream: the site that has the messages. Then add a policy. Each exchange or queue that it matches gets a link, which appears here."),
     columns: [
-      { title: "Into", cell: (l) => [l.queue ? link(l.queue, "queues", l.vhost, l.queue) : exchangeLink(l.vhost, l.exchange ?? ""), small(`${l.type} in ${l.vhost}`)] },
+      { title: "Into", cell: (l) => [l.queue ? link(l.queue, "queues", l.vhost, l.queue) : exchangeLink(l.vhost, l.exchange ?? ""), " ", badge(l.type), inVHost(l.vhost)] },
       { title: "Upstream", sort: "upstream", cell: (l) => l.upstream },
       { title: "State", sort: "status", kind: "wide", cell: (l) => carrierState(l, l.status, l.error) },
       ...carrierFigures,

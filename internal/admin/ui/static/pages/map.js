@@ -40,6 +40,7 @@ export function mapPage(page) {
 
 /** @param {NetworkMap} map */
 function summary({ nodes, edges, self }) {
+  if (nodes.length === 1) return `${self} stands alone.`;
   const brokers = nodes.filter((node) => node.kind === "broker" || node.kind === "cell");
   const down = edges.filter((edge) => !edge.up).length;
   return `${plural(brokers.length, "broker")} and ${plural(edges.length, "link")}${down ? `, ${down} down` : ""}, as ${self} sees them now.`;

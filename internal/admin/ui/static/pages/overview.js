@@ -12,10 +12,10 @@ import { Chart } from "../parts/chart.js";
 import { byName } from "../parts/list.js";
 import { numbers, table } from "../parts/table.js";
 
+/** @import { Page } from "../lib/page.js" */
 /** @import { Node, Overview } from "../types/api.js" */
 /** @import { BusyQueue, NetworkMap } from "../types/insight.js" */
 
-const slowMillis = 10_000;
 const shownTroubles = 4;
 
 const newHistory = () => ({
@@ -23,22 +23,28 @@ const newHistory = () => ({
   rates: new Chart("Message rates", ["Published", "Delivered", "Acknowledged"], rate),
   depths: new Chart("Messages in queues", ["Ready", "Unacknowledged"], count),
 });
-let history = newHistory(); // It outlasts a visit to another page.
+let history = newHistory();
 
-/** @param {import("../lib/page.js").Page} page */
-export function overviewPage(page) {
+/** Keeps the overview's charts going while any page is open. @param {Page} page @param {number} millis */
+export function watchTotals(page, millis) {
   if (history.user !== me.name) history = newHistory();
   const { rates, depths } = history;
-  const overview = page.watch(async () => {
+  return page.watch(async () => {
     /** @type {Overview} */
     const o = await get(path("overview"));
     rates.add(o.message_stats.publish_details?.rate, o.message_stats.deliver_get_details?.rate, o.message_stats.ack_details?.rate);
     depths.add(o.queue_totals.messages_ready, o.queue_totals.messages_unacknowledged);
     return o;
-  }, pace.live);
+  }, millis);
+}
+
+/** @param {Page} page */
+export function overviewPage(page) {
+  const overview = watchTotals(page, pace.live);
+  const { rates, depths } = history;
   const network = page.watch(/** @returns {Promise<NetworkMap>} */ () => get(path("insight", "map")), pace.list);
-  const nodes = page.watch(/** @returns {Promise<Node[]>} */ async () => (may.monitor() ? get(path("nodes")) : []), slowMillis);
-  const busiest = page.watch(/** @returns {Promise<{items: BusyQueue[]}>} */ () => get(path("insight", "top", chosenVHost()), { limit: 6 }), slowMillis);
+  const nodes = page.watch(/** @returns {Promise<Node[]>} */ async () => (may.monitor() ? get(path("nodes")) : []), pace.slow);
+  const busiest = page.watch(/** @returns {Promise<{items: BusyQueue[]}>} */ () => get(path("insight", "top", chosenVHost()), { limit: 6 }), pace.slow);
 
   return () => [
     heading("Overview", overview.value && `${overview.value.cluster_name} · Weft ${overview.value.product_version} · Totals and charts are of this broker${chosenVHost() ? ", in all your virtual hosts" : ""}.`),

@@ -30,7 +30,7 @@ export function queuePage(page) {
   const onMap = `${href("map")}?${new URLSearchParams({ vhost, kind: "queue", name })}`;
   return () => [
     back("Queues", "queues"),
-    heading(name, [`Queue in ${vhost} · `, h("a", { href: onMap }, "Show on the map")],
+    heading(name, [`Queue in the virtual host ${vhost} · `, h("a", { href: onMap }, "Show on the map")],
       button("Publish", () => openPublish(vhost, "amq.default", name), "primary"),
       button("Move", () => openMove(vhost, name)),
       button("Purge", () => openPurge(vhost, name), "danger"),

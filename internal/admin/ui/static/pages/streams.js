@@ -67,7 +67,7 @@ export function streamPage(page) {
   const offsetsHere = (g) => g.offsets.filter((offset) => offset.stream === name);
   return () => [
     back("Streams", "streams"),
-    heading(name, `Stream in ${vhost}`, stream.value && [
+    heading(name, `Stream in the virtual host ${vhost}`, stream.value && [
       button("Edit", () => openStream(stream.value)),
       deleteButton(name, () => path("streams", vhost, name), "All its messages are deleted. This cannot be undone."),
     ]),
@@ -96,7 +96,7 @@ export function groupPage(page) {
   const url = () => `${path("stream-groups", vhost, name)}?${new URLSearchParams({ protocol })}`;
   return () => [
     back("Streams", "streams"),
-    heading(name, `Consumer group in ${vhost}`, group.value?.members.length === 0 && deleteButton(name, url, "Its offsets are forgotten. The streams' messages stay.")),
+    heading(name, `Consumer group in the virtual host ${vhost}`, group.value?.members.length === 0 && deleteButton(name, url, "Its offsets are forgotten. The streams' messages stay.")),
     show(group, (g) => {
       const items = g.offsets.toSorted((a, b) => b.lag - a.lag).slice(0, shownRows);
       return [

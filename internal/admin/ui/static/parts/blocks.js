@@ -35,8 +35,8 @@ export const link = (text, ...names) => h("a", { href: href(...names) }, text);
 /** @param {Content} text */
 export const small = (text) => text && h("small", text);
 
-/** Names a virtual host where there could be doubt. @param {string} vhost */
-export const inVHost = (vhost) => me.vhosts.length > 1 && !chosenVHost() && small(`in ${vhost}`);
+/** Names a virtual host where there could be doubt. The default one goes without saying. @param {string} vhost */
+export const inVHost = (vhost) => vhost !== "/" && me.vhosts.length > 1 && !chosenVHost() && small(`in ${vhost}`);
 
 /** @param {import("./icons.js").IconName} picture @param {string} title @param {Content} text @param {...Content} actions */
 export const empty = (picture, title, text, ...actions) =>
@@ -56,7 +56,7 @@ export const facts = (...entries) =>
 /** Shows arguments, headers or a definition. @param {Record<string, unknown> | undefined} table */
 export function pairs(table) {
   const entries = Object.entries(table ?? {});
-  return entries.length > 0 && h("ul.pairs", entries.map(([key, value]) => h("li", h("span", `${key}: `), asText(value))));
+  return entries.length > 0 && h("ul.pairs", entries.map(([key, value]) => h("li", h("span", `${key}: `), asText(value) || '""')));
 }
 
 /** Says which brokers an answer leaves out. @param {import("../types/insight.js").Missing[]} missing */

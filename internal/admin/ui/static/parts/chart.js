@@ -1,10 +1,10 @@
 // A line chart of the last minutes. The page keeps the samples, since the broker keeps none.
 
 import { h } from "../lib/dom.js";
-import { clock, compact } from "../lib/format.js";
+import { clock, compact, duration } from "../lib/format.js";
 import { Page } from "../lib/page.js";
 
-const minSpanMillis = 60_000;
+const minSpanMillis = 4000;
 const maxSpanMillis = 600_000;
 const gapMillis = 15_000; // No line is drawn across a longer silence.
 const [width, height] = [600, 100];
@@ -47,7 +47,7 @@ export class Chart {
       this.#point(last.at - (span * (box.right - event.clientX)) / box.width);
     };
     return h("section.card.chart", { "aria-label": this.title },
-      h("div.card-head", h("h2", this.title), shown !== last && h("span.muted", clock(shown.at))),
+      h("div.card-head", h("h2", this.title), h("span.hint", shown === last ? this.#samples.length > 1 && `Last ${duration(span)}` : clock(shown.at))),
       h("dl.legend", this.series.map((name, i) => h("div", { class: `series-${i}` }, h("dt", name), h("dd", this.format(shown.values[i]))))),
       h("div.plot", { "aria-hidden": true },
         h("div.scale", [top, top / 2, 0].map((value) => h("span", compact(value)))),
