@@ -22,6 +22,7 @@ import (
 	"github.com/weftmq/weft/internal/broker/queue"
 	"github.com/weftmq/weft/internal/broker/spill"
 	"github.com/weftmq/weft/internal/broker/stream"
+	"github.com/weftmq/weft/internal/message"
 	"github.com/weftmq/weft/internal/store"
 )
 
@@ -40,6 +41,9 @@ type Options struct {
 	Logger   *slog.Logger
 	VHosts   []string
 	Policy   Policy // May be nil.
+	// Pledged, if not nil, reports whether a message may no longer expire in a queue that
+	// may have delivered it. Its consumer then decides. It runs under the queue's lock.
+	Pledged func(queue string, m *message.Message) bool
 
 	MemoryBytes     int64 // Of messages in memory, past which producers wait.
 	OutboxBytes     int64 // In one outbox, past which its producers wait.
@@ -106,6 +110,9 @@ func Open(opts Options) (*Broker, error) {
 	b.census = census{byVHost: map[*VHost]map[*Connection]struct{}{}, connections: tally{}, channels: tally{}}
 	b.memory.Limit, b.memory.Changed = opts.MemoryBytes, b.memoryChanged
 	b.env.Store, b.env.Spill, b.env.Memory, b.env.Logger = opts.Store, spillDir, &b.memory, opts.Logger
+	if opts.Pledged != nil {
+		b.env.Pledged = func(owner any, m *message.Message) bool { return opts.Pledged(owner.(*Queue).spec.Name, m) }
+	}
 	b.env.Complaints.Interval = 10 * time.Second
 	for _, name := range opts.VHosts {
 		b.AddVHost(name)

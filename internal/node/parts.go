@@ -22,6 +22,7 @@ import (
 	"github.com/weftmq/weft/internal/insight"
 	"github.com/weftmq/weft/internal/network"
 	"github.com/weftmq/weft/internal/network/discovery"
+	"github.com/weftmq/weft/internal/protocol/mqtt"
 	"github.com/weftmq/weft/internal/store"
 )
 
@@ -89,6 +90,7 @@ func (p *parts) open(cfg config.Config, files []*definitions.File) (err error) {
 		SpillDir:        filepath.Join(cfg.DataDir, "spill"),
 		Logger:          p.logger,
 		VHosts:          p.catalog.VHostNames(),
+		Pledged:         mqtt.Pledged,
 		MemoryBytes:     memoryLimit(cfg.Limits.MemoryBytes),
 		OutboxBytes:     cfg.Limits.OutboxBytes,
 		DuplicateWindow: cfg.Limits.DuplicateWindow,

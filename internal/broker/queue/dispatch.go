@@ -68,7 +68,7 @@ func (q *Queue) dispatchHeads(r *round) {
 // reap expires e if its time has come. It is stuck if dispatch must pause, for
 // the timer or for dead-lettering to catch up.
 func (q *Queue) reap(r *round, b *band, e *Entry) (gone, stuck bool) {
-	if !q.mortal(e.Message) {
+	if !q.mortal(e.Message) || e.Redelivered && q.env.Pledged != nil && q.env.Pledged(q.cfg.Owner, e.Message) {
 		return false, false
 	}
 	if b.isFresh(e) && q.consumers.hungry > 0 && e.Message.TTL >= 0 { // A TTL of zero means "if someone is waiting".

@@ -45,6 +45,9 @@ type Env struct {
 	Spill  *spill.Dir
 	Memory *Memory
 	Logger *slog.Logger
+	// Pledged, if not nil, reports whether a message may no longer expire once it
+	// has been delivered from the queue that has this Owner.
+	Pledged func(owner any, m *message.Message) bool
 
 	taps    atomic.Pointer[[]*func(Step)] // Nil if there is none. Replaced, never changed.
 	tapping sync.Mutex
@@ -71,7 +74,7 @@ const (
 // Config is a queue's behaviour. All but its Limits is fixed.
 type Config struct {
 	Name  string // For the log.
-	Owner any    // For taps.
+	Owner any    // For taps and Env.Pledged.
 	// FirstList is the first of the queue's Lists() lists in the store. It is
 	// zero if the queue is not durable.
 	FirstList   store.ListID

@@ -23,6 +23,8 @@ const (
 	handshakeTimeout = 10 * time.Second
 	// closeTimeout is how long a client has to read our last words.
 	closeTimeout = time.Second
+	// lingerTimeout bounds that for a client that is still answering what came before them.
+	lingerTimeout = 5 * time.Second
 )
 
 var (
@@ -110,20 +112,40 @@ func (c *conn) run() {
 		}
 	}()
 	for !parked {
-		err := c.in.Fill(c.socket)
-		if now := time.Now(); err == nil {
-			c.busy, c.streamed = false, 0
-			slow := now.UnixMilli()-c.now >= parkAfterMillis
-			c.now = now.UnixMilli()
-			if err = c.serveBuffered(); err == nil && (slow || !c.busy) {
-				parked = c.park()
-			}
-		}
-		if err != nil {
-			c.end(err)
+		before := c.now
+		if err := c.read(); err != nil {
+			c.end(c.hearOut(err))
 			return
 		}
+		parked = (!c.busy || c.now-before >= parkAfterMillis) && c.park()
 	}
+}
+
+// read waits for bytes, and acts on them.
+func (c *conn) read() error {
+	if err := c.in.Fill(c.socket); err != nil {
+		return err
+	}
+	c.busy, c.streamed, c.now = false, 0, time.Now().UnixMilli()
+	return c.serveBuffered()
+}
+
+// hearOut serves what is in the socket of a connection that has been taken over. A client
+// that publishes, disconnects and connects again can be quicker than this goroutine.
+// It returns why the connection ends. A WebSocket cannot be read after a deadline.
+func (c *conn) hearOut(err error) error {
+	const maxReads, patience = 32, 5 * time.Millisecond
+	interrupted := func(err error) bool { return errors.Is(err, errTakenOver) || errors.Is(err, os.ErrDeadlineExceeded) }
+	if c.web || !interrupted(err) || !errors.Is(c.aborted(), errTakenOver) {
+		return err
+	}
+	for range maxReads {
+		_ = c.socket.SetReadDeadline(time.Now().Add(patience))
+		if err = c.read(); err != nil && !errors.Is(err, errTakenOver) {
+			return err
+		}
+	}
+	return errTakenOver
 }
 
 func (c *conn) finish() {
@@ -329,8 +351,13 @@ func (c *conn) farewell(reason string) []byte {
 // connection, and the client might never see why.
 func (c *conn) hangUp() {
 	_ = c.socket.SetDeadline(time.Now().Add(closeTimeout))
-	if c.out.Wait() == nil && transport.CloseWrite(c.socket) == nil {
-		_, _ = io.Copy(io.Discard, c.socket)
+	if c.out.Wait() != nil || transport.CloseWrite(c.socket) != nil {
+		return
+	}
+	for began := time.Now(); time.Since(began) < lingerTimeout; _ = c.socket.SetDeadline(time.Now().Add(closeTimeout)) {
+		if n, err := io.Copy(io.Discard, c.socket); n == 0 || !errors.Is(err, os.ErrDeadlineExceeded) {
+			return
+		}
 	}
 }
 

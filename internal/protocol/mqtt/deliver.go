@@ -53,7 +53,7 @@ func (h *handler) Choose(from *broker.Consumer, m *message.Message, tag uint64) 
 	}
 	subs := c.subscribersOf(m, shared)
 	out := wire.Message{Topic: c.topic, Payload: body}
-	wanted := c.address(&out, &head, subs)
+	wanted := c.address(&out, &head, subs) && !lapsed(m, &head)
 
 	var f flight
 	if c.durable && (out.QoS > 0 || len(c.reserved) > 0) {

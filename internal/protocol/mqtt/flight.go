@@ -6,6 +6,8 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/weftmq/weft/internal/message"
 	"github.com/weftmq/weft/internal/protocol/mqtt/wire"
@@ -35,6 +37,17 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 func fingerprintOf(m *message.Message, topic []byte) uint64 {
 	return uint64(crc32.Update(crc32.Checksum(topic, castagnoli), castagnoli, m.Raw))<<32 | uint64(uint32(m.Time))
+}
+
+// Pledged is broker.Options.Pledged: a message that has been sent at QoS 2 may not expire.
+func Pledged(queue string, m *message.Message) bool {
+	return m.Format == message.MQTT && m.Expires && headOf(m).qos == 2 && strings.HasPrefix(queue, sessionPrefix)
+}
+
+// lapsed reports whether a message has expired, and is offered only because it is Pledged.
+// With no time to live, it is owed one offer.
+func lapsed(m *message.Message, h *head) bool {
+	return h.qos == 2 && m.Expires && m.TTL > 0 && m.Start()+m.TTL <= time.Now().UnixMilli()
 }
 
 func (fs *flights) receive(id uint16) {

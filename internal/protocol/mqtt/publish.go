@@ -29,8 +29,8 @@ type target struct {
 }
 
 func checkLimits(what string, reason wire.Reason, topic string) error {
-	if len(topic) > MaxTopicBytes || len(topic) >= MaxTopicLevels && strings.Count(topic, "/") >= MaxTopicLevels {
-		return wire.Fail(reason, "the %s %.40q is past the limit of %d bytes or %d levels", what, topic, MaxTopicBytes, MaxTopicLevels)
+	if len(topic) > MaxTopicBytes || len(topic) > MaxTopicSlashes && strings.Count(topic, "/") > MaxTopicSlashes {
+		return wire.Fail(reason, "the %s %.40q is past the limit of %d bytes or %d slashes", what, topic, MaxTopicBytes, MaxTopicSlashes)
 	}
 	return nil
 }
@@ -110,7 +110,7 @@ func (c *conn) publish(p wire.Packet) error {
 	if err := send(c.promise(in.QoS, in.ID), producer, m); err != nil {
 		return err
 	}
-	if c.version == wire.V5 && producer == nil && !c.client.Routed() {
+	if c.version == wire.V5 && in.QoS == 1 && producer == nil && !c.client.Routed() {
 		c.amendPromise(wire.NoSubscribers)
 	}
 	return nil

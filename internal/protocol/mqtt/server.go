@@ -44,7 +44,7 @@ const (
 const (
 	MaxClientIDBytes = 1024
 	MaxTopicBytes    = 4000 // Of a topic or a filter.
-	MaxTopicLevels   = 200
+	MaxTopicSlashes  = 200
 	MaxSubscriptions = 1_000_000 // Of one session.
 	// MaxAliases bounds the topic aliases in each direction.
 	MaxAliases = 256

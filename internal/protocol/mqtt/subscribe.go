@@ -80,12 +80,8 @@ func (c *conn) attend() error {
 }
 
 func (c *conn) check(filter string, others int) error {
-	topics, _, ok := wire.SplitFilter(filter)
+	topics, _, _ := wire.SplitFilter(filter)
 	switch {
-	case !ok && c.version != wire.V5:
-		return wire.Fail(wire.Malformed, "%.80q is not a topic filter", filter)
-	case !ok:
-		return wire.Fail(wire.InvalidFilter, "%.80q is not a topic filter", filter)
 	case strings.HasPrefix(topics, queuePrefix):
 		return wire.Fail(wire.InvalidFilter, "%.80q is for publishing only; share a subscription with %s", filter, wire.SharePrefix)
 	case others >= MaxSubscriptions && c.subs.Get(filter) == nil:
@@ -112,9 +108,7 @@ func (c *conn) subscribe(p wire.Packet) error {
 		}
 		sub, verdict := &subscription{filter: string(filter), id: request.SubscriptionID, options: options}, wire.Reason(options.QoS())
 		if err := c.check(sub.filter, c.subs.Len()+len(wanted)); err != nil {
-			if sub, verdict = nil, refusalOf(err).Reason; verdict == wire.Malformed {
-				return err
-			}
+			sub, verdict = nil, refusalOf(err).Reason
 			c.server.warn("subscription refused", "reason", err, "user", c.user.Name(), "client_id", c.session.name.id)
 		} else {
 			isNew := c.subs.Get(sub.filter) == nil && wanted[sub.filter] == nil
@@ -211,10 +205,6 @@ func (c *conn) unsubscribe(p wire.Packet) error {
 		verdict := wire.NoSubscription
 		if sub := c.subs.Get(string(filter)); sub != nil && !ended[sub] {
 			verdict, ended[sub] = wire.Success, true
-		} else if _, _, ok := wire.SplitFilter(string(filter)); !ok && c.version != wire.V5 {
-			return wire.Fail(wire.Malformed, "%.80q is not a topic filter", filter)
-		} else if !ok {
-			verdict = wire.InvalidFilter
 		}
 		verdicts = append(verdicts, verdict)
 	}

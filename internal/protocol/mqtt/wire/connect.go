@@ -54,7 +54,7 @@ func ParseConnect(p Packet) (h Hello, err error) {
 	h.Version, h.Bridge, h.CleanStart, h.HasWill = v, level != v, flags&cleanFlag != 0, flags&willFlag != 0
 	h.Will.QoS, h.Will.Retain = uint8(flags/willQoS1Flag&3), flags&willRetainFlag != 0
 	switch {
-	case flags&reservedFlag != 0, h.Will.QoS > 2, !h.HasWill && v != V31 && (h.Will.QoS > 0 || h.Will.Retain):
+	case h.Will.QoS > 2, v != V31 && (flags&reservedFlag != 0 || !h.HasWill && (h.Will.QoS > 0 || h.Will.Retain)):
 		r.fail(Malformed, "has flags that are reserved, or contradict each other")
 	case flags&(userFlag|passwordFlag) == passwordFlag && v != V5:
 		r.fail(Malformed, "has a password and no user name")
@@ -63,7 +63,7 @@ func ParseConnect(p Packet) (h Hello, err error) {
 	if h.HasWill {
 		h.Will.Properties, h.Will.Topic, h.Will.Payload = r.properties(v, inWill), r.name(), r.binary()
 		if !IsTopic(h.Will.Topic) {
-			r.fail(InvalidTopic, "has a will whose topic is empty or holds a wildcard")
+			r.fail(ProtocolError, "has a will whose topic is empty or holds a wildcard")
 		}
 	}
 	// In 3.1 the packet's length outranks these two flags.

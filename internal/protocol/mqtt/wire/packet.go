@@ -1,8 +1,8 @@
 // Package wire reads the packets that an MQTT 3.1, 3.1.1 or 5 client sends, and
 // writes those of a server.
 //
-// What is parsed aliases the input. Nothing here blocks, nothing is sized by a
-// length that has not been checked, and only an error allocates.
+// What is parsed aliases the input. Nothing here blocks, and nothing is sized by
+// a length that has not been checked.
 package wire
 
 import "fmt"

@@ -35,7 +35,7 @@ func ParsePublish(p Packet, v Version, m *Message) error {
 		return r.err
 	}
 	if len(m.Topic) > 0 {
-		r.fail(InvalidTopic, "has a wildcard in its topic")
+		r.fail(Malformed, "has a wildcard in its topic")
 	} else if m.Properties.Number(TopicAlias, 0) == 0 {
 		r.fail(ProtocolError, "has no topic")
 	}

@@ -1,7 +1,7 @@
 package wire
 
 import (
-	"bytes"
+	"fmt"
 	"iter"
 	"strings"
 )
@@ -31,7 +31,7 @@ type Filters struct {
 	list reader
 }
 
-// ParseFilters reads either. It checks all but the syntax of the filters.
+// ParseFilters reads either.
 func ParseFilters(p Packet, v Version) (f Filters, err error) {
 	r, allowed := p.reader(), anywhere
 	if r.of == Subscribe {
@@ -42,12 +42,15 @@ func ParseFilters(p Packet, v Version) (f Filters, err error) {
 		r.fail(ProtocolError, "has no filter")
 	}
 	for len(r.rest) > 0 {
-		switch filter, o := r.filter(); {
+		filter, o := r.filter()
+		switch _, shared, ok := SplitFilter(string(filter)); {
+		case !ok:
+			r.fail(Malformed, fmt.Sprintf("has %.80q, which is no topic filter", filter))
 		case v != V5 && o > 2, o >= 2*RetainedNever:
 			r.fail(Malformed, "has reserved options")
 		case o.QoS() > 2, o >= RetainedIfNew|RetainedNever:
 			r.fail(ProtocolError, "has a QoS or a retain handling of 3")
-		case o&NoLocal != 0 && bytes.HasPrefix(filter, []byte(SharePrefix)):
+		case o&NoLocal != 0 && shared:
 			r.fail(ProtocolError, "asks for No Local in a shared subscription")
 		}
 	}

@@ -94,7 +94,7 @@ func TestReasons(t *testing.T) {
 		{"authentication data alone", 0, 0x10, hello5 + "\x03\x16\x00\x00\x00\x00", ProtocolError},
 		{"a flag property of 2", 0, 0x10, hello5 + "\x02\x17\x02\x00\x00", ProtocolError},
 		{"QoS 3", V311, 0x36, "\x00\x01t\x00\x01", Malformed},
-		{"a wildcard in a topic", V311, 0x30, "\x00\x01#", InvalidTopic},
+		{"a wildcard in a topic", V311, 0x30, "\x00\x01#", Malformed},
 		{"a byte order mark in a topic", V311, 0x30, "\x00\x03\ufeff", Success},
 		{"a noncharacter in a topic", V311, 0x30, "\x00\x03\uffff", Malformed},
 		{"an overlong NUL in a topic", V311, 0x30, "\x00\x02\xc0\x80", Malformed},
@@ -109,6 +109,7 @@ func TestReasons(t *testing.T) {
 		{"a subscription identifier of 0", V5, 0x82, "\x00\x01\x02\x0b\x00\x00\x01t\x00", ProtocolError},
 		{"options before MQTT 5", V311, 0x82, "\x00\x01\x00\x01t\x04", Malformed},
 		{"a filter with no options", V311, 0x82, "\x00\x01\x00\x01t", Malformed},
+		{"an empty filter", V5, 0xa2, "\x00\x01\x00\x00\x00", Malformed},
 		{"an UNSUBSCRIBE of nothing", V311, 0xa2, "\x00\x01", ProtocolError},
 		{"a DISCONNECT with its will", V5, 0xe0, "\x04", Success},
 		{"CONNACK's reason in a DISCONNECT", V5, 0xe0, "\x84", ProtocolError},
@@ -133,7 +134,9 @@ func TestSplitFilter(t *testing.T) {
 // Paho's codec is the judge, in both directions.
 func TestMessagesAgreeWithPaho(t *testing.T) {
 	random := rand.New(rand.NewPCG(5, 1))
-	text := func() string { return strings.Repeat([]string{"a", "é", "/", "𝄞"}[random.IntN(4)], 1+random.IntN(70)) }
+	text := func() string {
+		return strings.Repeat([]string{"a", "é", "/", "𝄞"}[random.IntN(4)], 1+random.IntN(70))
+	}
 	for range 1000 {
 		sent := &packets.Publish{Topic: text(), QoS: byte(random.IntN(3)), Retain: random.IntN(2) == 0, Properties: &packets.Properties{}}
 		sent.Payload = bytes.Repeat([]byte{0xff}, 1+random.IntN(1<<random.IntN(16)))
@@ -219,7 +222,7 @@ func FuzzPacket(f *testing.F) {
 			case Subscribe, Unsubscribe:
 				request, _ := ParseFilters(p, v)
 				for filter, o := range request.All() {
-					if topics, _, ok := SplitFilter(string(filter)); o.QoS() > 2 || ok && strings.Contains(topics[:len(topics)-1], "#") {
+					if topics, _, ok := SplitFilter(string(filter)); o.QoS() > 2 || !ok || strings.Contains(topics[:len(topics)-1], "#") {
 						t.Fatalf("took the filter %q with the options %#x", filter, o)
 					}
 				}
