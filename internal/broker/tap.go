@@ -23,6 +23,8 @@ type Step struct {
 	Targets    []*Queue         // Of a message that is accepted, dead-lettered or moved.
 	Becomes    *message.Message // What the targets get, if it is not Message.
 
+	// Direct says that the message goes from one client to another, past the queue that its key names.
+	Direct  bool
 	Records stream.Span    // Those that are accepted, delivered or acknowledged together, with no messages made of them.
 	Group   stream.GroupID // That acknowledges them.
 }
@@ -33,6 +35,9 @@ type routing struct {
 	targets []*Queue
 	becomes *message.Message
 }
+
+// direct is what a step says of a message that no queue takes.
+type direct struct{ connection *Connection }
 
 // Tap has f hear of each step of the virtual host's messages. It runs on any
 // goroutine, mostly under a queue's lock, so it must be quick and not call the broker.
@@ -52,6 +57,8 @@ func (v *VHost) Tap(f func(Step)) (stop func()) {
 			if s.Targets, s.Becomes = with.targets, with.becomes; with.by != nil {
 				s.Connection = with.by.connection.Load()
 			}
+		case direct:
+			s.Direct, s.Connection = true, with.connection
 		case spanned:
 			if s.Records, s.Group = with.Span, with.group; with.by != nil {
 				s.Connection = with.by.connection.Load()
@@ -75,6 +82,16 @@ func (v *VHost) Tell(stage Stage, q *Queue, m *message.Message, detail string) {
 
 func (c *Client) tellAccepted(m *message.Message, targets []*Queue) {
 	c.vhost.broker.env.Tell(queue.Step{Stage: queue.StageAccepted, Owner: c.vhost, Entry: queue.Entry{Message: m}, With: routing{by: c, targets: targets}})
+}
+
+// TellDirect says that an adapter has given the client's message straight to other clients' sessions.
+func (c *Client) TellDirect(m *message.Message, to []*Session) {
+	env, s := &c.vhost.broker.env, queue.Step{Stage: queue.StageAccepted, Owner: c.vhost, Entry: queue.Entry{Message: m}, With: direct{c.connection.Load()}}
+	env.Tell(s)
+	for _, session := range to {
+		s.Stage, s.With = queue.StageDelivered, direct{session.connection()}
+		env.Tell(s)
+	}
 }
 
 func (q *Queue) tellRepublished(m *message.Message, targets []*Queue) {

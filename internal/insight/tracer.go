@@ -183,6 +183,8 @@ func describeStep(s *broker.Step, name string) Event {
 	e := Event{Event: eventNames[s.Stage], Message: name, Detail: s.Detail}
 	if s.Queue != nil {
 		e.Queue = public(queueOf(s.Queue))
+	} else if s.Direct {
+		e.Queue = public(s.Message.Key)
 	}
 	if m := s.Message; e.Queue == "" && m != nil {
 		e.Exchange = exchangeOf(m)
@@ -198,7 +200,7 @@ func describeStep(s *broker.Step, name string) Event {
 	}
 	switch s.Stage {
 	case queue.StageAccepted:
-		if e.Detail = "from " + describeClient(s.Connection) + ", " + addressOf(s.Message); len(s.Targets) == 0 {
+		if e.Detail = "from " + describeClient(s.Connection) + ", " + addressOf(s.Message); len(s.Targets) == 0 && !s.Direct {
 			e.Event = "unroutable"
 		}
 	case queue.StageRouted:
@@ -212,7 +214,7 @@ func describeStep(s *broker.Step, name string) Event {
 	case queue.StageReceived:
 		e.Detail = "from " + s.Detail
 	case queue.StageDelivered:
-		if e.Detail = "to a client that asked for one message"; s.Consumer != nil {
+		if e.Detail = "to a client that asked for one message"; s.Consumer != nil || s.Direct {
 			e.Detail = "to " + describeClient(s.Connection)
 		}
 	case queue.StageRepublished:

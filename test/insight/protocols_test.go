@@ -79,6 +79,18 @@ func TestAMessageIsTracedAndKeepsItsTraceparentBetweenAnyTwoProtocols(t *testing
 	}
 }
 
+func TestChatThatPassesNoQueueIsTraced(t *testing.T) {
+	t.Parallel()
+	s := servePolyglot(t, "a")
+	trace := s.trace("/", `{"id":"note"}`)
+	s.askXMPP("<message to='guest@localhost/desk' type='chat' id='note'><body>x</body></message>")
+	events := trace.until("delivered")
+	inbox := events[0].Queue
+	expectStory(t, events, "a accepted "+inbox, "a delivered "+inbox)
+	expectText(t, inbox, "guest@localhost")
+	expectText(t, events[len(events)-1].Detail, "to guest@localhost/desk at ", "over XMPP")
+}
+
 func TestTraceparentSurvivesDeathAShovelAndFederation(t *testing.T) {
 	t.Parallel()
 	const traceparent = traceID + "00f067aa0ba902b7-01"

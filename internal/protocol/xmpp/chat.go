@@ -3,6 +3,7 @@ package xmpp
 import (
 	"slices"
 
+	"github.com/weftmq/weft/internal/broker"
 	"github.com/weftmq/weft/internal/message"
 	"github.com/weftmq/weft/internal/protocol/xmpp/wire"
 )
@@ -133,7 +134,18 @@ func (c *conn) handOver(e *wire.Element, m *message.Message, to wire.JID, lasts,
 	if err = offerAll(targets, x); err == nil && lasts {
 		c.batch.letters = append(c.batch.letters, x.letter)
 	}
+	if err == nil && s.opts.Broker.Tapped() {
+		c.tellTaps(m, targets)
+	}
 	return true, err
+}
+
+func (c *conn) tellTaps(m *message.Message, targets []*session) {
+	to := make([]*broker.Session, len(targets))
+	for i, t := range targets {
+		to[i] = t.consumer
+	}
+	c.client.TellDirect(m, to)
 }
 
 // shunsStorage is true of a message with XEP-0334's hint.
