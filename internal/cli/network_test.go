@@ -58,6 +58,13 @@ func TestNetworkAsksTheBrokerInWeftURL(t *testing.T) {
 	}
 }
 
+func TestTopDoesNotVouchForABrokerThatGaveNoAnswer(t *testing.T) {
+	got := brokerTable(insight.Map{Nodes: []insight.Node{{Name: "old", Kind: insight.KindBroker, Reachable: true}}, Missing: []insight.Missing{{Broker: "old"}}})
+	if !strings.HasSuffix(got, "no answer\n") {
+		t.Errorf("the table is\n%s", got)
+	}
+}
+
 func TestGraphvizKeepsNamesAsText(t *testing.T) {
 	const name = "a\"];\n\\N&lt;"
 	got := graphviz(insight.Map{

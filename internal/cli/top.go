@@ -115,7 +115,7 @@ func topFrame(ctx context.Context, client *admin.Client, vhost string) (string, 
 }
 
 func topText(m insight.Map, queues insight.List[insight.Activity], now time.Time) string {
-	sections := []string{harmless("The network of "+m.Self+" at "+now.Format(time.TimeOnly)) + "\n", brokerTable(m.Nodes)}
+	sections := []string{harmless("The network of "+m.Self+" at "+now.Format(time.TimeOnly)) + "\n", brokerTable(m)}
 	if len(m.Edges) > 0 {
 		sections = append(sections, edgeTable(m))
 	}
@@ -153,8 +153,8 @@ func firstRows(rows [][]string, most int) string {
 	return alignColumns(rows)
 }
 
-func brokerTable(nodes []insight.Node) string {
-	nodes = slices.DeleteFunc(slices.Clone(nodes), func(n insight.Node) bool { return n.Kind != insight.KindBroker && n.Kind != insight.KindCell })
+func brokerTable(m insight.Map) string {
+	nodes := slices.DeleteFunc(slices.Clone(m.Nodes), func(n insight.Node) bool { return n.Kind != insight.KindBroker && n.Kind != insight.KindCell })
 	interest := func(n insight.Node) float64 {
 		if !n.Reachable || len(n.Alarms) > 0 {
 			return math.Inf(1)
@@ -171,6 +171,8 @@ func brokerTable(nodes []insight.Node) string {
 		}
 		if !n.Reachable {
 			state = "unreachable"
+		} else if n.Figures == nil && slices.ContainsFunc(m.Missing, func(b insight.Missing) bool { return b.Broker == n.Name }) {
+			state = "no answer"
 		} else if len(n.Alarms) > 0 {
 			state = "short of " + strings.Join(n.Alarms, " and ")
 		}

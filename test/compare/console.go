@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"math"
 	"net/http"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -51,15 +53,9 @@ func (l *lab) console(ctx context.Context) ([]line, error) {
 	if err != nil {
 		return nil, err
 	}
-	unwatched := contender{name: "unwatched", url: w.URL(), cpu: w.CPU}
-	watched := contender{name: "watched", url: w.URL(), cpu: w.CPU, run: func(ctx context.Context, o bench.Options) (bench.Result, error) {
-		stop := watch(ctx, w)
-		result, err := bench.Run(ctx, o)
-		return result, errors.Join(err, stop())
-	}}
 	o := l.workload
-	o.Queue = busyQueue
-	with, without, err := l.alternate(ctx, o, watched, unwatched)
+	o.Queue, o.URL, o.BrokerCPU = busyQueue, w.URL(), w.CPU
+	with, without, err := inShortTurns(ctx, w, o, 10*l.rounds)
 	work := fmt.Sprintf("Transient beside %s queues, with the console open and metrics scraped", humanize.Comma(listedQueues))
 	lines, err := speedLines(work, with, without, target{}, ratioAtLeast(97, 100), err)
 	for i := range lines {
@@ -68,9 +64,39 @@ func (l *lab) console(ctx context.Context) ([]line, error) {
 	return append(lines, line{work: work, figure: "CPU when no message moves", unit: "% of a core", weft: share, target: under(3, "%")}), err
 }
 
+// inShortTurns returns means over many pairs of turns. The machine drifts by more than
+// the target from one long round to the next, and a median would hide the rarer polls.
+func inShortTurns(ctx context.Context, w *harness.Weft, o bench.Options, pairs int) (with, without speed, err error) {
+	o.Warmup, o.Duration = 200*time.Millisecond, time.Second
+	var paused atomic.Bool
+	stop := watch(ctx, w, &paused)
+	defer func() { err = errors.Join(err, stop()) }()
+	var sum, squares float64
+	for pair := range pairs {
+		var gain float64
+		for _, watched := range [...]bool{pair%2 == 0, pair%2 != 0} {
+			paused.Store(!watched)
+			r, err := bench.Run(ctx, o)
+			if err != nil {
+				return with, without, err
+			}
+			mean, sign := &without, -1.0
+			if watched {
+				mean, sign = &with, 1
+			}
+			mean.rate, mean.cpuMicros, gain = mean.rate+r.Rate/float64(pairs), mean.cpuMicros+r.BrokerMicros/float64(pairs), gain+sign*r.Rate
+		}
+		sum, squares = sum+gain, squares+gain*gain
+	}
+	n := float64(pairs)
+	log.Printf("watching changes the rate by %+.1f%%, with a standard error of %.1f%% over %d pairs",
+		100*sum/n/without.rate, 100*math.Sqrt((squares-sum*sum/n)/(n-1)/n)/without.rate, pairs)
+	return with, without, nil
+}
+
 // watchingShare measures watching by itself, which two rates that each vary by some percent cannot.
 func watchingShare(ctx context.Context, w *harness.Weft, duration time.Duration) (percent float64, err error) {
-	stop := watch(ctx, w)
+	stop := watch(ctx, w, new(atomic.Bool))
 	time.Sleep(time.Second)
 	before, beforeErr := w.CPU()
 	time.Sleep(2 * duration)
@@ -80,15 +106,17 @@ func watchingShare(ctx context.Context, w *harness.Weft, duration time.Duration)
 	return percent, errors.Join(beforeErr, afterErr, stop())
 }
 
-// watch polls until stop, which returns the first failure.
-func watch(ctx context.Context, w *harness.Weft) (stop func() error) {
+// watch polls, but not while it is paused, until stop, which returns the first failure.
+func watch(ctx context.Context, w *harness.Weft, paused *atomic.Bool) (stop func() error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	var polling sync.WaitGroup
 	for path, interval := range watchedPaths {
 		polling.Go(func() {
 			for ticks := time.Tick(interval); ctx.Err() == nil; {
-				if err := call(ctx, w, http.MethodGet, path, ""); err != nil {
-					cancel(err)
+				if !paused.Load() {
+					if err := call(ctx, w, http.MethodGet, path, ""); err != nil {
+						cancel(err)
+					}
 				}
 				select {
 				case <-ticks:
