@@ -16,7 +16,7 @@ func TestLoggingInAndOut(t *testing.T) {
 	t.Parallel()
 	const password = "pä:ss wörd"
 	w := harness.Serve(t, harness.Options{})
-	call(t, w, http.MethodPut, "users/ana", `{"password": "`+password+`", "tags": "management"}`)
+	w.API(t, http.MethodPut, "users/ana", `{"password": "`+password+`", "tags": "management"}`, nil)
 	b := visit(t, w.HTTP)
 	b.do("failToLogIn", with{"user": "ana", "password": "wrong", "reason": "That user name or password is wrong."})
 	b.do("logIn", with{"user": "ana", "password": password})
@@ -24,7 +24,7 @@ func TestLoggingInAndOut(t *testing.T) {
 	b.do("logOut", nil)
 
 	b.do("logIn", with{"user": "ana", "password": password})
-	call(t, w, http.MethodPut, "users/ana", `{"password": "new", "tags": "link"}`)
+	w.API(t, http.MethodPut, "users/ana", `{"password": "new", "tags": "link"}`, nil)
 	b.do("see", with{"text": "Your session has ended."})
 	b.do("failToLogIn", with{"user": "ana", "password": "new", "reason": "needs one of the tags"})
 }
@@ -34,16 +34,16 @@ func TestAUserSeesOnlyTheirOwnVirtualHostsOnEveryBroker(t *testing.T) {
 	vhosts := []string{"/", "shop", "bank"}
 	far := harness.Serve(t, harness.Options{Name: "far", VHosts: vhosts})
 	near := harness.Serve(t, harness.Options{Name: "near", VHosts: vhosts, Config: harness.LinkTo(far)})
-	call(t, near, http.MethodPut, "users/ana", `{"password": "x", "tags": "management", "permissions": {"shop": {"configure": ".*", "write": ".*", "read": ".*"}}}`)
+	near.API(t, http.MethodPut, "users/ana", `{"password": "x", "tags": "management", "permissions": {"shop": {"configure": ".*", "write": ".*", "read": ".*"}}}`, nil)
 	for name, w := range map[string]*harness.Weft{"near": near, "far": far} {
 		for vhost, queue := range map[string]string{"bank": "secret-" + name, "shop": "own-" + name} {
-			call(t, w, http.MethodPut, "queues/"+vhost+"/"+queue, `{"durable": true}`)
-			call(t, w, http.MethodPost, "bindings/"+vhost+"/e/amq.topic/q/"+queue, `{"routing_key": "`+queue+`.#"}`)
-			call(t, w, http.MethodPost, "exchanges/"+vhost+"/amq.topic/publish", `{"routing_key": "`+queue+`", "payload": "", "payload_encoding": "string"}`)
+			w.API(t, http.MethodPut, "queues/"+vhost+"/"+queue, `{"durable": true}`, nil)
+			w.API(t, http.MethodPost, "bindings/"+vhost+"/e/amq.topic/q/"+queue, `{"routing_key": "`+queue+`.#"}`, nil)
+			w.API(t, http.MethodPost, "exchanges/"+vhost+"/amq.topic/publish", `{"routing_key": "`+queue+`", "payload": "", "payload_encoding": "string"}`, nil)
 		}
 	}
 	harness.Eventually(t, "the far queues to be known", func() bool {
-		return strings.Count(call(t, near, http.MethodGet, "insight/destinations?kind=queue", ""), `-far"`) == 2
+		return strings.Count(get(t, near, "insight/destinations?kind=queue"), `-far"`) == 2
 	})
 	b := visit(t, near.HTTP)
 	b.do("logIn", with{"user": "ana", "password": "x"})

@@ -3,7 +3,7 @@
 package console_test
 
 import (
-	"io"
+	"encoding/json"
 	"net/http"
 	"strings"
 	"testing"
@@ -13,25 +13,18 @@ import (
 	"github.com/weftmq/weft/test/harness"
 )
 
-// call makes a request of the API as guest, which must succeed, and returns the answer.
-func call(t testing.TB, w *harness.Weft, method, path, body string) string {
+// get returns an answer of the API as text.
+func get(t testing.TB, w *harness.Weft, path string) string {
 	t.Helper()
-	request, err := http.NewRequestWithContext(t.Context(), method, "http://guest:guest@"+w.HTTP+"/api/"+path, strings.NewReader(body))
-	must(t, err)
-	response, err := http.DefaultClient.Do(request)
-	must(t, err)
-	defer func() { _ = response.Body.Close() }()
-	text, err := io.ReadAll(response.Body)
-	if err != nil || response.StatusCode >= http.StatusMultipleChoices {
-		t.Fatalf("%s %s: status %d, %s, %v", method, path, response.StatusCode, text, err)
-	}
-	return string(text)
+	var answer json.RawMessage
+	w.API(t, http.MethodGet, path, "", &answer)
+	return string(answer)
 }
 
 // requireIn fails unless the answer to a GET has each of the parts.
 func requireIn(t *testing.T, w *harness.Weft, path string, parts ...string) {
 	t.Helper()
-	answer := call(t, w, http.MethodGet, path, "")
+	answer := get(t, w, path)
 	for _, part := range parts {
 		if !strings.Contains(answer, part) {
 			t.Errorf("%s lacks %s: %s", path, part, answer)

@@ -20,7 +20,7 @@ func declareMany(t testing.TB, w *harness.Weft, prefix string, count int) {
 	for i := range queues {
 		queues[i] = fmt.Sprintf(`{"vhost": "/", "name": "%s%05d", "durable": true}`, prefix, i)
 	}
-	call(t, w, http.MethodPost, "definitions", `{"queues": [`+strings.Join(queues, ",")+`]}`)
+	w.API(t, http.MethodPost, "definitions", `{"queues": [`+strings.Join(queues, ",")+`]}`, nil)
 }
 
 // serveLargeNetwork starts four hubs, each linked to the others and to 24 spokes.
@@ -40,7 +40,7 @@ func serveLargeNetwork(t testing.TB) (all []*harness.Weft) {
 		declareMany(t, w, fmt.Sprintf("far%02d-", i), 100)
 	}
 	harness.Eventually(t, "every queue to be known", func() bool {
-		return strings.Contains(call(t, all[0], http.MethodGet, "insight/destinations?limit=1", ""), `"total":19900`)
+		return strings.Contains(get(t, all[0], "insight/destinations?limit=1"), `"total":19900`)
 	})
 	return all
 }

@@ -3,7 +3,6 @@
 package console_test
 
 import (
-	"net/http"
 	"strings"
 	"testing"
 
@@ -24,7 +23,7 @@ func TestFederationAndAShovelAreSetUpInTheBrowserAlone(t *testing.T) {
 	b.do("federate", uri)
 	requireIn(t, west, "parameters/federation-upstream/%2F/east", `"max-hops":2`, "guest:guest@")
 	harness.Eventually(t, "the binding upstream", func() bool {
-		return strings.Contains(call(t, east, http.MethodGet, "exchanges/%2F/amq.topic/bindings/source", ""), "federation")
+		return strings.Contains(get(t, east, "exchanges/%2F/amq.topic/bindings/source"), "federation")
 	})
 	publish(t, upstream, "amq.topic", "a", amqp.Publishing{Body: []byte("federated")})
 	declare(t, upstream, "old", nil)
@@ -41,7 +40,7 @@ func TestFederationAndAShovelAreSetUpInTheBrowserAlone(t *testing.T) {
 
 	must(t, east.Start())
 	b.do("restartEditAndDeleteCarriers", nil)
-	if left := call(t, west, http.MethodGet, "parameters", "") + call(t, west, http.MethodGet, "policies", ""); strings.Contains(left, "name") {
+	if left := get(t, west, "parameters") + get(t, west, "policies"); strings.Contains(left, "name") {
 		t.Errorf("the broker still has %s", left)
 	}
 }
@@ -63,7 +62,7 @@ func TestUsersVirtualHostsPoliciesAndDefinitions(t *testing.T) {
 
 	requireIn(t, second, "operator-policies/shop/ceiling", `"message-ttl":1000`)
 	b.do("deleteUserAndVirtualHost", nil)
-	if left := call(t, first, http.MethodGet, "definitions", ""); strings.Contains(left, `"ana"`) || strings.Contains(left, `"shop"`) {
+	if left := get(t, first, "definitions"); strings.Contains(left, `"ana"`) || strings.Contains(left, `"shop"`) {
 		t.Errorf("the broker still has %s", left)
 	}
 }

@@ -4,6 +4,7 @@ package console_test
 
 import (
 	"bufio"
+	"fmt"
 	"io"
 	"os"
 	"os/exec"
@@ -79,7 +80,17 @@ func TestTheMapOfTheDemoShowsAKilledHubWithinFiveSeconds(t *testing.T) {
 	}
 }
 
-func TestNoTwoBrokersOverlapOnTheMap(t *testing.T) {
+func TestABusyMapAndAFormAreUsedByKeyboardAlone(t *testing.T) {
 	t.Parallel()
-	visit(t, harness.Serve(t, harness.Options{}).HTTP).do("layOutManyShapes", nil)
+	hub := harness.Serve(t, harness.Options{Name: "hub"})
+	var spoke *harness.Weft
+	for i := range 16 {
+		spoke = harness.Serve(t, harness.Options{Name: fmt.Sprint("spoke", i), Config: harness.LinkTo(hub)})
+	}
+	declareMany(t, spoke, "far", 20)
+	b := visitAsGuest(t, hub.HTTP)
+	b.do("layOutManyShapes", nil)
+	b.do("findABrokerByKeyboard", nil)
+	b.do("findAndAddQueuesByKeyboard", nil)
+	requireIn(t, hub, "queues", `"name":"typed"`)
 }

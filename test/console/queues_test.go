@@ -3,7 +3,6 @@
 package console_test
 
 import (
-	"net/http"
 	"strings"
 	"testing"
 
@@ -25,7 +24,7 @@ func TestADeadLetterOnAnotherBrokerIsExplainedAndReplayed(t *testing.T) {
 		must(t, take(t, ch, "payments").Reject(false))
 	}
 	harness.Eventually(t, "the hub to know the queues", func() bool {
-		return strings.Contains(call(t, hub, http.MethodGet, "insight/destinations", ""), `"total":3`)
+		return strings.Contains(get(t, hub, "insight/destinations"), `"total":3`)
 	})
 
 	visitAsGuest(t, hub.HTTP).do("replayMoveAndPurge", nil)
@@ -63,7 +62,7 @@ func TestPublishingKeepsHeadersExact(t *testing.T) {
 		t.Errorf("the message is %+v", d)
 	}
 	b.do("deleteQueueAndExchange", nil)
-	if left := call(t, w, http.MethodGet, "definitions", ""); strings.Contains(left, `"audit"`) || strings.Contains(left, `"events"`) {
+	if left := get(t, w, "definitions"); strings.Contains(left, `"audit"`) || strings.Contains(left, `"events"`) {
 		t.Errorf("the broker still has %s", left)
 	}
 }

@@ -41,3 +41,13 @@ export async function failToSubmit(page, verb, reason) {
   await press(page.getByRole("dialog"), verb);
   await read(page.getByRole("dialog").getByRole("alert"), reason);
 }
+
+/** Presses Tab until the target has the focus. @param {Locator} target */
+export async function tabTo(target) {
+  const maxPresses = 30;
+  await target.waitFor();
+  for (let presses = 0; !(await target.evaluate((element) => element.matches(":focus-visible"))); presses++) {
+    if (presses === maxPresses) throw new Error(`${maxPresses} presses of Tab do not reach ${target}`);
+    await target.page().keyboard.press("Tab");
+  }
+}

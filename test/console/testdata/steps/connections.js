@@ -9,7 +9,7 @@ import { follow, press, read } from "../user.js";
 export async function findEachClient(page, { markup }) {
   await follow(page, "Connections");
   for (const protocol of ["AMQP 0-9-1", "AMQP 1.0", "MQTT", "STOMP", "XMPP"]) {
-    await read(page.getByRole("row").filter({ has: page.getByRole("cell", { name: new RegExp(`^${protocol}[ \\d.]*$`) }) }), `${protocol} ${markup}`);
+    await read(page.getByRole("row").filter({ has: page.getByRole("cell", { name: new RegExp(`^${protocol}[ \\d.]*(TLS)?$`) }) }), `${protocol} ${markup}`);
   }
   assert.equal(await page.locator("main img").count(), 0);
   await page.getByRole("searchbox").fill("mqtt <img");

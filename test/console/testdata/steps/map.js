@@ -1,7 +1,7 @@
 // The network map.
 
 import assert from "node:assert/strict";
-import { card, follow, press, read } from "../user.js";
+import { card, follow, press, read, tabTo } from "../user.js";
 
 /** @import { Step } from "../user.js" */
 
@@ -27,6 +27,20 @@ export async function seeOrdersGoRound(page, { hub }) {
   await read(card(page, "Links").getByRole("row", { name: `${hub} → spoke1` }).locator(".bad + small"), /connection/);
   await card(page, "Needs attention").getByRole("button", { name: `${hub} is unreachable 4 links down` }).click();
   await read(card(page, hub), "Unreachable");
+}
+
+/** @type {Step} */
+export async function findABrokerByKeyboard(page) {
+  await tabTo(page.getByRole("link", { name: "Network map" }));
+  await page.keyboard.press("Enter");
+  await read(page, "17 brokers");
+  await tabTo(page.getByLabel("Find a broker"));
+  await page.keyboard.type("spoke7");
+  await read(card(page, "spoke7"), "Reachable");
+  await tabTo(page.getByRole("button", { name: "Zoom in" }));
+  for (let times = 0; times < 5; times++) await page.keyboard.press("Enter");
+  const [frame, found] = await Promise.all([card(page, "Map"), node(page, /^spoke7:/)].map((one) => one.evaluate((e) => e.getBoundingClientRect().toJSON())));
+  assert.ok(found.width > 200 && found.left >= frame.left && found.right <= frame.right && found.top >= frame.top && found.bottom <= frame.bottom, "the zoom has lost the chosen broker");
 }
 
 /** @type {Step} */

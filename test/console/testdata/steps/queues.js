@@ -1,7 +1,7 @@
 // Queues and their messages.
 
 import assert from "node:assert/strict";
-import { card, failToSubmit, follow, goTo, press, read, submit } from "../user.js";
+import { card, failToSubmit, follow, goTo, press, read, submit, tabTo } from "../user.js";
 
 /** @import { Step } from "../user.js" */
 
@@ -143,4 +143,17 @@ export async function pageSortAndFilterByKeyboard(page) {
   await read(firstRow, "q04242");
   await goTo(page, "#/queues?page=999");
   await read(page, "1–50 of 10,000");
+}
+
+/** @type {Step} */
+export async function findAndAddQueuesByKeyboard(page) {
+  await goTo(page, "#/queues");
+  await read(page, "far00019");
+  await page.keyboard.type("/00012");
+  await read(card(page, "Only on other brokers").getByRole("row").nth(1), "far00012");
+  await tabTo(page.getByRole("button", { name: "Add queue" }));
+  for (const key of ["Enter", "Escape"]) await page.keyboard.press(key);
+  await page.locator("dialog").waitFor({ state: "detached" });
+  await page.keyboard.type("\ntyped\n"); // The button has the focus back, and then the form's first field gets it.
+  await page.getByRole("heading", { name: "typed" }).waitFor();
 }

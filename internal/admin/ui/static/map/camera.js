@@ -4,6 +4,7 @@ import { h } from "../lib/dom.js";
 import { iconButton } from "../parts/icons.js";
 
 /** @import { Box, Size } from "./layout.js" */
+/** @import { Point } from "./stress.js" */
 
 const [maxZoom, zoomStep, margin, keyStep] = [8, 1.4, 36, 60];
 
@@ -17,6 +18,10 @@ export class Camera {
   /** @param {() => void} changed */
   constructor(changed) {
     this.changed = changed;
+  }
+
+  get zoom() {
+    return this.#zoom;
   }
 
   /** Returns the props of an svg that shows bounds, never enlarged beyond frame unless the user zooms. @param {Box} bounds @param {Size} frame */
@@ -49,6 +54,11 @@ export class Camera {
     event.preventDefault();
     this.#pan(arrow[0] * keyStep, arrow[1] * keyStep);
   };
+
+  /** Brings a point to the middle, as far as the zoom allows. @param {Point} point @param {Box} bounds */
+  centreOn(point, bounds) {
+    this.#offset = { x: point.x - bounds.x, y: point.y - bounds.y };
+  }
 
   buttons() {
     return h("div.zoom",

@@ -53,7 +53,7 @@ export function nodeView(node, { places, node: { width, height }, dense }, { sel
     class: [node.kind, self && "self", trouble && (node.reachable ? "warn" : "bad"), flow && (role ? "lit" : "dim")].filter(Boolean).join(" "),
     transform: `translate(${(x - width / 2).toFixed(1)} ${(y - height / 2).toFixed(1)})`,
     role: "button",
-    tabindex: 0,
+    tabindex: dense ? -1 : 0,
     "aria-label": label,
     "aria-pressed": selected,
     onclick: () => select(node.id),

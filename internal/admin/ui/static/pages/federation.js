@@ -5,7 +5,7 @@ import { h } from "../lib/dom.js";
 import { pace } from "../lib/page.js";
 import { chosenVHost, may } from "../lib/session.js";
 import { exchangeLink } from "../parts/bindings.js";
-import { badge, button, card, empty, heading, inVHost, link, nothing, pairs, show, small } from "../parts/blocks.js";
+import { badge, button, card, empty, heading, inVHost, link, nothing, pairs, show } from "../parts/blocks.js";
 import { choice, nameField, row, textField, vhostField } from "../parts/fields.js";
 import { openForm } from "../parts/form.js";
 import { byName, pagedList } from "../parts/list.js";

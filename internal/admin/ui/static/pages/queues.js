@@ -6,7 +6,7 @@ import { h } from "../lib/dom.js";
 import { count, rate } from "../lib/format.js";
 import { pace } from "../lib/page.js";
 import { chosenVHost } from "../lib/session.js";
-import { badge, button, empty, heading, inVHost, link, nothing } from "../parts/blocks.js";
+import { badge, button, empty, heading, inVHost, link } from "../parts/blocks.js";
 import { checkbox, nameField, vhostField } from "../parts/fields.js";
 import { openForm } from "../parts/form.js";
 import { byName, cutShort, pagedList, searchBox } from "../parts/list.js";
@@ -29,7 +29,6 @@ export function queuesPage(page) {
     title: "On this broker",
     url: () => path("queues", chosenVHost()),
     fields: `vhost,name,type,durable,exclusive,auto_delete,policy,consumers,messages_ready,messages_unacknowledged,${published},${delivered}`,
-    filter: "Filter queues",
     key: /** @type {(q: Queue) => string} */ (byName),
     empty: () => empty("queue", "No queues on this broker", ["A client makes one by declaring or using it, as ", h("code", "echo hello | weft send greetings"), " does."]),
     columns: [
@@ -43,7 +42,11 @@ export function queuesPage(page) {
     ],
   });
   const remote = remoteQueues(page);
-  return () => [heading("Queues", "Open one to see its messages on every broker, and why they wait.", button("Add queue", openAddQueue, "primary")), local(), remote()];
+  const search = searchBox("Find a queue anywhere", page.query.get("name") ?? "", (name) => {
+    page.remember({ name, page: "" });
+    page.refresh();
+  });
+  return () => [heading("Queues", "Open one to see its messages on every broker, and why they wait.", search, button("Add queue", openAddQueue, "primary")), local(), remote()];
 }
 
 /** @param {Queue} q */
@@ -54,19 +57,12 @@ export function queueFeatures(q) {
 
 /** @param {import("../lib/page.js").Page} page */
 function remoteQueues(page) {
-  const filter = () => page.query.get("remote") ?? "";
   const list = page.watch(/** @returns {Promise<{total: number, items: Destination[]}>} */ () =>
-    get(path("insight", "destinations", chosenVHost()), { kind: "queue", elsewhere: true, name: filter(), limit: 50 }), 2 * pace.list);
-  let wanted = filter() !== ""; // Once the box is in use, it stays.
-  const search = searchBox("Filter these", filter(), (remote) => {
-    wanted = true;
-    page.remember({ remote });
-    list.reload();
-  });
+    get(path("insight", "destinations", chosenVHost()), { kind: "queue", elsewhere: true, name: page.query.get("name") ?? "", limit: 50 }), 2 * pace.list);
   const title = "Only on other brokers";
-  return () => list.value && (list.value.total > 0 || wanted) && h("section.card", { "aria-label": title },
-    h("div.card-head", h("h2", title, h("span.count", count(list.value.total))), search),
-    list.value.total === 0 ? nothing(`No name contains “${filter()}”.`) : table(list.value.items, byName, [
+  return () => !!list.value?.total && h("section.card", { "aria-label": title },
+    h("div.card-head", h("h2", title, h("span.count", count(list.value.total)))),
+    table(list.value.items, byName, [
       { title: "Name", cell: (q) => [link(q.name, "queues", q.vhost, q.name), inVHost(q.vhost)] },
       { title: "Brokers", cell: (q) => someOf(q.brokers ?? []) },
       numbers("Consumers", (q) => q.consumers),
