@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -21,6 +22,9 @@ const (
 	configArgument     = "x-stream-config"
 )
 
+// usual, as a retention in x-stream-config, undoes what the other arguments imply.
+const usual = "default"
+
 // notForStreams lists the arguments of queues that a stream refuses.
 var notForStreams = []string{
 	"x-expires", "x-message-ttl", deadLetterArgument, "x-dead-letter-routing-key", "x-dead-letter-strategy", "x-max-length",
@@ -36,7 +40,7 @@ type streamSettings struct {
 
 // StreamSpec returns the declaration of a stream that has these partitions and settings.
 func StreamSpec(name string, partitions int, config stream.Config) QueueSpec {
-	table := message.Table{}
+	table := message.Table{stream.RetentionMillis: usual}
 	for key, value := range config {
 		table[key] = value
 	}
@@ -52,6 +56,9 @@ func (q *Queue) Exported() QueueSpec {
 	declared, _ := q.vhost.settingsOf(&spec) // It has passed before.
 	if partitions, config := len(q.log.Partitions()), q.log.Config(); partitions != declared.partitions || !maps.Equal(config, declared.config) {
 		spec.Args = maps.Clone(spec.Args)
+		if declared.config[stream.RetentionBytes] != "" {
+			config[stream.RetentionBytes] = cmp.Or(config[stream.RetentionBytes], usual)
+		}
 		maps.Copy(spec.Args, StreamSpec(spec.Name, partitions, config).Args)
 	}
 	return spec
@@ -96,15 +103,16 @@ func readMaxAge(s *settings, value any) error {
 	return err
 }
 
-// readStreamConfig replaces what the other arguments say.
+// readStreamConfig goes over what the other arguments say.
 func readStreamConfig(s *settings, value any) error {
 	table, ok := value.(message.Table)
 	if !ok {
 		return fmt.Errorf("expected table, got %s", typeName(value))
 	}
-	s.config = stream.Config{}
 	for key, value := range table {
-		s.config[key] = message.HeaderText(value)
+		if s.config[key] = message.HeaderText(value); s.config[key] == usual {
+			delete(s.config, key)
+		}
 	}
 	return s.config.Check()
 }

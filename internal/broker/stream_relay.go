@@ -1,8 +1,10 @@
 package broker
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/weftmq/weft/internal/broker/stream"
@@ -13,11 +15,12 @@ import (
 // commit holds the messages and the offsets after them, so each goes exactly once.
 
 // RelayProtocol is that of the groups in which policies keep their places. Each is named as its stream.
-const RelayProtocol = "policy"
+const RelayProtocol = stream.OwnProtocol
 
 const (
 	relayStepBytes = 1 << 20
 	relayStall     = time.Second
+	relayRoomCheck = 10 * time.Millisecond
 )
 
 // govern puts the stream's policies into force, under the virtual host's lock.
@@ -41,8 +44,9 @@ type relay struct {
 	group    stream.GroupID
 	exchange string
 	key      *string
-	turn     int // The partition that goes first, so that a busy one starves no other.
-	crowded  <-chan struct{}
+	turn     int            // The partition that goes first, so that a busy one starves no other.
+	space    map[*Queue]int // What each target can still take in this step.
+	full     *Queue
 }
 
 func (r *relay) run() {
@@ -56,11 +60,10 @@ func (r *relay) run() {
 		if trouble = ""; err != nil {
 			trouble = err.Error()
 			r.pause(time.After(relayStall))
+		} else if r.full != nil {
+			r.awaitRoom()
 		} else if !busy {
 			r.await(r.governed)
-		}
-		if r.crowded != nil {
-			r.await(r.crowded)
 		}
 		for block := v.broker.alarms.block.Load(); block != nil && r.await(block.Lifted); {
 			block = v.broker.alarms.block.Load()
@@ -77,6 +80,35 @@ func (r *relay) await(c <-chan struct{}) bool {
 	}
 }
 
+// awaitRoom gives up after a while, since the queue may have been unbound.
+func (r *relay) awaitRoom() {
+	for waited := time.Duration(0); waited < relayStall && spaceIn(r.full) == 0 && r.pause(time.After(relayRoomCheck)); {
+		waited += relayRoomCheck
+	}
+}
+
+// spaceIn returns how many messages a queue takes before it would refuse a publisher or have it wait.
+func spaceIn(q *Queue) int {
+	if room := q.Room(); room.Limited {
+		return room.Space
+	}
+	return math.MaxInt
+}
+
+// fits takes a place in each queue, or else notes the one that has none.
+func (r *relay) fits(queues []*Queue) bool {
+	for _, q := range queues {
+		if _, known := r.space[q]; !known {
+			r.space[q] = spaceIn(q)
+		}
+		if r.space[q]--; r.space[q] < 0 {
+			r.full = q
+			return false
+		}
+	}
+	return true
+}
+
 // follow reads the policy. If that no longer asks for a relay, it ends this one.
 func (r *relay) follow() (wanted bool) {
 	r.mu.Lock()
@@ -85,7 +117,7 @@ func (r *relay) follow() (wanted bool) {
 	if r.exchange, wanted = definition[policy.PublishExchange].(string); !wanted || r.ctx.Err() != nil {
 		r.relaying = false
 		r.Unwatch(r.governed)
-		_ = space.Attend(r.group, nil) // A limit matters only to the commits, which report it.
+		_ = space.Attend(r.group, nil) // No limit holds for it.
 		return false
 	}
 	if r.key = nil; r.exchange == "amq.default" {
@@ -102,16 +134,20 @@ func (r *relay) follow() (wanted bool) {
 func (r *relay) step() (busy bool, stalled error) {
 	t, all := r.queue.vhost.broker.NewBatch(), r.Partitions()
 	var reached []stream.Position
-	r.crowded = nil
+	r.space, r.full = map[*Queue]int{}, nil
 	for range all {
 		r.turn = (r.turn + 1) % len(all)
 		p := all[r.turn]
-		was, _ := p.Committed(r.group)
-		next, err := r.publish(t, p, was.Offset)
-		if stalled = errors.Join(stalled, err); next > was.Offset {
+		was, begun := p.Committed(r.group)
+		from := max(was.Offset, p.Bounds().Start)
+		if v := r.queue.vhost; begun && from > was.Offset {
+			v.broker.log.Warn("records were deleted before they were published", "vhost", v.name, "stream", r.Name(), "partition", p.Index(), "offsets", from-was.Offset)
+		}
+		next, err := r.publish(t, p, from)
+		if stalled = errors.Join(stalled, err); next > was.Offset || !begun {
 			reached = append(reached, stream.Position{Partition: p, Offset: stream.Offset{Offset: next, Epoch: -1}})
 		}
-		if t.bytes >= relayStepBytes {
+		if t.bytes >= relayStepBytes || r.full != nil {
 			break
 		}
 	}
@@ -121,31 +157,28 @@ func (r *relay) step() (busy bool, stalled error) {
 	}
 	t.WriteStreams(func(w *stream.Write) {
 		for _, at := range reached {
-			if err := w.CommitOffset(r.group, at.Partition, at.Offset); err != nil {
+			if err := w.CommitOffset(r.group, at.Partition, at.Offset); err != nil && !errors.Is(err, stream.ErrGone) {
 				w.Ops().Refuse(err)
 			}
 		}
 	})
-	return true, t.commitAndWait()
+	return true, cmp.Or(t.commitAndWait(), stalled)
 }
 
 // publish adds some of a partition's records to t, and returns the offset after them.
 func (r *relay) publish(t *Batch, p *stream.Partition, from int64) (next int64, err error) {
-	v, bounds := r.queue.vhost, p.Bounds()
-	if max(from, bounds.Start) >= bounds.Stable {
+	v := r.queue.vhost
+	if from >= p.Bounds().Stable {
 		return from, nil
 	}
 	if x, exists := v.Exchange(r.exchange); !exists || x.Internal {
 		return from, fmt.Errorf("%s is missing, or internal", v.exchangeNamed(r.exchange))
 	}
-	entries, next, err := p.Entries(max(from, bounds.Start), relayStepBytes)
-	if from < bounds.Start && from > 0 && err == nil {
-		v.broker.log.Warn("records were deleted before they were published", "vhost", v.name, "stream", r.Name(), "partition", p.Index(), "offsets", bounds.Start-from)
-	}
+	entries, next, err := p.Entries(from, relayStepBytes)
 	for i := range entries {
 		m := r.Publication(&entries[i], r.exchange, r.key)
 		queues := t.router.route(v, m)
-		if t.router.source == nil { // It has just been deleted.
+		if deleted := t.router.source == nil; deleted || !r.fits(queues) {
 			return entries[i].Offset, nil
 		}
 		if v.broker.Tapped() {
@@ -154,9 +187,7 @@ func (r *relay) publish(t *Batch, p *stream.Partition, from int64) (next int64, 
 		unroutable := uint64(1)
 		for _, q := range queues {
 			t.add(q, &Arrival{Message: m, Way: Pushed}, noReceipt)
-			if unroutable = 0; r.crowded == nil {
-				r.crowded = q.Crowded()
-			}
+			unroutable = 0
 		}
 		t.router.source.add(1, unroutable)
 		t.bytes += int64(m.Size())

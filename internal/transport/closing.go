@@ -14,6 +14,12 @@ func SocketOf(conn net.Conn) net.Conn {
 	return conn
 }
 
+// Passed reports whether another node of a cell has passed the connection on.
+func Passed(conn net.Conn) bool {
+	_, passed := conn.(interface{ Passed() })
+	return passed
+}
+
 // CloseWrite ends the sending half of a connection that has halves.
 func CloseWrite(conn net.Conn) error {
 	if half, ok := conn.(interface{ CloseWrite() error }); ok {

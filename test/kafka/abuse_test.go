@@ -14,6 +14,7 @@ import (
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 	"github.com/pierrec/lz4/v4"
+	amqp "github.com/rabbitmq/amqp091-go"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -91,4 +92,42 @@ func TestBadInputIsRefusedInBoundedMemory(t *testing.T) {
 	if peak, err := s.PeakResidentBytes(); runtime.GOOS == "linux" && (err != nil || peak > 512<<20) {
 		t.Errorf("the broker took %d MiB (%v)", peak>>20, err)
 	}
+}
+
+func TestNothingOvertakesABatchThatTimedOutInAnAlarm(t *testing.T) {
+	s := own(t, "[limits]\nmemory = \"16MiB\"")
+	s.topic("log", 1)
+	ch := s.Channel(t)
+	s.declare(ch, "later", nil)
+	go func() { // Delayed transient messages stay in memory.
+		for range 32 {
+			_ = ch.Publish("", "later", false, false, amqp.Publishing{Body: make([]byte, 1<<20), Headers: amqp.Table{"x-delay": int32(1e6)}})
+		}
+	}()
+	harness.Eventually(t, "the alarm", func() bool {
+		var nodes []struct {
+			Alarm bool `json:"mem_alarm"`
+		}
+		s.API(t, "GET", "nodes", "", &nodes)
+		return nodes[0].Alarm
+	})
+	conn, err := net.Dial("tcp", s.Address("kafka"))
+	s.must(err)
+	defer func() { _ = conn.Close() }()
+	s.must(conn.SetDeadline(time.Now().Add(harness.Patience)))
+	request := func(timeoutMillis int32) []byte {
+		return kmsg.NewRequestFormatter().AppendRequest(nil, &kmsg.ProduceRequest{Version: 3, Acks: -1, TimeoutMillis: timeoutMillis, Topics: []kmsg.ProduceRequestTopic{
+			{Topic: "log", Partitions: []kmsg.ProduceRequestTopicPartition{{Records: batch(0, (&kmsg.Record{Length: 6}).AppendTo(nil))}}},
+		}}, 0)
+	}
+	_, err = conn.Write(append(request(1), request(1e6)...))
+	s.must(err)
+	answers, err := io.ReadAll(conn)
+	s.must(err)
+	response := kmsg.ProduceResponse{Version: 3}
+	s.must(response.ReadFrom(answers[8:]))
+	s.refused(kerr.ErrorForCode(response.Topics[0].Partitions[0].ErrorCode), kerr.RequestTimedOut)
+	s.API(t, "DELETE", "queues/%2F/later", "", nil)
+	s.must(s.produce(s.client(), "log", "first"))
+	s.want(values(s.read("log", 1)), "[first]")
 }

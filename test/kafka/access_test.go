@@ -100,7 +100,17 @@ func TestPermissionsCoverTopicsGroupsAndTransactions(t *testing.T) {
 	s.refused(err, kerr.GroupAuthorizationFailed)
 	_, _, err = s.client(shop, kgo.TransactionalID("payer")).ProducerID(s.ctx)
 	s.refused(err, kerr.TransactionalIDAuthorizationFailed)
+	id, epoch, err := payer.ProducerID(s.ctx)
+	s.must(err)
+	ended, err := (&kmsg.EndTxnRequest{TransactionalID: "payer", ProducerID: id, ProducerEpoch: epoch}).RequestWith(s.ctx, s.client(shop))
+	s.must(err)
+	s.refused(kerr.ErrorForCode(ended.ErrorCode), kerr.TransactionalIDAuthorizationFailed)
 	s.must(payer.EndTransaction(s.ctx, kgo.TryCommit))
+
+	// A group stays in use though one of its topics is out of reach.
+	offsets.AddOffset("prices", 0, 0, -1)
+	s.must(s.admin(guest).CommitAllOffsets(s.ctx, "payroll", offsets))
+	s.want(values(s.take(s.join("payroll", "prices", shop).Client, 1)), "[1]")
 }
 
 func TestEachListenerAdvertisesItsOwnAddress(t *testing.T) {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weftmq/weft/test/harness"
 )
@@ -191,6 +192,14 @@ func TestClientsFollowACellsLeader(t *testing.T) {
 	m := s.join("readers", "other")
 	s.must(m.CommitRecords(s.ctx, s.take(m.Client, 2)...))
 	s.must(errors.Join(writer.BeginTransaction(), s.produce(writer, "other", "c")))
+	var listed []string
+	for _, shard := range m.RequestSharded(s.ctx, new(kmsg.ListGroupsRequest)) {
+		s.must(shard.Err)
+		for _, g := range shard.Resp.(*kmsg.ListGroupsResponse).Groups {
+			listed = append(listed, g.Group)
+		}
+	}
+	s.want(listed, "[readers]")
 
 	s.produceThrough("log", first.Kill)
 	awaitLeader(cell.Leader(), 2)

@@ -147,6 +147,22 @@ func TestAPolicyPublishesEachRecordOnceThroughCrashes(t *testing.T) {
 	}
 }
 
+func TestAPolicyWaitsForAFullQueue(t *testing.T) {
+	s := shared(t)
+	topic, queue := s.topic(unique("log"), 1), s.declare(s.Channel(t), unique("short"), amqp.Table{"x-max-length": int32(10), "x-overflow": "reject-publish"})
+	s.must(s.produce(s.client(), topic, numbers(100)...))
+	s.API(t, "PUT", "policies/%2F/"+topic, `{"pattern":"^`+topic+`$","definition":{"publish-exchange":"amq.default","publish-routing-key":"`+queue+`"}}`, nil)
+	var groups []struct {
+		Name string
+		Lag  int
+	}
+	harness.Eventually(t, "the policy to fill the queue", func() bool {
+		s.API(t, "GET", "stream-groups?protocol=policy", "", &groups)
+		return strings.Contains(fmt.Sprint(groups), "{"+topic+" 90}")
+	})
+	s.want(bodies(s.subscribe(queue, nil)(100)), fmt.Sprint(numbers(100)))
+}
+
 func TestRecordsCrossALinkBothWaysAndDoNotGoRound(t *testing.T) {
 	t.Parallel()
 	o := options("")

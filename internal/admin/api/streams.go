@@ -54,8 +54,11 @@ func (a *API) putStream(r *request) error {
 			return err
 		}
 		b, config, partitions := r.body(), stream.Config{}, 1
-		for key, value := range b.object("config") {
-			config[key] = fmt.Sprint(value)
+		changes := b.object("config")
+		for key, value := range changes {
+			if value != nil {
+				config[key] = fmt.Sprint(value)
+			}
 		}
 		if b.has("partitions") {
 			partitions = b.integer("partitions")
@@ -74,7 +77,7 @@ func (a *API) putStream(r *request) error {
 		}
 		if b.has("config") && err == nil {
 			err = s.Configure(func(own stream.Config) error {
-				clear(own)
+				maps.DeleteFunc(own, func(key, _ string) bool { _, named := changes[key]; return named })
 				maps.Copy(own, config)
 				return nil
 			})

@@ -66,7 +66,7 @@ const (
 )
 
 // Keys lists every setting, by name. Those that set nothing bound or tune what
-// Weft does not have: segments, delayed syncs, stale replicas and old formats.
+// Weft does not have: segments, delayed syncs, stale replicas, remote storage and old formats.
 var Keys = []Key{
 	{CleanupPolicy, "delete", List, readCleanup},
 	{"compression.type", "producer", Text, choice(func(s *settings, i int) { s.codec, s.recodes = records.Codec(i), i <= int(records.Zstd) },
@@ -75,10 +75,14 @@ var Keys = []Key{
 	long("file.delete.delay.ms", "60000", 0, nil),
 	long("flush.messages", "1", 1, nil),
 	long("flush.ms", "0", 0, nil),
+	{"follower.replication.throttled.replicas", "", List, readNothing},
 	integer("index.interval.bytes", "4096", 0, nil),
+	{"leader.replication.throttled.replicas", "", List, readNothing},
+	long("local.retention.bytes", "-2", -2, nil),
+	long("local.retention.ms", "-2", -2, nil),
 	long("max.compaction.lag.ms", unbounded, 1, func(s *settings, n int64) { s.maxLagMillis = n }),
 	integer(MaxMessageBytes, "1048588", 0, func(s *settings, n int64) { s.maxBatchBytes = n }),
-	{"message.downconversion.enable", "false", Boolean, choice(nil, "false")},
+	{"message.downconversion.enable", "false", Boolean, choice(nil, "false", "true")},
 	{"message.format.version", "2.8-IV1", Text, readFormat},
 	long("message.timestamp.after.max.ms", unbounded, 0, func(s *settings, n int64) { s.lateMillis = n }),
 	long("message.timestamp.before.max.ms", unbounded, 0, func(s *settings, n int64) { s.earlyMillis = n }),
@@ -88,6 +92,7 @@ var Keys = []Key{
 	long("min.compaction.lag.ms", "0", 0, func(s *settings, n int64) { s.minLagMillis = n }),
 	integer(MinReplicas, "1", 1, nil),
 	{"preallocate", "false", Boolean, choice(nil, "false", "true")},
+	{"remote.storage.enable", "false", Boolean, choice(nil, "false")},
 	long(RetentionBytes, "-1", math.MinInt64, func(s *settings, n int64) { s.retentionBytes = n }),
 	long(RetentionMillis, week, -1, func(s *settings, n int64) { s.retentionMillis = n }),
 	integer("segment.bytes", "1073741824", 14, nil),
@@ -176,6 +181,13 @@ func readCleanup(s *settings, value string) error {
 		if err := read(s, item); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+func readNothing(_ *settings, value string) error {
+	if value != "" {
+		return errors.New("expected an empty list")
 	}
 	return nil
 }

@@ -3,6 +3,7 @@ package stream
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 
 	"github.com/weftmq/weft/internal/binenc"
 	"github.com/weftmq/weft/internal/broker/stream/records"
@@ -16,8 +17,13 @@ type Entry struct {
 	origin    []byte // What a record cannot say of the message that it was made from.
 }
 
+// spareBytes is how far past its limit a read goes to finish a batch, which would otherwise be expanded again.
+const spareBytes = 4 << 20
+
+var errEnough = errors.New("enough")
+
 // Entries returns committed records from offset on, and the offset at which to go on. It
-// reads about maxBytes, and at least one batch. It may find none before the end.
+// reads about maxBytes, and at least one record. It may find none before the end.
 func (p *Partition) Entries(offset int64, maxBytes int) (entries []Entry, next int64, err error) {
 	batches, found, err := p.batchesFrom(offset, maxBytes)
 	if err != nil {
@@ -33,16 +39,26 @@ func (p *Partition) Entries(offset int64, maxBytes int) (entries []Entry, next i
 		} else if s.Control() || s.Transactional() && aborted(found.Aborted, s.Producer().ID, s.offset) {
 			continue
 		}
-		all, err := s.Records()
-		if err != nil {
-			return nil, offset, err
-		}
 		origins := originReader{binenc.NewReader(s.origins), -1, nil}
-		for _, r := range all {
+		err := s.Each(func(r *records.Record) error {
 			const entryBytes = 128
-			if e := (Entry{r, p.index, s.offset + int64(r.Delta), origins.of(r.Delta)}); e.Offset >= offset {
-				entries, maxBytes = append(entries, e), maxBytes-entryBytes-len(r.Key)-len(r.Value)
+			e := Entry{*r, p.index, s.offset + int64(r.Delta), origins.of(r.Delta)}
+			switch {
+			case e.Offset < offset:
+				return nil
+			case maxBytes < -spareBytes:
+				next = e.Offset
+				return errEnough
+			case s.Codec() != records.None:
+				e.Record = r.Clone()
 			}
+			entries, maxBytes = append(entries, e), maxBytes-entryBytes-r.Size()
+			return nil
+		})
+		if errors.Is(err, errEnough) {
+			break
+		} else if err != nil {
+			return nil, offset, err
 		}
 	}
 	return entries, next, nil

@@ -24,6 +24,9 @@ const (
 	offsetRow     = 'o'
 )
 
+// OwnProtocol is that of the broker's own groups, which MaxGroups does not keep out.
+const OwnProtocol = "policy"
+
 // GroupID names a group of readers. Each protocol has names of its own.
 type GroupID struct{ Protocol, Name string }
 
@@ -86,7 +89,7 @@ func (sp *Space) RoomForGroup(id GroupID) error {
 	defer sp.mu.Unlock()
 	if len(id.Name) > MaxNameBytes {
 		return fmt.Errorf("%w: a group's name has at most %d bytes", ErrLimit, MaxNameBytes)
-	} else if sp.groups[id] == nil && len(sp.groups) >= MaxGroups {
+	} else if sp.groups[id] == nil && len(sp.groups) >= MaxGroups && id.Protocol != OwnProtocol {
 		return fmt.Errorf("%w: a virtual host has at most %d groups", ErrLimit, MaxGroups)
 	}
 	return nil

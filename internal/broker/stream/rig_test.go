@@ -177,7 +177,7 @@ func (r *rig) listing() (lines []string) {
 
 func (r *rig) initProducer(name string, timeoutMillis int64) (h Holder, err error) {
 	err = r.logs.Do(func(w *Write) (err error) {
-		h, err = w.InitProducer(r.space, Holder{name, -1, -1}, timeoutMillis, func(string) error { return nil })
+		h, err = w.InitProducer(r.space, Holder{name, -1, -1}, timeoutMillis)
 		return err
 	})
 	return h, err

@@ -158,6 +158,22 @@ func TestFetchServesWholeBatchesWithinItsLimit(t *testing.T) {
 	})
 }
 
+func TestEntriesOfAHugeBatchComeAFewMegabytesAtATime(t *testing.T) {
+	inBubble(t, 1, nil, func(r *rig) {
+		var w records.Builder
+		for range 12 {
+			w.Add(records.Record{Timestamp: now(), Value: make([]byte, 1<<20)})
+		}
+		_, err := r.append(0, w.Finish(records.Zstd))
+		r.must(err)
+		for offset, want := range map[int64]string{0: "4 4", 4: "4 8", 10: "2 12"} {
+			entries, next, err := r.Partition(0).Entries(offset, 1)
+			r.must(err)
+			r.want(fmt.Sprint(len(entries), next), want)
+		}
+	})
+}
+
 func TestAnOverdueTransactionIsAborted(t *testing.T) {
 	inBubble(t, 1, nil, func(r *rig) {
 		h, err := r.initProducer("slow", 10_000)

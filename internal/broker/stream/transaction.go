@@ -51,20 +51,24 @@ type transaction struct {
 
 func (t *transaction) producer() records.Producer { return records.Producer{ID: t.ID, Epoch: t.Epoch} }
 
+// LastStream returns the name of the stream that a transactional id last wrote to, if there is one.
+func (w *Write) LastStream(sp *Space, name string) (string, error) {
+	all, err := w.transactions(sp)
+	if err != nil || all.byName[name] == nil {
+		return "", err
+	}
+	return all.byName[name].stream, nil
+}
+
 // InitProducer gives a transactional id to a new producer, and aborts what an earlier
 // one left open. One that only wants a new epoch says who it is, and any other has a
-// negative ID. may is asked about the last stream that the id wrote to.
-func (w *Write) InitProducer(sp *Space, h Holder, timeoutMillis int64, may func(stream string) error) (Holder, error) {
+// negative ID.
+func (w *Write) InitProducer(sp *Space, h Holder, timeoutMillis int64) (Holder, error) {
 	all, err := w.transactions(sp)
 	if err != nil {
 		return h, err
 	}
 	t, asks := all.byName[h.Name], records.Producer{ID: h.ID, Epoch: h.Epoch}
-	if t != nil && t.stream != "" {
-		if err := may(t.stream); err != nil {
-			return h, err
-		}
-	}
 	switch {
 	case t == nil && (len(all.byName) >= MaxTransactionalIDs || len(h.Name) > MaxNameBytes):
 		return h, fmt.Errorf("%w: a virtual host has at most %d transactional ids, of %d bytes", ErrLimit, MaxTransactionalIDs, MaxNameBytes)

@@ -119,6 +119,9 @@ func (p *passed) LocalAddr() net.Addr  { return p.local }
 func (p *passed) Close() error         { return transport.SocketOf(p.Conn).Close() }
 func (p *passed) CloseWrite() error    { return transport.CloseWrite(transport.SocketOf(p.Conn)) }
 
+// Passed marks the connection for transport.Passed.
+func (*passed) Passed() {}
+
 // ConnectionState is the client's, never that of the connection between the nodes.
 func (p *passed) ConnectionState() (state tls.ConnectionState) {
 	if p.state != nil {

@@ -1,6 +1,8 @@
 package kafka
 
 import (
+	"time"
+
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
@@ -72,7 +74,10 @@ func apiOf(key kmsg.Key) *api {
 
 func (c *conn) apiVersions(request *kmsg.ApiVersionsRequest, response *kmsg.ApiVersionsResponse) {
 	c.software, c.softwareVersion = shortened(request.ClientSoftwareName), shortened(request.ClientSoftwareVersion)
-	listVersions(response)
+	if listVersions(response); c.client == nil && !c.welcome { // Clients open connections long before they use them.
+		_, err := c.server.opts.Users.Login("", "", c.socket.RemoteAddr())
+		c.welcome, c.renewed = err == nil, time.Time{}
+	}
 }
 
 func listVersions(response *kmsg.ApiVersionsResponse) *kmsg.ApiVersionsResponse {

@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -55,24 +56,38 @@ func describeConfig(config stream.Config, only []string, synonyms bool) (describ
 }
 
 // brokerConfig gives those of Kafka's settings that tools look for and that have a counterpart.
-func (c *conn) brokerConfig(only []string) (described []describedConfig) {
+func (c *conn) brokerConfig(only []string, documented bool) (described []describedConfig) {
+	const fixed, byTopics = "This cannot be changed.", "Set by kafka.topics."
 	opts, all := &c.server.opts, c.cluster()
 	usual := func(name string) string {
 		k, _ := stream.Lookup(name)
 		return cmp.Or(opts.Defaults[name], k.Default)
 	}
-	values := map[string]string{
-		"auto.create.topics.enable": strconv.FormatBool(!opts.NoAutoCreate), "delete.topic.enable": "true",
-		"num.partitions": strconv.Itoa(opts.Partitions), "default.replication.factor": strconv.Itoa(len(all.replicas)),
-		stream.MinReplicas: strconv.Itoa(all.majority()), "message.max.bytes": usual(stream.MaxMessageBytes),
-		"log.cleanup.policy": usual(stream.CleanupPolicy), "log.retention.ms": usual(stream.RetentionMillis), "log.retention.bytes": usual(stream.RetentionBytes),
-		"group.min.session.timeout.ms": strconv.FormatInt(group.MinSession.Milliseconds(), 10),
-		"group.max.session.timeout.ms": strconv.FormatInt(group.MaxSession.Milliseconds(), 10),
-		"transaction.max.timeout.ms":   strconv.FormatInt(stream.MaxTransactionTimeout.Milliseconds(), 10),
-	}
-	for _, name := range slices.Sorted(maps.Keys(values)) {
-		if len(only) == 0 || slices.Contains(only, name) {
-			described = append(described, describedConfig{Name: name, Value: new(values[name]), ReadOnly: true, Source: kmsg.ConfigSourceStaticBrokerConfig})
+	for _, s := range []struct {
+		name  string
+		value any
+		kind  stream.Kind
+		about string
+	}{
+		{"auto.create.topics.enable", !opts.NoAutoCreate, stream.Boolean, "Set by kafka.auto_create."},
+		{"default.replication.factor", len(all.replicas), stream.Int, "Every node holds every partition."},
+		{"delete.topic.enable", true, stream.Boolean, fixed},
+		{"group.max.session.timeout.ms", group.MaxSession.Milliseconds(), stream.Int, fixed},
+		{"group.min.session.timeout.ms", group.MinSession.Milliseconds(), stream.Int, fixed},
+		{"log.cleanup.policy", usual(stream.CleanupPolicy), stream.List, byTopics},
+		{"log.retention.bytes", usual(stream.RetentionBytes), stream.Long, byTopics},
+		{"log.retention.ms", usual(stream.RetentionMillis), stream.Long, byTopics},
+		{"message.max.bytes", usual(stream.MaxMessageBytes), stream.Int, byTopics},
+		{stream.MinReplicas, all.majority(), stream.Int, "A write waits for a majority of the nodes."},
+		{"num.partitions", opts.Partitions, stream.Int, "Set by kafka.partitions."},
+		{"transaction.max.timeout.ms", stream.MaxTransactionTimeout.Milliseconds(), stream.Int, fixed},
+	} {
+		d := describedConfig{Name: s.name, Value: new(fmt.Sprint(s.value)), ReadOnly: true, Source: kmsg.ConfigSourceStaticBrokerConfig, ConfigType: kmsg.ConfigType(s.kind)}
+		if documented {
+			d.Documentation = &s.about
+		}
+		if len(only) == 0 || slices.Contains(only, s.name) {
+			described = append(described, d)
 		}
 	}
 	return described
@@ -94,7 +109,7 @@ func (c *conn) describeConfigs(request *kmsg.DescribeConfigsRequest, response *k
 				a.Configs = describeConfig(s.InForce(), r.ConfigNames, request.IncludeSynonyms)
 			}
 		case r.ResourceType == kmsg.ConfigResourceTypeBroker && isNode:
-			a.Configs = c.brokerConfig(r.ConfigNames)
+			a.Configs = c.brokerConfig(r.ConfigNames, request.IncludeDocumentation)
 		case r.ResourceType != kmsg.ConfigResourceTypeBroker || r.ResourceName != "": // No name asks for those set at run time.
 			err = refuse(kerr.InvalidRequest, "only topics and the nodes %v have settings", nodes)
 		}

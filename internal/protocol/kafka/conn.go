@@ -73,7 +73,7 @@ func (c *conn) run(opening transport.Opening) {
 func (c *conn) allowTime() {
 	if now := time.Now(); now.Sub(c.renewed) > time.Second {
 		allowed := IdleTimeout
-		if c.client == nil {
+		if c.client == nil && !c.welcome {
 			allowed = transport.OpeningTimeout
 		}
 		c.renewed, _ = now, c.socket.SetDeadline(now.Add(allowed)) // If it fails, so does the read.

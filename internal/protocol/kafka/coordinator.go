@@ -6,7 +6,10 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/weftmq/weft/internal/broker/stream"
 	"github.com/weftmq/weft/internal/protocol/kafka/group"
@@ -16,6 +19,9 @@ import (
 // GroupProtocol sets Kafka's groups apart from those of other protocols.
 const GroupProtocol = "kafka"
 
+// MaxGroupsBytes bounds the members of all groups together, with their metadata and assignments.
+const MaxGroupsBytes = 256 << 20
+
 func groupID(name string) stream.GroupID { return stream.GroupID{Protocol: GroupProtocol, Name: name} }
 
 // coordinator gives groups a clock and a store. It holds only those in use.
@@ -23,6 +29,7 @@ type coordinator struct {
 	log      *slog.Logger
 	stop     context.CancelFunc
 	sweeping sync.WaitGroup
+	bytes    atomic.Int64 // Of all groups.
 
 	mu     sync.Mutex
 	active map[groupKey]*activeGroup
@@ -39,6 +46,7 @@ type activeGroup struct {
 	mu       sync.Mutex
 	state    *group.Group // Nil once it has left the coordinator.
 	attended bool
+	bytes    int // As the coordinator has counted them.
 	timer    *time.Timer
 	timerAt  time.Time
 	saving   *saving // The latest, until it has succeeded.
@@ -100,6 +108,14 @@ func (co *coordinator) close() {
 	}
 }
 
+// roomFor lets a member that is there go on at the limit, unless it brings much.
+func (co *coordinator) roomFor(isNew bool, bytes int) error {
+	if (isNew || bytes > group.MemberBytes) && co.bytes.Load()+int64(bytes) > MaxGroupsBytes {
+		return kerr.GroupMaxSizeReached
+	}
+	return nil
+}
+
 // with runs f on a group, under its lock. The saving that it returns, which may be nil, is of the group as f left it.
 func (co *coordinator) with(space *stream.Space, name string, f func(*group.Group, time.Time)) *saving {
 	for {
@@ -133,6 +149,8 @@ func (co *coordinator) run(g *activeGroup, f func(*group.Group, time.Time)) (_ *
 		return nil, false
 	}
 	f(g.state, time.Now())
+	co.bytes.Add(int64(g.state.Bytes() - g.bytes))
+	g.bytes = g.state.Bytes()
 	co.save(g)
 	if attended := !g.state.Idle(); attended != g.attended {
 		var members func() stream.Membership

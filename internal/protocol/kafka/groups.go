@@ -8,11 +8,15 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weftmq/weft/internal/protocol/kafka/group"
+	"github.com/weftmq/weft/internal/transport"
 )
 
 // This file serves what operators ask about groups.
 
 func (c *conn) listGroups(request *kmsg.ListGroupsRequest, response *kmsg.ListGroupsResponse) {
+	if transport.Passed(c.socket) { // Clients ask each node, and join the lists.
+		return
+	}
 	states := slices.DeleteFunc([]group.State{group.Empty, group.Preparing, group.Completing, group.Stable}, func(state group.State) bool {
 		return len(request.StatesFilter) > 0 && !slices.ContainsFunc(request.StatesFilter, func(s string) bool { return strings.EqualFold(s, string(state)) })
 	})
@@ -60,7 +64,7 @@ func describeGroup(a *kmsg.DescribeGroupsResponseGroup, g *group.Group) {
 
 func (c *conn) deleteGroups(request *kmsg.DeleteGroupsRequest, response *kmsg.DeleteGroupsResponse) {
 	for _, name := range request.Groups {
-		err := c.mayUseGroup(name)
+		err := c.mayDeleteGroup(name)
 		if err == nil {
 			err = c.space.Delete(groupID(name))
 		}

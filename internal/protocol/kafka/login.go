@@ -28,6 +28,7 @@ type login struct {
 	scram     *auth.Scram // Once it has been challenged.
 	rawTokens bool        // After version 0 of the handshake, tokens come in bare frames.
 	refused   error       // The connection ends once the client has been told.
+	welcome   bool        // It has asked for the versions, and would be let in with no login.
 	described bool
 }
 

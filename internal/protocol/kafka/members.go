@@ -69,7 +69,7 @@ func (c *conn) mayJoin(name string, join *group.Join) error {
 	} else if len(join.InstanceID) > stream.MaxNameBytes || len(join.ProtocolType) > stream.MaxNameBytes {
 		return kerr.InvalidRequest
 	}
-	return cmp.Or(c.mayUseGroup(name), c.space.RoomForGroup(groupID(name)))
+	return cmp.Or(c.mayUseGroup(name), c.space.RoomForGroup(groupID(name)), c.server.groups.roomFor(join.MemberID == "", join.Size()))
 }
 
 // subscribedTopics returns none for a group that is not one of consumers.
@@ -87,8 +87,12 @@ func (c *conn) syncGroup(request *kmsg.SyncGroupRequest, response *kmsg.SyncGrou
 		Who:          group.Who{ID: request.MemberID, InstanceID: textOf(request.InstanceID), Generation: request.Generation},
 		ProtocolType: textOf(request.ProtocolType), Protocol: textOf(request.Protocol), Assignments: map[string][]byte{},
 	}
+	size := 0
 	for _, a := range request.GroupAssignment {
-		s.Assignments[a.MemberID] = bytes.Clone(a.MemberAssignment)
+		s.Assignments[a.MemberID], size = bytes.Clone(a.MemberAssignment), size+len(a.MemberAssignment)
+	}
+	if response.ErrorCode = coordinatorCode(c.server.groups.roomFor(false, size)); response.ErrorCode != 0 {
+		return
 	}
 	synced, err := await(c, request.Group, func(g *group.Group, now time.Time, reply func(group.Synced, error)) { g.Sync(now, s, reply) })
 	if response.ErrorCode = coordinatorCode(err); err == nil {

@@ -38,6 +38,11 @@ type arrival struct {
 func fail(answer *kmsg.ProduceResponseTopicPartition, err error) {
 	answer.ErrorCode, answer.ErrorMessage = explain(err)
 	answer.BaseOffset, answer.LogAppendTime = -1, -1
+	if some, ok := errors.AsType[*records.RecordsError](err); ok {
+		for _, index := range some.Indexes {
+			answer.ErrorRecords = append(answer.ErrorRecords, kmsg.ProduceResponseTopicPartitionErrorRecord{RelativeOffset: index})
+		}
+	}
 }
 
 // produce does not wait for the disk. Every request goes through the store, even
@@ -49,7 +54,8 @@ func (c *conn) produce(correlation int32, request *kmsg.ProduceRequest) error {
 		}
 	}
 	response := request.ResponseKind().(*kmsg.ProduceResponse)
-	arrivals, bytes := c.checkBatches(request, response)
+	refused := c.admitProduce(request)
+	arrivals, bytes := c.checkBatches(request, response, refused)
 	weight := min(int64(bytes+requestBytes*(1+len(arrivals))), maxUnsavedBytes)
 	if err := c.server.unsaved.Acquire(c.ctx, weight); err != nil {
 		return err
@@ -84,6 +90,10 @@ func (c *conn) produce(correlation int32, request *kmsg.ProduceRequest) error {
 		c.unsaved.Add(-1)
 		c.producing.Done()
 	})
+	if errors.Is(refused, kerr.RequestTimedOut) { // The client will send it again, and what it has sent since must not come first.
+		c.producing.Wait()
+		return refused
+	}
 	return nil
 }
 
@@ -117,8 +127,8 @@ func (c *conn) produced(correlation int32, response *kmsg.ProduceResponse, arriv
 }
 
 // checkBatches lays out the response, and answers what cannot be stored.
-func (c *conn) checkBatches(request *kmsg.ProduceRequest, response *kmsg.ProduceResponse) (arrivals []arrival, bytes int) {
-	refused, budget := c.admitProduce(request), MaxExpandedBytes
+func (c *conn) checkBatches(request *kmsg.ProduceRequest, response *kmsg.ProduceResponse, refused error) (arrivals []arrival, bytes int) {
+	budget := MaxExpandedBytes
 	response.Topics = make([]kmsg.ProduceResponseTopic, len(request.Topics))
 	for i, t := range request.Topics {
 		find := c.partitions(t.Topic, cmp.Or(refused, c.may(auth.Write, t.Topic)))
@@ -135,7 +145,7 @@ func (c *conn) checkBatches(request *kmsg.ProduceRequest, response *kmsg.Produce
 			}
 			if rules == nil {
 				rules = new(p.Stream().Rules())
-				rules.MaxBytes = min(rules.MaxBytes, c.server.opts.MaxMessageBytes)
+				rules.MaxBytes, rules.MaxRecordBytes = min(rules.MaxBytes, c.server.opts.MaxMessageBytes), c.server.opts.MaxMessageBytes
 			}
 			batch, err := records.Check(sent.Records, *rules, &budget)
 			if err != nil {

@@ -68,16 +68,26 @@ func (c *conn) partitions(name string, allowed error) func(int32) (*stream.Parti
 	}
 }
 
-// mayUseGroup asks for the right to read every topic in which the group has offsets, since a group has no rights of its own.
+// mayUseGroup asks for the right to read some topic in which the group has offsets, since a group has no rights of its own.
+// To ask for all would lock an application out for a topic that it has given up.
 func (c *conn) mayUseGroup(name string) error {
 	if len(name) > stream.MaxNameBytes {
 		return kerr.InvalidGroupID
 	}
-	if slices.ContainsFunc(c.space.StreamsOf(groupID(name)), func(topic string) bool { return c.may(auth.Read, topic) != nil }) {
+	if topics := c.space.StreamsOf(groupID(name)); len(topics) > 0 && !slices.ContainsFunc(topics, c.reads) {
 		return kerr.GroupAuthorizationFailed
 	}
 	return nil
 }
+
+func (c *conn) mayDeleteGroup(name string) error {
+	if slices.ContainsFunc(c.space.StreamsOf(groupID(name)), func(topic string) bool { return !c.reads(topic) }) {
+		return kerr.GroupAuthorizationFailed
+	}
+	return nil
+}
+
+func (c *conn) reads(topic string) bool { return c.may(auth.Read, topic) == nil }
 
 func operations(ops ...kmsg.ACLOperation) (bits int32) {
 	for _, op := range ops {

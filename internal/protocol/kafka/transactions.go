@@ -34,8 +34,8 @@ func (c *conn) initProducer(request *kmsg.InitProducerIDRequest, response *kmsg.
 	case timeout <= 0 || timeout > stream.MaxTransactionTimeout.Milliseconds():
 		err = kerr.InvalidTransactionTimeout
 	default:
-		err = c.space.Logs().Do(func(w *stream.Write) (err error) {
-			holder, err = w.InitProducer(c.space, holder, timeout, c.mayTakeOver)
+		err = c.transact(holder, func(w *stream.Write) (err error) {
+			holder, err = w.InitProducer(c.space, holder, timeout)
 			return err
 		})
 	}
@@ -44,12 +44,22 @@ func (c *conn) initProducer(request *kmsg.InitProducerIDRequest, response *kmsg.
 	}
 }
 
-// mayTakeOver keeps a user from fencing a producer whose topic it may not write to.
-func (c *conn) mayTakeOver(topic string) error {
-	if c.may(auth.Write, topic) != nil {
+// mayHold keeps a user from a transactional id whose topic it may not write to. Any reader can learn a producer's id and epoch.
+func (c *conn) mayHold(w *stream.Write, h stream.Holder) error {
+	topic, err := w.LastStream(c.space, h.Name)
+	if topic != "" && c.may(auth.Write, topic) != nil {
 		return kerr.TransactionalIDAuthorizationFailed
 	}
-	return nil
+	return err
+}
+
+func (c *conn) transact(h stream.Holder, f func(*stream.Write) error) error {
+	return c.space.Logs().Do(func(w *stream.Write) error {
+		if err := c.mayHold(w, h); err != nil {
+			return err
+		}
+		return f(w)
+	})
 }
 
 // addPartitions adds all or none.
@@ -69,7 +79,7 @@ func (c *conn) addPartitions(request *kmsg.AddPartitionsToTxnRequest, response *
 	}
 	if failure == nil {
 		holder := stream.Holder{Name: request.TransactionalID, ID: request.ProducerID, Epoch: request.ProducerEpoch}
-		failure = c.space.Logs().Do(func(w *stream.Write) error { return w.AddPartitions(c.space, holder, partitions) })
+		failure = c.transact(holder, func(w *stream.Write) error { return w.AddPartitions(c.space, holder, partitions) })
 	}
 	for _, t := range response.Topics {
 		for i := range t.Partitions {
@@ -81,7 +91,7 @@ func (c *conn) addPartitions(request *kmsg.AddPartitionsToTxnRequest, response *
 func (c *conn) addGroup(request *kmsg.AddOffsetsToTxnRequest, response *kmsg.AddOffsetsToTxnResponse) {
 	holder, err := stream.Holder{Name: request.TransactionalID, ID: request.ProducerID, Epoch: request.ProducerEpoch}, c.mayUseGroup(request.Group)
 	if err == nil {
-		err = c.space.Logs().Do(func(w *stream.Write) error { return w.AddGroup(c.space, holder, groupID(request.Group)) })
+		err = c.transact(holder, func(w *stream.Write) error { return w.AddGroup(c.space, holder, groupID(request.Group)) })
 	}
 	response.ErrorCode = transactionCode(err, request.Version >= 2)
 }
@@ -101,12 +111,15 @@ func (c *conn) addOffsets(request *kmsg.TxnOffsetCommitRequest, response *kmsg.T
 	who := group.Who{ID: request.MemberID, InstanceID: textOf(request.InstanceID), Generation: request.Generation}
 	_ = c.changeOffsets(request.Group, all, func(g *group.Group, now time.Time) error { return g.MayCommit(now, who, true) },
 		func(w *stream.Write, one change) error {
+			if err := c.mayHold(w, holder); err != nil {
+				return err
+			}
 			return w.AddOffset(holder, groupID(request.Group), one.Partition, one.Offset)
 		}) // Each partition has been told.
 }
 
 func (c *conn) endTransaction(request *kmsg.EndTxnRequest, response *kmsg.EndTxnResponse) {
 	holder := stream.Holder{Name: request.TransactionalID, ID: request.ProducerID, Epoch: request.ProducerEpoch}
-	err := c.space.Logs().Do(func(w *stream.Write) error { return w.End(c.space, holder, request.Commit) })
+	err := c.transact(holder, func(w *stream.Write) error { return w.End(c.space, holder, request.Commit) })
 	response.ErrorCode = transactionCode(err, request.Version >= 2)
 }

@@ -1,6 +1,7 @@
 package records
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 )
@@ -8,12 +9,21 @@ import (
 // Rules is what a stream asks of a producer's batch.
 type Rules struct {
 	MaxBytes         int // As it is stored.
+	MaxRecordBytes   int // Of one record once it is expanded, unless that is zero.
 	NeedsKeys        bool
 	Earliest, Latest int64 // The timestamps that a record may have.
 	Stamp            int64 // If not zero, it stands for them all.
 	Recode           bool  // Store the batch in Codec, whatever it came in.
 	Codec            Codec
 }
+
+// RecordsError refuses a batch for some of its records. It wraps the first one's fault.
+type RecordsError struct {
+	error
+	Indexes []int32 // Of the first thousand.
+}
+
+func (e *RecordsError) Unwrap() error { return e.error }
 
 // Check reads all of what a producer sent to one partition, and returns the batch to
 // store: data itself, perhaps amended in place, unless it had to be recoded. What it
@@ -81,19 +91,37 @@ func (b Batch) checkHeader() error {
 }
 
 func (b Batch) checkRecords(data []byte, rules *Rules) (latest int64, err error) {
-	const noTimestamp = -1
+	const maxNamed = 1000
+	var refused *RecordsError
 	next, latest := int32(0), int64(noTimestamp)
 	err = b.each(data, func(r *Record) error {
-		switch {
-		case r.Delta != next:
+		if r.Delta != next {
 			return fmt.Errorf("%w: record %d has the relative offset %d", ErrInvalid, next, r.Delta)
-		case r.Key == nil && rules.NeedsKeys:
-			return fmt.Errorf("%w: record %d has no key, which a compacted stream needs", ErrInvalid, next)
-		case rules.Stamp == 0 && r.Timestamp != noTimestamp && (r.Timestamp < rules.Earliest || r.Timestamp > rules.Latest):
-			return fmt.Errorf("%w: record %d has %d, and the stream takes %d to %d", ErrTime, next, r.Timestamp, rules.Earliest, rules.Latest)
+		} else if err := rules.check(r); err != nil {
+			refused = cmp.Or(refused, &RecordsError{error: err})
+			if refused.Indexes = append(refused.Indexes, next); len(refused.Indexes) == maxNamed {
+				return refused
+			}
 		}
 		next, latest = next+1, max(latest, r.Timestamp)
 		return nil
 	})
+	if err == nil && refused != nil {
+		err = refused
+	}
 	return latest, err
+}
+
+const noTimestamp = -1
+
+func (rules *Rules) check(r *Record) error {
+	switch {
+	case r.Key == nil && rules.NeedsKeys:
+		return fmt.Errorf("%w: record %d has no key, which a compacted stream needs", ErrInvalid, r.Delta)
+	case rules.Stamp == 0 && r.Timestamp != noTimestamp && (r.Timestamp < rules.Earliest || r.Timestamp > rules.Latest):
+		return fmt.Errorf("%w: record %d has %d, and the stream takes %d to %d", ErrTime, r.Delta, r.Timestamp, rules.Earliest, rules.Latest)
+	case rules.MaxRecordBytes > 0 && r.Size() > rules.MaxRecordBytes:
+		return fmt.Errorf("%w: record %d has %d bytes, and the limit for a message is %d", ErrTooLarge, r.Delta, r.Size(), rules.MaxRecordBytes)
+	}
+	return nil
 }

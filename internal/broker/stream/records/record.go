@@ -1,6 +1,7 @@
 package records
 
 import (
+	"bytes"
 	"encoding/binary"
 	"fmt"
 	"iter"
@@ -13,6 +14,14 @@ type Record struct {
 	Timestamp  int64 // In Unix milliseconds.
 	Key, Value []byte
 	Headers    Headers
+}
+
+// Size returns the bytes of the key, the value and the headers.
+func (r *Record) Size() int { return len(r.Key) + len(r.Value) + len(r.Headers.pairs) }
+
+// Clone returns a record that shares no memory with r.
+func (r *Record) Clone() Record {
+	return Record{r.Delta, r.Timestamp, bytes.Clone(r.Key), bytes.Clone(r.Value), Headers{r.Headers.count, bytes.Clone(r.Headers.pairs)}}
 }
 
 // Headers is a record's headers, in order and as they are encoded. The zero value has none.
@@ -75,20 +84,10 @@ func ReadHeaders(data []byte) (Headers, bool) {
 }
 
 // Each calls f for the records of a batch that has passed Check, until f fails.
-// They are valid only during the call, and f must not block or call Each.
+// They are valid only during the call, or as long as b if that is not compressed. f must
+// not block or call Each.
 func (b Batch) Each(f func(*Record) error) error {
 	return b.expanded(maxStoredBytes, func(data []byte) error { return b.each(data, f) })
-}
-
-// Records is Each for a caller that keeps them.
-func (b Batch) Records() (all []Record, err error) {
-	err = b.expanded(maxStoredBytes, func(data []byte) error {
-		return b.each(append([]byte(nil), data...), func(r *Record) error {
-			all = append(all, *r)
-			return nil
-		})
-	})
-	return all, err
 }
 
 func (b Batch) each(data []byte, f func(*Record) error) error {

@@ -30,6 +30,14 @@ func build(codec Codec, all ...Record) Batch {
 
 func check(data []byte, rules Rules) (Batch, error) { return Check(data, rules, new(MaxExpandedBytes)) }
 
+func recordsOf(b Batch) (all []Record, err error) {
+	err = b.Each(func(r *Record) error {
+		all = append(all, r.Clone())
+		return nil
+	})
+	return all, err
+}
+
 func nullable() *rapid.Generator[[]byte] {
 	return rapid.OneOf(rapid.Just([]byte(nil)), rapid.Just([]byte{}), rapid.SliceOfN(rapid.Byte(), 1, 200))
 }
@@ -68,7 +76,7 @@ func TestBuiltBatchesPassTheCheckAndFilterKeepsOffsets(t *testing.T) {
 				want = append(want, plain(r))
 			}
 		}
-		kept, err := b.Records()
+		kept, err := recordsOf(b)
 		for _, r := range kept {
 			got = append(got, plain(r))
 		}
@@ -127,6 +135,7 @@ func TestCheckRefuses(t *testing.T) {
 		{"offsets out of order", set(HeaderBytes+3, 2), ErrInvalid},
 		{"one byte too many", func(b Batch, r *Rules) Batch { r.MaxBytes = len(b) - 1; return b }, ErrTooLarge},
 		{"no key where one is needed", func(b Batch, r *Rules) Batch { r.NeedsKeys = true; return b }, ErrInvalid},
+		{"a large record", func(b Batch, r *Rules) Batch { r.MaxRecordBytes = 3; return b }, ErrTooLarge},
 		{"an early record", func(b Batch, r *Rules) Batch { r.Earliest = 11; return b }, ErrTime},
 		{"a late record", func(b Batch, r *Rules) Batch { r.Latest = 19; return b }, ErrTime},
 	} {
@@ -137,6 +146,15 @@ func TestCheckRefuses(t *testing.T) {
 				t.Errorf("got %v, want %v", err, tc.want)
 			}
 		})
+	}
+}
+
+func TestARefusalNamesTheRecordsAtFault(t *testing.T) {
+	rules := anyBatch
+	rules.NeedsKeys = true
+	_, err := check(build(None, slices.Repeat(twoValues, 1500)...), rules)
+	if some, ok := errors.AsType[*RecordsError](err); !ok || len(some.Indexes) != 1000 || some.Indexes[0] != 1 || some.Indexes[999] != 1999 {
+		t.Errorf("got %v, want the first thousand odd records", err)
 	}
 }
 
@@ -164,7 +182,7 @@ func TestCheckStampsAndRecodes(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	all, err := b.Records()
+	all, err := recordsOf(b)
 	if err != nil || b.Codec() != Zstd || len(all) != 2 || slices.ContainsFunc(all, func(r Record) bool { return r.Timestamp != 99 }) {
 		t.Errorf("got %v in codec %d (%v), want two records of time 99 in zstd", all, b.Codec(), err)
 	}
@@ -185,7 +203,7 @@ func FuzzCheck(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if all, err := b.Records(); err != nil || int64(len(all)) != b.Span() {
+		if all, err := recordsOf(b); err != nil || int64(len(all)) != b.Span() {
 			t.Fatalf("a batch that passed has %d records over %d offsets: %v", len(all), b.Span(), err)
 		}
 		if _, err := check(bytes.Clone(b), anyBatch); err != nil {

@@ -75,9 +75,14 @@ func (p *Profile) Metadata(protocol string) []byte {
 	return nil
 }
 
-func (p *Profile) size() (bytes int) {
+// Size returns the bytes that a member brings.
+func (p *Profile) Size() (bytes int) {
+	const textBytes = 16
 	for _, protocol := range p.Protocols {
 		bytes += len(protocol.Name) + len(protocol.Metadata)
+	}
+	for _, topic := range p.Topics {
+		bytes += textBytes + len(topic)
 	}
 	return bytes
 }
@@ -99,7 +104,8 @@ type Group struct {
 	static  map[string]*Member   // By InstanceID.
 	invited map[string]time.Time // Ids that have been given out, and until when they may join.
 	offers  map[string]int       // How many members offer each protocol.
-	bytes   int
+	bytes   int                  // Of the members' profiles.
+	dealt   int                  // The bytes of the last assignments.
 	joined  int
 	last    uint64
 
@@ -121,6 +127,17 @@ func (g *Group) Members() []*Member {
 
 // Idle reports whether the group has no member, and expects none.
 func (g *Group) Idle() bool { return len(g.members)+len(g.invited) == 0 }
+
+// MemberBytes is about the least that a member costs.
+const MemberBytes = 4 << 10
+
+// Bytes returns about how much memory the group holds.
+func (g *Group) Bytes() int {
+	if g.Idle() {
+		return 0
+	}
+	return g.bytes + g.dealt + MemberBytes*(len(g.members)+len(g.invited))
+}
 
 // Wake returns a time no later than that at which Tick has something to do, or zero.
 func (g *Group) Wake() time.Time { return g.wake }
@@ -169,7 +186,7 @@ func (g *Group) heard(m *Member, now time.Time) {
 }
 
 func (g *Group) count(m *Member, n int) {
-	g.bytes += n * m.size()
+	g.bytes += n * m.Size()
 	for _, p := range m.Protocols {
 		if g.offers[p.Name] += n; g.offers[p.Name] == 0 {
 			delete(g.offers, p.Name)

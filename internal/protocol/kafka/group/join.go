@@ -91,9 +91,9 @@ func (g *Group) admit(now time.Time, j *Join) (m *Member, err error) {
 			return nil, err
 		}
 	}
-	bytes := g.bytes + j.size()
+	bytes := g.bytes + j.Size()
 	if m != nil {
-		bytes -= m.size()
+		bytes -= m.Size()
 	}
 	switch {
 	case !g.agrees(j, m):

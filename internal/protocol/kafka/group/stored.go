@@ -48,7 +48,7 @@ func Restore(state []byte, now time.Time) (*Group, error) {
 		for n := r.Count(); n > 0 && r.Err() == nil; n-- {
 			m.Protocols = append(m.Protocols, Protocol{r.Text(), r.Bytes()})
 		}
-		g.State = Stable
+		g.State, g.dealt = Stable, g.dealt+len(m.Assignment)
 		g.add(m)
 		g.heard(m, now)
 	}

@@ -38,8 +38,9 @@ func (g *Group) Sync(now time.Time, s Sync, reply func(Synced, error)) {
 	case g.State == Stable:
 		g.assigned(m, now)
 	case m.ID == g.leader:
-		g.State, g.unsaved = Stable, true
+		g.State, g.unsaved, g.dealt = Stable, true, 0
 		for _, m := range g.members {
+			g.dealt += len(s.Assignments[m.ID])
 			if m.Assignment = s.Assignments[m.ID]; m.syncing != nil {
 				g.assigned(m, now)
 			}
