@@ -41,6 +41,8 @@ type Options struct {
 	Logger   *slog.Logger
 	VHosts   []string
 	Policy   Policy // May be nil.
+	// Copies returns on how many disks a commit is when it is safe, which a stream's settings may insist on. Nil means one.
+	Copies func() int
 	// Pledged, if not nil, reports whether a message may no longer expire in a queue that
 	// may have delivered it. Its consumer then decides. It runs under the queue's lock.
 	Pledged func(queue string, m *message.Message) bool
@@ -105,7 +107,7 @@ func Open(opts Options) (*Broker, error) {
 	}
 
 	b := &Broker{opts: opts, store: opts.Store, log: opts.Logger, run: rand.Uint64(), vhosts: map[string]*VHost{}, declarations: newDeclarations()}
-	b.logs = stream.New(opts.Store, opts.Logger)
+	b.logs = stream.New(opts.Store, opts.Logger, opts.Copies)
 	b.running, b.stop = context.WithCancel(context.Background())
 	b.census = census{byVHost: map[*VHost]map[*Connection]struct{}{}, connections: tally{}, channels: tally{}}
 	b.memory.Limit, b.memory.Changed = opts.MemoryBytes, b.memoryChanged

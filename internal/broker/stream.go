@@ -92,7 +92,7 @@ func (c *Client) CreateStream(name string, partitions int, config stream.Config,
 		return err
 	} else if strings.HasPrefix(name, reservedPrefix) || strings.Contains(name, "://") {
 		return refuse(AccessRefused, "the name of %s is one of the broker's own", v.queueNamed(name))
-	} else if err := errors.Join(config.Check(), v.broker.logs.CheckPartitions(0, partitions)); err != nil {
+	} else if err := errors.Join(v.broker.logs.CheckConfig(nil, config), v.broker.logs.CheckPartitions(0, partitions)); err != nil {
 		return err
 	}
 	settings, err := v.settingsOf(&spec)

@@ -89,6 +89,13 @@ func (p *parts) seats(listener string) (seats []seat) {
 	return seats
 }
 
+func (p *parts) majority() int {
+	if p.node.member == nil {
+		return 1
+	}
+	return len(p.node.member.cell.Status().Nodes)/2 + 1
+}
+
 // keepReporting runs until ctx ends.
 func (m *member) keepReporting(ctx context.Context, own report) {
 	text, _ := json.Marshal(own) // It has only strings.

@@ -97,6 +97,7 @@ func (p *parts) open(cfg config.Config, files []*definitions.File) (err error) {
 		DuplicateKeys:   cfg.Limits.DuplicateKeys,
 		ConsumerTimeout: cfg.Limits.ConsumerTimeout,
 		Policy:          cfg.Destinations.Policy(),
+		Copies:          p.majority,
 	})
 	if err != nil {
 		return fmt.Errorf("opening the broker: %w", err)

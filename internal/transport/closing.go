@@ -16,6 +16,9 @@ func SocketOf(conn net.Conn) net.Conn {
 
 // Passed reports whether another node of a cell has passed the connection on.
 func Passed(conn net.Conn) bool {
+	if c, ok := conn.(*fenced); ok {
+		conn = c.Conn
+	}
 	_, passed := conn.(interface{ Passed() })
 	return passed
 }

@@ -3,9 +3,11 @@ package kafka
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"hash/crc32"
 	"io"
 	"net"
+	"os"
 	"runtime"
 	"strings"
 	"testing"
@@ -98,6 +100,7 @@ func TestNothingOvertakesABatchThatTimedOutInAnAlarm(t *testing.T) {
 	s := own(t, "[limits]\nmemory = \"16MiB\"")
 	s.topic("log", 1)
 	ch := s.Channel(t)
+	defer s.Kill() // Or closing the blocked channel would wait.
 	s.declare(ch, "later", nil)
 	go func() { // Delayed transient messages stay in memory.
 		for range 32 {
@@ -123,7 +126,9 @@ func TestNothingOvertakesABatchThatTimedOutInAnAlarm(t *testing.T) {
 	_, err = conn.Write(append(request(1), request(1e6)...))
 	s.must(err)
 	answers, err := io.ReadAll(conn)
-	s.must(err)
+	if errors.Is(err, os.ErrDeadlineExceeded) || len(answers) < 8 { // A reset may follow the answer.
+		t.Fatalf("got %q and %v, want an answer and the connection's end", answers, err)
+	}
 	response := kmsg.ProduceResponse{Version: 3}
 	s.must(response.ReadFrom(answers[8:]))
 	s.refused(kerr.ErrorForCode(response.Topics[0].Partitions[0].ErrorCode), kerr.RequestTimedOut)

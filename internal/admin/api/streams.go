@@ -69,7 +69,7 @@ func (a *API) putStream(r *request) error {
 		s := client.VHost().Stream(name)
 		if s == nil {
 			return r.stored(true, client.CreateStream(name, partitions, config, false))
-		} else if err := errors.Join(client.MayUseStream(auth.Configure, name), config.Check()); err != nil {
+		} else if err := errors.Join(client.MayUseStream(auth.Configure, name), client.VHost().Space().Logs().CheckConfig(s.Config(), config)); err != nil {
 			return err
 		}
 		if b.has("partitions") && partitions != len(s.Partitions()) {

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/weftmq/weft/internal/binenc"
 	"github.com/weftmq/weft/internal/store"
@@ -27,6 +29,14 @@ func (l *Logs) checkPartitions(had, count int) error {
 		return fmt.Errorf("%w: the broker has %d, and its limit is %d", ErrPartitions, l.partitions, MaxAllPartitions)
 	}
 	return nil
+}
+
+// CheckConfig is Config.Check, and refuses a new promise of more copies than a commit waits for. was may be nil.
+func (l *Logs) CheckConfig(was, config Config) error {
+	if n, _ := strconv.Atoi(strings.TrimSpace(config[MinReplicas])); n > 1 && config[MinReplicas] != was[MinReplicas] && n > l.copies() {
+		return fmt.Errorf("%w: %s cannot be %d: a write waits for a majority of the nodes, which is %d", ErrConfig, MinReplicas, n, l.copies())
+	}
+	return config.Check()
 }
 
 // Create adds a stream to ops, which the caller commits before it lets anyone use
@@ -100,7 +110,7 @@ func (s *Stream) Configure(edit func(Config) error) error {
 	config := s.Config()
 	if err := edit(config); err != nil {
 		return err
-	} else if err := config.Check(); err != nil {
+	} else if err := s.space.logs.CheckConfig(s.Config(), config); err != nil {
 		return err
 	}
 	err := s.space.logs.Do(func(w *Write) error {

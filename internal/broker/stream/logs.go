@@ -39,6 +39,7 @@ const (
 type Logs struct {
 	store      *store.Store
 	log        *slog.Logger
+	copies     func() int
 	complaints rate.Sometimes
 
 	mu           sync.Mutex // Held from Begin until Commit.
@@ -54,10 +55,13 @@ type Logs struct {
 	tenders          sync.WaitGroup
 }
 
-// New returns logs that hold nothing yet.
-func New(st *store.Store, log *slog.Logger) *Logs {
+// New returns logs that hold nothing yet. copies says on how many disks a safe commit is, and nil means one.
+func New(st *store.Store, log *slog.Logger, copies func() int) *Logs {
+	if copies == nil {
+		copies = func() int { return 1 }
+	}
 	return &Logs{
-		store: st, log: log, complaints: rate.Sometimes{Interval: 10 * time.Second},
+		store: st, log: log, copies: copies, complaints: rate.Sometimes{Interval: 10 * time.Second},
 		chain: new(store.Chain), era: 1, spaces: map[string]*Space{}, streams: map[uint64]*Stream{}, closing: make(chan struct{}),
 	}
 }

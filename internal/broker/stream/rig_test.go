@@ -87,7 +87,7 @@ func (r *rig) open() *Space {
 	var err error
 	r.store, err = store.Open(store.Options{Dir: r.dir, FS: r.disk, SegmentBytes: segmentBytes, MinFreeBytes: 3 * segmentBytes})
 	r.must(err)
-	r.logs = New(r.store, slog.New(slog.DiscardHandler))
+	r.logs = New(r.store, slog.New(slog.DiscardHandler), nil)
 	return r.logs.NewSpace("/")
 }
 

@@ -26,14 +26,6 @@ func set(config stream.Config, name string, value *string) error {
 	return nil
 }
 
-// checkConfig refuses a promise of more copies than a commit waits for.
-func (all *cluster) checkConfig(config stream.Config) error {
-	if n, _ := strconv.Atoi(strings.TrimSpace(config[stream.MinReplicas])); n > all.majority() {
-		return refuse(kerr.InvalidConfig, "%s cannot be %d: a write waits for a majority of the nodes, which is %d", stream.MinReplicas, n, all.majority())
-	}
-	return config.Check()
-}
-
 func (all *cluster) majority() int { return len(all.replicas)/2 + 1 }
 
 func describeConfig(config stream.Config, only []string, synonyms bool) (described []describedConfig) {
@@ -126,12 +118,10 @@ func (c *conn) configure(kind kmsg.ConfigResourceType, name string, dryRun bool,
 	if err != nil {
 		return explain(err)
 	}
-	all := c.cluster()
-	checked := func(config stream.Config) error { return cmp.Or(edit(config), all.checkConfig(config)) }
-	if dryRun {
-		return explain(checked(s.Config()))
+	if config := s.Config(); dryRun {
+		return explain(cmp.Or(edit(config), c.space.Logs().CheckConfig(s.Config(), config)))
 	}
-	return explain(s.Configure(checked))
+	return explain(s.Configure(edit))
 }
 
 func (c *conn) replaceConfigs(request *kmsg.AlterConfigsRequest, response *kmsg.AlterConfigsResponse) {

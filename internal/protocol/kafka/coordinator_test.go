@@ -13,7 +13,7 @@ import (
 )
 
 func TestAllGroupsTogetherHaveALimit(t *testing.T) {
-	co, space := &coordinator{stop: func() {}, active: map[groupKey]*activeGroup{}}, stream.New(nil, nil).NewSpace("/")
+	co, space := &coordinator{stop: func() {}, active: map[groupKey]*activeGroup{}}, stream.New(nil, nil, nil).NewSpace("/")
 	defer co.close()
 	const memberBytes = 32 << 20
 	join := group.Join{NewID: "m", ProtocolType: "other", Profile: group.Profile{Session: group.MaxSession, Protocols: []group.Protocol{{Metadata: make([]byte, memberBytes)}}}}
