@@ -152,6 +152,21 @@ linters:
           deny:
             - pkg: github.com/weftmq/weft
               desc: an adapter owns no link and no other adapter
+        mqtt:
+          list-mode: lax
+          files: ["**/internal/protocol/mqtt/**", "!$test"]
+          allow:
+            - github.com/weftmq/weft/internal/auth
+            - github.com/weftmq/weft/internal/binenc
+            - github.com/weftmq/weft/internal/broker
+            - github.com/weftmq/weft/internal/destination
+            - github.com/weftmq/weft/internal/message
+            - github.com/weftmq/weft/internal/protocol/mqtt
+            - github.com/weftmq/weft/internal/store
+            - github.com/weftmq/weft/internal/transport
+          deny:
+            - pkg: github.com/weftmq/weft
+              desc: an adapter owns no link and no other adapter
         xmpp:
           list-mode: lax
           files: ["**/internal/protocol/xmpp/**", "!$test"]

@@ -5,7 +5,8 @@
 #   export WEFT_RABBITMQ_HOME=$(test/install-peers.sh)
 #
 # RabbitMQ comes from conda-forge, by micromamba. The rest is Debian's: ActiveMQ
-# with its Java client, Spring, a JDK, pika, Celery, python3-stomp and Qpid Proton.
+# with its Java client, Spring, a JDK, pika, Celery, python3-stomp, Qpid Proton and
+# Mosquitto's clients.
 # The web console's tests get Debian's Chromium, and what their package-lock.json pins.
 # Nothing is started, as Debian's activemq package comes with no instance enabled.
 #
@@ -48,6 +49,7 @@ command -v ip >/dev/null || [[ -x /usr/sbin/ip ]] || packages+=(iproute2) # For 
 /usr/bin/python3 -c "import proton" 2>/dev/null || packages+=(python3-qpid-proton)
 command -v chromium >/dev/null || packages+=(chromium)
 command -v kcat >/dev/null || packages+=(kcat)
+command -v mosquitto_pub >/dev/null || packages+=(mosquitto-clients)
 command -v javac >/dev/null || packages+=(default-jdk-headless)
 [[ -e /usr/share/activemq/bin/activemq.jar ]] || packages+=(activemq)
 while read -r jar package; do

@@ -75,8 +75,8 @@ func TestAccess(t *testing.T) {
 }
 
 func (s site) addUser(t *testing.T, name, body string) {
-	change(t, s.Weft, "PUT", "users/"+name, body)
-	change(t, s.Weft, "PUT", "permissions/%2F/"+name, `{"configure": "", "write": "^amq\\.topic$", "read": "^amq\\.topic$"}`)
+	s.API(t, "PUT", "users/"+name, body, nil)
+	s.API(t, "PUT", "permissions/%2F/"+name, `{"configure": "", "write": "^amq\\.topic$", "read": "^amq\\.topic$"}`, nil)
 }
 
 func (s site) trusting(certificates ...tls.Certificate) *tls.Config {
@@ -133,7 +133,7 @@ func topicPermissions(t *testing.T, s site) {
 	address := s.Address("mqtt")
 	s.addUser(t, "ann", `{"password": "secret", "tags": ""}`)
 	allow := func(read string) {
-		change(t, s.Weft, "PUT", "topic-permissions/%2F/ann", `{"exchange": "amq.topic", "write": "^home\\.{username}\\.", "read": "`+read+`"}`)
+		s.API(t, "PUT", "topic-permissions/%2F/ann", `{"exchange": "amq.topic", "write": "^home\\.{username}\\.", "read": "`+read+`"}`, nil)
 	}
 	allow(`^home\\.`)
 	ann, guest := connect(t, address, as("ann", "secret")).subscribe("home/#", 1).subscribe("home/ann/+", 1), connect(t, address, as("guest", "guest"))
@@ -163,7 +163,7 @@ func topicPermissions(t *testing.T, s site) {
 
 func clientPermissions(t *testing.T, s site) {
 	s.addUser(t, "fleet", `{"password": "secret", "tags": ""}`)
-	change(t, s.Weft, "PUT", "topic-permissions/%2F/fleet", `{"exchange": "amq.topic", "write": "^car\\.{client_id}$", "read": "^car\\.{client_id}$"}`)
+	s.API(t, "PUT", "topic-permissions/%2F/fleet", `{"exchange": "amq.topic", "write": "^car\\.{client_id}$", "read": "^car\\.{client_id}$"}`, nil)
 	for _, tc := range []struct {
 		id, filter string
 		verdict    byte
@@ -176,13 +176,13 @@ func clientPermissions(t *testing.T, s site) {
 
 func virtualHosts(t *testing.T, s site) {
 	topic := unique()
-	change(t, s.Weft, "PUT", "vhosts/shop", "")
+	s.API(t, "PUT", "vhosts/shop", "", nil)
 	shop, plain := connect(t, s.Address("mqtt"), as("shop:guest", "guest")), connect(t, s.Address("mqtt"), as("guest", "guest"))
 	shop.retain(topic, "in the shop")
 	plain.subscribe(topic, 1).expectNothing()
 	shop.subscribe(topic, 1).expect("in the shop")
-	change(t, s.Weft, "DELETE", "vhosts/shop", "")
-	change(t, s.Weft, "PUT", "vhosts/shop", "")
+	s.API(t, "DELETE", "vhosts/shop", "", nil)
+	s.API(t, "PUT", "vhosts/shop", "", nil)
 	connect(t, s.Address("mqtt"), as("shop:guest", "guest")).subscribe(topic, 1).expectNothing()
 }
 

@@ -13,11 +13,7 @@ import (
 )
 
 func channel(t *testing.T, w *harness.Weft, bindings ...string) (ch *amqp.Channel, queue string, deliveries <-chan amqp.Delivery) {
-	conn, err := amqp.Dial(w.URL())
-	must(t, err)
-	t.Cleanup(func() { _ = conn.Close() })
-	ch, err = conn.Channel()
-	must(t, err)
+	ch = w.Channel(t)
 	q, err := ch.QueueDeclare("", false, true, true, false, nil)
 	must(t, err)
 	for _, key := range bindings {
@@ -88,7 +84,7 @@ func requestFromAMQP(t *testing.T, w *harness.Weft) {
 
 func boundStream(t *testing.T, w *harness.Weft) {
 	stream := unique()
-	ch, _, _ := channel(t, w)
+	ch := w.Channel(t)
 	_, err := ch.QueueDeclare(stream, true, false, false, false, amqp.Table{"x-queue-type": "stream"})
 	must(t, errors.Join(err, ch.QueueBind(stream, stream+".*.heat", "amq.topic", false, nil), ch.Qos(10, 0, false)))
 	c := connect(t, w.Address("mqtt"), paho.Connect{})
@@ -118,7 +114,7 @@ func composite(t *testing.T, w *harness.Weft) {
 
 func refusingQueue(t *testing.T, w *harness.Weft) {
 	topic := unique()
-	ch, _, _ := channel(t, w)
+	ch := w.Channel(t)
 	_, err := ch.QueueDeclare(topic, true, false, false, false, amqp.Table{"x-max-length": 1, "x-overflow": "reject-publish"})
 	must(t, err)
 	must(t, ch.QueueBind(topic, topic, "amq.topic", false, nil))

@@ -5,11 +5,10 @@ package mqtt_test
 import (
 	"context"
 	"crypto/rand"
+	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net"
-	"net/http"
 	"os"
 	"strings"
 	"testing"
@@ -63,29 +62,16 @@ func receive[T any](t *testing.T, from <-chan T) (got T) {
 	return got
 }
 
-// call uses the HTTP API as guest.
-func call(t *testing.T, w *harness.Weft, method, path, body string) (status int, answer string) {
+// shown returns what the HTTP API has at a path.
+func shown(t *testing.T, w *harness.Weft, path string) string {
 	t.Helper()
-	request, err := http.NewRequest(method, "http://guest:guest@"+w.HTTP+"/api/"+path, strings.NewReader(body))
-	must(t, err)
-	request.Header.Set("Content-Type", "application/json")
-	response, err := http.DefaultClient.Do(request)
-	must(t, err)
-	text, err := io.ReadAll(response.Body)
-	must(t, errors.Join(err, response.Body.Close()))
-	return response.StatusCode, string(text)
-}
-
-func change(t *testing.T, w *harness.Weft, method, path, body string) {
-	t.Helper()
-	if status, answer := call(t, w, method, path, body); status >= http.StatusMultipleChoices {
-		t.Fatalf("%s %s: %d %s", method, path, status, answer)
-	}
+	var answer json.RawMessage
+	w.API(t, "GET", path, "", &answer)
+	return string(answer)
 }
 
 func hasQueue(t *testing.T, w *harness.Weft, name string) bool {
-	_, all := call(t, w, "GET", "queues?columns=name", "")
-	return strings.Contains(all, fmt.Sprintf("%q", name))
+	return strings.Contains(shown(t, w, "queues?columns=name"), fmt.Sprintf("%q", name))
 }
 
 // client is paho.golang's, which speaks MQTT 5.

@@ -184,10 +184,10 @@ func TestTheLaterOfTwoConnectionsStaysAfterAPartition(t *testing.T) {
 	// A drain hands the session back.
 	must(t, later.Close())
 	connect(t, b.Address("mqtt"), paho.Connect{}).publish("news", "inherited")
-	change(t, b, "POST", "network/drain", "")
+	b.API(t, "POST", "network/drain", "", nil)
 	must(t, b.Wait())
-	if _, shown := call(t, a, "GET", "queues/%2F/"+url.PathEscape("mqtt://twin")+"/bindings", ""); !strings.Contains(shown, `"news"`) {
-		t.Errorf("the heir has the bindings %s", shown)
+	if got := shown(t, a, "queues/%2F/"+url.PathEscape("mqtt://twin")+"/bindings"); !strings.Contains(got, `"news"`) {
+		t.Errorf("the heir has the bindings %s", got)
 	}
 	connect(t, a.Address("mqtt"), lasting("twin")).expect("inherited")
 }

@@ -186,16 +186,16 @@ func operator(t *testing.T, w *harness.Weft) {
 	id := unique()
 	p := greet(t, w.Address("mqtt"), raw.Hello{Level: 5, ID: id}, false)
 	path := "connections/" + url.PathEscape(p.LocalAddr().String()+" -> "+p.RemoteAddr().String())
-	_, shown := call(t, w, "GET", path, "")
-	if missing := func(want string) bool { return !strings.Contains(shown, want) }; slices.ContainsFunc([]string{`"MQTT 5.0"`, `"client_id":"` + id}, missing) {
-		t.Errorf("the API shows %s", shown)
+	got := shown(t, w, path)
+	if missing := func(want string) bool { return !strings.Contains(got, want) }; slices.ContainsFunc([]string{`"MQTT 5.0"`, `"client_id":"` + id}, missing) {
+		t.Errorf("the API shows %s", got)
 	}
-	change(t, w, "DELETE", path, "")
+	w.API(t, "DELETE", path, "", nil)
 	p.dismissed(0x98)
 
 	hello := raw.Hello{Level: 5, ID: id, Resume: true, Properties: lastsTenMinutes}
 	p = greet(t, w.Address("mqtt"), hello, false)
-	change(t, w, "DELETE", "queues/%2F/"+url.PathEscape("mqtt://"+id), "")
+	w.API(t, "DELETE", "queues/%2F/"+url.PathEscape("mqtt://"+id), "", nil)
 	p.dismissed(0x98)
 	greet(t, w.Address("mqtt"), hello, false)
 }

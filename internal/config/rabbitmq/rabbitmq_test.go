@@ -55,7 +55,7 @@ func describe(c config.Config) string {
 	for _, u := range c.Users {
 		text += fmt.Sprintf(" %s:%s%v local=%v %v", u.Name, u.Password, u.Tags, u.LoopbackOnly, u.Permissions)
 	}
-	return text + fmt.Sprintf(" %+v %+v %+v", c.Catalog, c.Limits, c.Log)
+	return text + fmt.Sprintf(" %+v %+v %+v %+v", c.Catalog, c.Limits, c.Log, c.MQTT)
 }
 
 const certificate = "ssl_options.certfile = cert.pem\nssl_options.keyfile = key.pem\n"
@@ -89,6 +89,12 @@ var translations = []struct{ text, want string }{
 	{"max_message_size = 4096\nconnection_max = 10\nheartbeat = 30", "MessageBytes:4096 OutboxBytes:0 Connections:10 Heartbeat:30s"},
 	{"heartbeat = 0\nframe_max = 8192\nchannel_max = 5\nconsumer_timeout = 31622400000", "Heartbeat:-1ns FrameBytes:8192 Channels:5 ConsumerTimeout:8784h0m0s"},
 	{"frame_max = 0\nchannel_max = 0\nconsumer_timeout = undefined", "FrameBytes:16777216 Channels:65535 ConsumerTimeout:0s"},
+	{"mqtt.allow_anonymous = true", " mqtt=0.0.0.0:1883;"},
+	{"mqtt.listeners.tcp = none\nweb_mqtt.tcp.port = 8", "; amqp=0.0.0.0:5672 web-mqtt=0.0.0.0:8;"},
+	{certificate + "mqtt.listeners.tcp = none\nmqtt.listeners.ssl.default = 8883", "=0.0.0.0:8883(ca=false"},
+	{"mqtt.vhost = /\nmqtt.allow_anonymous = false\nmqtt.prefetch = 10", "{VHost:/ NoAnonymous:true CertificateLogin: InFlight:10 Sessions:0 SessionExpiry:24h0m0s"},
+	{"mqtt.ssl_cert_login = true\nssl_cert_login_from = common_name\nmqtt.subscription_ttl = 60000", "CertificateLogin:common_name InFlight:0 Sessions:0 SessionExpiry:1m0s"},
+	{"mqtt.max_session_expiry_interval_seconds = infinity", "SessionExpiry:0s"},
 	{"log.console.level = warning\nlog.console.formatter = json", "{Level:WARN JSON:true}"},
 }
 

@@ -145,8 +145,8 @@ type Table struct {
 	divertible ordered.Set[*outboxState]   // Have a second part to turn to.
 	formers    ordered.Set[*outboxState]   // Were parts.
 	homes      ordered.Map[Name, []Outbox] // By exchange.
-	bindingsTo map[Name]*ordered.Set[key]  // By the name in their keys.
-	patterns   map[key]int                 // How many exclusive queues share each own pattern.
+	bindingsTo map[Name]*ordered.Set[key]  // By the name in their keys. Those to a home have no target to be found by.
+	patterns   map[key]int                 // How many exclusive queues share an own pattern with its first.
 	tombstones ordered.Set[key]            // Anyone's.
 	heirs      map[Name]Peer               // Of this broker's queues, while it leaves.
 }
@@ -242,7 +242,9 @@ func (t *Table) hold(owner Peer, k key, r record) {
 	if f == nil {
 		f = &fact{}
 		t.facts[k] = f
-		t.index(k, true)
+		if k.kind != kindBinding || Target(r.body[0]) != ToHome {
+			t.index(k, true)
+		}
 	}
 	if i, ok := position(f.holders, owner); ok {
 		t.touchTombstone(k, f.holders[i])

@@ -50,8 +50,12 @@ func (t *Table) RemoveExchange(n Name) { t.retract(key{kind: kindExchange, Name:
 func (t *Table) Bind(b Binding, born uint64) {
 	if b.Target == ToHome {
 		b.Home = t.Self
-		t.patterns[b.key()]++
-		t.publish(b.key(), record{body: b.encode()})
+		k := b.key()
+		if _, shared := t.lookup(t.Self, k); shared {
+			t.patterns[k]++
+		} else {
+			t.publish(k, record{body: b.encode()})
+		}
 		return
 	}
 	target := key{kind: kindPart, Name: Name{b.VHost, b.Name}}
@@ -73,10 +77,13 @@ func (t *Table) transient(k key) bool {
 func (t *Table) Unbind(b Binding) {
 	if b.Target == ToHome {
 		b.Home = t.Self
-		if t.patterns[b.key()]--; t.patterns[b.key()] > 0 {
-			return
-		}
-		delete(t.patterns, b.key())
 	}
-	t.retract(b.key())
+	switch k := b.key(); t.patterns[k] {
+	case 0:
+		t.retract(k)
+	case 1:
+		delete(t.patterns, k)
+	default:
+		t.patterns[k]--
+	}
 }
