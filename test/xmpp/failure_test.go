@@ -61,7 +61,7 @@ func survives(t *testing.T, s site, fail func() site) {
 	c := s.connect(carol)
 	c.send("<presence/>")
 	c.awaits("available "+c.jid, "subscribe "+alice, "offline")
-	same(t, "the queue's message", string(take(t, s.channel(), "orders").Body), "order")
+	same(t, "the queue's message", string(take(t, s.Channel(t), "orders").Body), "order")
 	c.publish("news", "two")
 	b.awaits("items news two")
 	same(t, "the items", c.items("news"), []string{"one", "two"})
@@ -196,7 +196,7 @@ func TestAnotherDomain(t *testing.T) {
 
 func TestShortMemoryStopsASenderUntilThereIsRoom(t *testing.T) {
 	s := own(t, "[limits]\nmemory = '4MiB'")
-	ch := s.channel()
+	ch := s.Channel(t)
 	_, err := ch.QueueDeclare("work", true, false, false, false, nil)
 	must(t, err)
 	deliveries, err := ch.Consume("work", "", false, false, false, false, nil) // What it does not acknowledge stays in memory.
@@ -210,7 +210,7 @@ func TestShortMemoryStopsASenderUntilThereIsRoom(t *testing.T) {
 	}()
 	harness.Eventually(t, "the sender to be blocked", func() bool {
 		var list []struct{ Protocol, State string }
-		s.api("GET", "connections", "", &list)
+		s.API(t, "GET", "connections", "", &list)
 		return slices.Contains(list, struct{ Protocol, State string }{"XMPP", "blocked"})
 	})
 	for range count {

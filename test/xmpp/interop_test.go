@@ -36,7 +36,7 @@ func TestInteropGoSendxmppAsTheDocsTypeIt(t *testing.T) {
 		}
 	}
 	send(commands[0])
-	same(t, "the queue's message", string(take(t, s.channel(), "orders").Body), "hello")
+	same(t, "the queue's message", string(take(t, s.Channel(t), "orders").Body), "hello")
 
 	listener := commands[1]
 	out, err := listener.StdoutPipe()
@@ -48,7 +48,7 @@ func TestInteropGoSendxmppAsTheDocsTypeIt(t *testing.T) {
 	}()
 	harness.Eventually(t, "the listener to read its inbox", func() bool {
 		var queue struct{ Consumers int }
-		s.api("GET", "queues/%2F/xmpp.guest@localhost", "", &queue)
+		s.API(t, "GET", "queues/%2F/xmpp.guest@localhost", "", &queue)
 		return queue.Consumers == 1
 	})
 	send(commands[2])

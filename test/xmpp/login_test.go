@@ -185,17 +185,17 @@ func TestOperatorsSeeAndCloseConnections(t *testing.T) {
 		Name, User, Protocol string
 		SSL                  bool
 	}
-	s.api("GET", "connections", "", &list)
+	s.API(t, "GET", "connections", "", &list)
 	for _, one := range list {
 		if one.User == local(user) {
 			same(t, "the connection", fmt.Sprint(one.Protocol, " ", one.SSL), "XMPP true")
-			s.api("DELETE", "connections/"+url.PathEscape(one.Name), "", nil)
+			s.API(t, "DELETE", "connections/"+url.PathEscape(one.Name), "", nil)
 		}
 	}
 	c.endsWith("policy-violation")
 
 	c = s.connect(user)
-	s.api("DELETE", "permissions/%2F/"+local(user), "", nil)
+	s.API(t, "DELETE", "permissions/%2F/"+local(user), "", nil)
 	_, _ = fmt.Fprint(c.socket, "<presence/>")
 	if n := c.next(); n.name() != "error" {
 		t.Fatalf("a user without the virtual host got %s", n.gist())

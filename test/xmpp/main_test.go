@@ -1,15 +1,11 @@
 package xmpp
 
 import (
-	"encoding/json"
 	"flag"
 	"fmt"
-	"io"
-	"net/http"
 	"os"
 	"reflect"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -20,21 +16,9 @@ import (
 
 const password = "secret"
 
-var common struct {
-	once sync.Once
-	dir  string
-	weft *harness.Weft
-	err  error
-}
-
 func TestMain(m *testing.M) {
 	_ = flag.Set("test.parallel", "6") // These tests mostly wait.
-	status := harness.Main(m)
-	if common.weft != nil {
-		common.weft.Kill()
-	}
-	_ = os.RemoveAll(common.dir)
-	os.Exit(status)
+	os.Exit(harness.Main(m))
 }
 
 func options(config string) harness.Options {
@@ -50,16 +34,7 @@ type site struct {
 // shared returns the broker of the tests that neither stop nor configure one.
 func shared(t *testing.T) site {
 	t.Parallel()
-	common.once.Do(func() {
-		if common.dir, common.err = os.MkdirTemp("", "weft-xmpp-"); common.err == nil {
-			common.weft, common.err = harness.NewWeft(harness.Binary(t), common.dir, options(""))
-		}
-		if common.err == nil {
-			common.err = common.weft.Start()
-		}
-	})
-	must(t, common.err)
-	return site{common.weft, t}
+	return site{harness.Shared(t, options("")), t}
 }
 
 func own(t *testing.T, config string) site {
@@ -80,44 +55,18 @@ func unique(prefix string) string { return fmt.Sprint(prefix, lastName.Add(1)) }
 func (s site) user() string { return s.addUser(unique("user")) }
 
 func (s site) addUser(name string) string {
-	s.api("PUT", "users/"+name, `{"password":"`+password+`","tags":""}`, nil)
+	s.API(s.t, "PUT", "users/"+name, `{"password":"`+password+`","tags":""}`, nil)
 	s.permit(name, ".*")
 	return name + "@localhost"
 }
 
 func (s site) permit(user, pattern string) {
-	s.api("PUT", "permissions/%2F/"+local(user), fmt.Sprintf(`{"configure":%q,"write":%[1]q,"read":%[1]q}`, pattern), nil)
+	s.API(s.t, "PUT", "permissions/%2F/"+local(user), fmt.Sprintf(`{"configure":%q,"write":%[1]q,"read":%[1]q}`, pattern), nil)
 }
 
 func local(address string) string {
 	name, _, _ := strings.Cut(address, "@")
 	return name
-}
-
-func (s site) api(method, path, body string, into any) {
-	s.t.Helper()
-	request, err := http.NewRequest(method, "http://guest:guest@"+s.HTTP+"/api/"+path, strings.NewReader(body))
-	must(s.t, err)
-	request.Header.Set("Content-Type", "application/json")
-	response, err := http.DefaultClient.Do(request)
-	must(s.t, err)
-	defer func() { _ = response.Body.Close() }()
-	text, err := io.ReadAll(response.Body)
-	if must(s.t, err); response.StatusCode >= http.StatusBadRequest {
-		s.t.Fatalf("%s %s: %s %s", method, path, response.Status, text)
-	}
-	if into != nil {
-		must(s.t, json.Unmarshal(text, into))
-	}
-}
-
-func (s site) channel() *amqp.Channel {
-	conn, err := amqp.Dial(s.URL())
-	must(s.t, err)
-	s.t.Cleanup(func() { _ = conn.Close() })
-	ch, err := conn.Channel()
-	must(s.t, err)
-	return ch
 }
 
 func take(t *testing.T, ch *amqp.Channel, queue string) amqp.Delivery {

@@ -177,7 +177,7 @@ func TestPubsubRefusals(t *testing.T) {
 
 func TestNodesAreTopics(t *testing.T) {
 	s := shared(t)
-	prefix, user, ch := unique("site"), s.user(), s.channel()
+	prefix, user, ch := unique("site"), s.user(), s.Channel(t)
 	must(t, ch.Confirm(false))
 	c := s.connect(user)
 	c.do("<subscribe node='%s.>' jid='%s'/>", prefix, user)
@@ -211,7 +211,7 @@ func TestNodesAreTopics(t *testing.T) {
 
 func TestMessagesGoIntoQueues(t *testing.T) {
 	s := shared(t)
-	name, ch := unique("Orders"), s.channel()
+	name, ch := unique("Orders"), s.Channel(t)
 	c := s.connect(s.user())
 	c.chat(name+"@queue.localhost", "by its name")
 	c.chat("queue.localhost/"+name, "by a resource")
