@@ -22,7 +22,9 @@ var javaSource string
 
 func init() {
 	java, python := &helper{listener: "openwire"}, &helper{listener: "stomp"}
-	protocols = append(protocols, protocol{name: "openwire", dial: java.dial, typed: true}, protocol{name: "stomp", dial: python.dial, lacksNUL: true, bounded: true})
+	protocols = append(protocols,
+		protocol{name: "openwire", dial: java.dial, typed: true, sends: unbounded, takes: unbounded},
+		protocol{name: "stomp", dial: python.dial, lacksNUL: true, sends: 64 << 10, takes: unbounded})
 	helpers = append(helpers, func(t *testing.T) {
 		jvm, err := harness.StartJava(t.TempDir(), "Party", javaSource, "-Xmx256m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1")
 		must(t, err)

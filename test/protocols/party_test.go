@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"maps"
+	"math"
 	"os"
 	"strconv"
 	"strings"
@@ -95,18 +96,21 @@ type protocol struct {
 	dial func(t *testing.T, w *harness.Weft, arrivals chan<- note) (client, error)
 
 	typed    bool // Its headers have types.
-	rawBytes bool // Its headers need not be UTF-8.
+	rawBytes bool // It can send headers that are not UTF-8.
 	lacksNUL bool // Its headers cannot hold one.
-	bounded  bool // It cannot send a header of more than 128 KiB.
-	omits    bool // Nor can it be sent one.
+
+	sends, takes int // The most bytes in a header.
 }
 
+const unbounded = math.MaxInt
+
 var protocols = []protocol{
-	{name: "amqp091", dial: dialAMQP091, typed: true, rawBytes: true, bounded: true, omits: true},
-	{name: "amqp10", dial: dialAMQP10, typed: true, bounded: true},
-	{name: "mqtt", dial: dialMQTT, lacksNUL: true, bounded: true, omits: true},
-	{name: "xmpp", dial: dialXMPP, lacksNUL: true},
-	{name: "kafka", dial: dialKafka, rawBytes: true},
+	{name: "amqp091", dial: dialAMQP091, typed: true, rawBytes: true, sends: 120 << 10, takes: 120 << 10},
+	{name: "amqp10", dial: dialAMQP10, typed: true, sends: 128 << 10, takes: unbounded},
+	{name: "mqtt", dial: dialMQTT, lacksNUL: true, sends: math.MaxUint16, takes: math.MaxUint16},
+	{name: "xmpp", dial: dialXMPP, lacksNUL: true, sends: 256 << 10, takes: unbounded},
+	{name: "kafka", dial: dialKafka, rawBytes: true, sends: unbounded, takes: unbounded},
+	{name: "rocketmq", dial: dialRocketMQ, sends: 32_000, takes: 32_000},
 }
 
 // helpers start the processes that some clients live in.

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"maps"
-	"net/http"
 	"reflect"
 	"strings"
 	"testing"
@@ -39,7 +38,7 @@ var notes = []struct {
 	{"every byte", note{Body: everyByte(1), Headers: traced(), CorrelationID: "ID:c-2", TTL: 600_000}},
 	{"a large body", note{Body: everyByte(400), ContentType: "image/png", Headers: traced()}},
 	{"JSON", note{Text: true, Body: []byte(`{"t":"<21>"}`), ContentType: "application/json", Headers: traced()}},
-	{"framing in the content type", note{Body: []byte{0}, ContentType: framing, Headers: traced()}},
+	{"markup in the content type", note{Body: []byte{0}, ContentType: `a:b;c="'/><d>&amp;`, Headers: traced()}},
 	{"empty text", note{Text: true, Headers: traced("empty", "")}},
 	{"framing in headers", note{Text: true, Body: []byte("x"), Headers: traced("trap", framing), CorrelationID: framing}},
 }
@@ -51,8 +50,9 @@ func everyByte(times int) (body []byte) {
 	return bytes.Repeat(body, times)
 }
 
-// additions are the headers that Weft adds on some paths.
-var additions = []string{"xmpp-from", "JMSXUserID", "x-stream-offset", "x-stream-key"}
+// additions are the headers that Weft or RocketMQ's client adds on some paths.
+var additions = strings.Fields(`xmpp-from JMSXUserID x-stream-offset x-stream-key
+	UNIQ_KEY KEYS CLUSTER MIN_OFFSET MAX_OFFSET rocketmq-born`)
 
 // check compares what arrived with what was sent.
 func check(from, to party, what string, got, sent note) {
@@ -128,23 +128,42 @@ func sendOddHeaders(sender, receiver party, topic string) {
 	if sender.name != "amqp091" {
 		exchange(strings.Repeat("name", 100), "v")
 	}
-	long := strings.Repeat("long ", 12_000)
-	if got := exchange("long", long); got["long"] != long {
-		t.Errorf("a long header has %d bytes, want %d", len(got["long"]), len(long))
+	if sender.name != "mqtt" { // Its content type holds no control character.
+		want := framing
+		if receiver.name == "mqtt" {
+			want = strings.NewReplacer("\n", "\uFFFD", "\r", "\uFFFD", "\t", "\uFFFD").Replace(want)
+		}
+		must(t, sender.publish(topic, note{Body: []byte{0}, ContentType: framing, Headers: traced()}))
+		check(sender, receiver, "framing in the content type", receiver.next(), note{Body: []byte{0}, ContentType: want, Headers: traced()})
 	}
-	if !sender.bounded {
-		want := strings.Repeat(long, 3)
-		got := exchange("huge", want)["huge"]
-		if receiver.omits {
+	for _, size := range []int{30_000, 60_000, 180_000} {
+		if size > sender.sends {
+			continue
+		}
+		want := strings.Repeat("long ", size/5)
+		got := exchange("long", want)["long"]
+		if size > receiver.takes {
 			want = ""
 		}
 		if got != want {
-			t.Errorf("a huge header has %d bytes, want %d", len(got), len(want))
+			t.Errorf("a header of %d bytes came with %d, want %d", size, len(got), len(want))
+		}
+	}
+	const separators = "a\x02injected\x011" // RocketMQ's, which its own client does not escape. XML cannot hold them.
+	if sender.name != "rocketmq" && sender.name != "xmpp" {
+		want := separators
+		if receiver.name == "rocketmq" {
+			want = ""
+		} else if receiver.name == "xmpp" {
+			want = "a\uFFFDinjected\uFFFD1"
+		}
+		if got := exchange("control", separators)["control"]; got != want {
+			t.Errorf("a header with control characters came as %q, want %q", got, want)
 		}
 	}
 	if sender.rawBytes {
 		got := exchange("raw", "a\xffb")["raw"]
-		if keeps := receiver.rawBytes || receiver.name == "amqp10"; keeps && got != "a\xffb" || !keeps && got != "a\uFFFDb" && got != "Yf9i" {
+		if keeps := receiver.rawBytes || receiver.name == "amqp10" || receiver.name == "rocketmq"; keeps && got != "a\xffb" || !keeps && got != "a\uFFFDb" && got != "Yf9i" {
 			t.Errorf("a header that is not UTF-8 came as %q", got)
 		}
 	}
@@ -182,7 +201,7 @@ func TestEveryProtocolToEveryOther(t *testing.T) {
 	for _, start := range helpers {
 		start(t)
 	}
-	listen := []string{"openwire", "stomp", "mqtt", "xmpp", "kafka"}
+	listen := []string{"openwire", "stomp", "mqtt", "xmpp", "kafka", "rocketmq"}
 	near := harness.Serve(t, harness.Options{Name: "near", Listen: listen})
 	far := harness.Serve(t, harness.Options{Name: "far", Listen: listen, Config: harness.LinkTo(near)})
 	for place, there := range map[string]*harness.Weft{"one broker": near, "across a link": far} {
@@ -233,20 +252,4 @@ func expire(sender party, near, there *harness.Weft) {
 	if lived := time.Since(began); lived < 990*time.Millisecond || got.Headers["x-first-death-reason"] != "expired" || got.Headers["traceparent"] != traceparent {
 		t.Errorf("after %v came %.600v", lived, got)
 	}
-}
-
-// put makes something through the HTTP API.
-func put(w *harness.Weft, path, body string) error {
-	request, err := http.NewRequest(http.MethodPut, "http://guest:guest@"+w.HTTP+"/api/"+path, strings.NewReader(body))
-	if err != nil {
-		return err
-	}
-	request.Header.Set("Content-Type", "application/json")
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return err
-	} else if _ = response.Body.Close(); response.StatusCode >= http.StatusBadRequest {
-		return fmt.Errorf("PUT %s: %s", path, response.Status)
-	}
-	return nil
 }

@@ -6,7 +6,6 @@ import (
 	"crypto/tls"
 	"encoding/base64"
 	"encoding/xml"
-	"errors"
 	"io"
 	"net"
 	"strconv"
@@ -69,10 +68,8 @@ type xmppClient struct {
 // dialXMPP makes a user for each client, since replies go to a user's inbox.
 func dialXMPP(t *testing.T, w *harness.Weft, arrivals chan<- note) (client, error) {
 	user := unique("user")
-	if err := errors.Join(put(w, "users/"+user, `{"password":"secret","tags":""}`),
-		put(w, "permissions/%2F/"+user, `{"configure":".*","write":".*","read":".*"}`)); err != nil {
-		return nil, err
-	}
+	w.API(t, "PUT", "users/"+user, `{"password":"secret","tags":""}`, nil)
+	w.API(t, "PUT", "permissions/%2F/"+user, `{"configure":".*","write":".*","read":".*"}`, nil)
 	socket, err := net.Dial("tcp", w.Address("xmpp"))
 	if err != nil {
 		return nil, err
