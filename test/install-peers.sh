@@ -50,6 +50,7 @@ command -v ip >/dev/null || [[ -x /usr/sbin/ip ]] || packages+=(iproute2) # For 
 command -v chromium >/dev/null || packages+=(chromium)
 command -v kcat >/dev/null || packages+=(kcat)
 command -v mosquitto_pub >/dev/null || packages+=(mosquitto-clients)
+command -v go-sendxmpp >/dev/null || packages+=(go-sendxmpp)
 command -v javac >/dev/null || packages+=(default-jdk-headless)
 [[ -e /usr/share/activemq/bin/activemq.jar ]] || packages+=(activemq)
 while read -r jar package; do
