@@ -87,7 +87,7 @@ func (a *API) listConnections(r *request) error {
 
 // clientDescription has all by which a person may know a client, whose connection is named only for its addresses.
 func clientDescription(c *broker.Connection) string {
-	label, _ := c.Properties["connection_name"].(string)
+	label, _ := c.ClientProperties()["connection_name"].(string)
 	return strings.Join([]string{label, c.Name, c.User, c.Protocol}, "\n")
 }
 
