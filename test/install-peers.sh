@@ -47,7 +47,7 @@ for module in pika celery stomp; do
 done
 command -v ip >/dev/null || [[ -x /usr/sbin/ip ]] || packages+=(iproute2) # For the tests of multicast.
 /usr/bin/python3 -c "import proton" 2>/dev/null || packages+=(python3-qpid-proton)
-command -v chromium >/dev/null || packages+=(chromium)
+command -v chromium-headless-shell >/dev/null || packages+=(chromium-headless-shell)
 command -v kcat >/dev/null || packages+=(kcat)
 command -v mosquitto_pub >/dev/null || packages+=(mosquitto-clients)
 command -v go-sendxmpp >/dev/null || packages+=(go-sendxmpp)

@@ -2,6 +2,6 @@
 //
 // The Go tests set brokers up and check them with real clients. What happens in
 // the browser is written as steps in testdata/steps, which playwright-core plays.
-// The tests have the tag interop, and need chromium and node on PATH and
-// `npm ci` to have run in testdata.
+// The tests have the tag interop, and need chromium-headless-shell or chromium,
+// node, and `npm ci` to have run in testdata.
 package console

@@ -6,6 +6,7 @@ import (
 	"bufio"
 	"bytes"
 	"encoding/json"
+	"flag"
 	"fmt"
 	"io"
 	"net/http"
@@ -22,6 +23,7 @@ import (
 var driver string
 
 func TestMain(m *testing.M) {
+	_ = flag.Set("test.parallel", "6") // Much of a test's time is the wait for a page's next reading.
 	stop, err := startDriver()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "these tests need node, chromium, and `npm ci` in test/console/testdata:", err)
@@ -33,7 +35,10 @@ func TestMain(m *testing.M) {
 }
 
 func startDriver() (stop func(), _ error) {
-	chromium, err := exec.LookPath("chromium")
+	chromium, err := exec.LookPath("chromium-headless-shell") // The same engine, without the cost of a window for each test.
+	if err != nil {
+		chromium, err = exec.LookPath("chromium")
+	}
 	if err != nil {
 		return nil, err
 	}
