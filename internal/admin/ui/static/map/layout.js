@@ -8,7 +8,7 @@ import { hopsBetween, settle } from "./stress.js";
 /** @typedef {{places: Map<string, Point>, node: Size, dense: boolean, bounds: Box}} Layout */
 
 const maxFreeNodes = 16; // More are put on a grid.
-const maxRoomyNodesUpright = 5;
+const maxRoomyNodesUpright = 3;
 const roomyNode = { width: 164, height: 56 };
 const denseNode = { width: 92, height: 26 };
 
