@@ -194,11 +194,12 @@ var entities = map[string]rune{"lt": '<', "gt": '>', "amp": '&', "apos": '\'', "
 
 // unescape also normalises white space, as XML requires.
 func unescape(raw []byte, where place) (string, error) {
-	if plainRun(raw) == len(raw) {
+	switch {
+	case plainRun(raw) == len(raw):
 		return string(raw), nil
-	} else if !IsText(raw) {
+	case !IsText(raw):
 		return "", Errorf(NotWellFormed, "a control character, or bytes that are not UTF-8")
-	} else if where == inText && bytes.Contains(raw, []byte(cdataClose)) {
+	case where == inText && bytes.Contains(raw, []byte(cdataClose)):
 		return "", Errorf(NotWellFormed, "%s in text", cdataClose)
 	}
 	special := [...]string{inText: "&\r", inAttr: "&\r\n\t", inCDATA: "\r"}[where]
