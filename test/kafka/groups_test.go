@@ -43,6 +43,7 @@ func (s site) awaitShares(share int32, members ...*member) {
 }
 
 func TestMembersSharePartitions(t *testing.T) {
+	t.Parallel()
 	for balancer, revoked := range map[kgo.GroupBalancer]string{kgo.RangeBalancer(): "4", kgo.CooperativeStickyBalancer(): "2"} {
 		t.Run(balancer.ProtocolName(), func(t *testing.T) {
 			s := shared(t)

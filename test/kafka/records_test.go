@@ -15,6 +15,7 @@ import (
 )
 
 func TestRecordsComeBackAsTheyWent(t *testing.T) {
+	t.Parallel()
 	for name, opts := range map[string][]kgo.Opt{
 		"defaults":   nil,
 		"none":       {kgo.ProducerBatchCompression(kgo.NoCompression())},
