@@ -6,8 +6,8 @@ import (
 	"github.com/weftmq/weft/internal/transport"
 )
 
-func init() {
-	ownPorts[config.Kafka] = wiring{open: (*parts).openKafka, refusing: func(*Node, string) server { return kafkaServer{} }}
+func kafkaWiring() wiring {
+	return wiring{open: (*parts).openKafka, refusing: func(*Node, string) server { return kafkaServer{} }}
 }
 
 // kafkaServer without a Server closes each connection, which is how Kafka's clients are told to try another node.

@@ -38,7 +38,9 @@ type wiring struct {
 	refusing func(n *Node, reason string) server
 }
 
-var ownPorts = map[config.Protocol]wiring{}
+func ownPorts() map[config.Protocol]wiring {
+	return map[config.Protocol]wiring{config.Kafka: kafkaWiring(), config.RocketMQ: rocketMQWiring(), config.XMPP: xmppWiring()}
+}
 
 // openProtocols starts what lies between the listeners and the broker.
 func (p *parts) openProtocols(cfg config.Config) error {
@@ -73,7 +75,7 @@ func (p *parts) openProtocols(cfg config.Config) error {
 		return err
 	}
 	p.servers.own = map[config.Protocol]server{}
-	for protocol, w := range ownPorts {
+	for protocol, w := range ownPorts() {
 		if p.servers.own[protocol], err = w.open(p, cfg); err != nil {
 			return fmt.Errorf("starting %s: %w", protocol, err)
 		}
@@ -95,7 +97,7 @@ func (n *Node) refusals(l config.Listener, reason string) []transport.Protocol {
 		amqp091.Refusing(reason, version), amqp10.Refusing(reason, version), openwire.Refusing(reason, version), stomp.Refusing(reason),
 		mqtt.Refusing(reason), map[config.Protocol]server{},
 	}
-	if w, ok := ownPorts[l.Protocol]; ok {
+	if w, ok := ownPorts()[l.Protocol]; ok {
 		s.own[l.Protocol] = w.refusing(n, reason)
 	}
 	return append(s.on(l, n.likeArtemis()), link.Refusing(reason))

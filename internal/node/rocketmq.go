@@ -15,8 +15,8 @@ const (
 	rocketMQNames  = "rocketmq_names"
 )
 
-func init() {
-	ownPorts[config.RocketMQ] = wiring{open: (*parts).openRocketMQ, refusing: func(_ *Node, reason string) server { return rocketMQRefusal(reason) }}
+func rocketMQWiring() wiring {
+	return wiring{open: (*parts).openRocketMQ, refusing: func(_ *Node, reason string) server { return rocketMQRefusal(reason) }}
 }
 
 type rocketMQServer struct {

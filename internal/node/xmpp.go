@@ -8,8 +8,8 @@ import (
 	"github.com/weftmq/weft/internal/transport"
 )
 
-func init() {
-	ownPorts[config.XMPP] = wiring{openXMPP, func(n *Node, reason string) server {
+func xmppWiring() wiring {
+	return wiring{openXMPP, func(n *Node, reason string) server {
 		return xmppServer{xmpp.Refusing(reason, n.started.XMPP.Domain)}
 	}}
 }

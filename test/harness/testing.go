@@ -15,7 +15,12 @@ const Patience = 20 * time.Second
 
 var (
 	scratch string
-	built   = sync.OnceValues(func() (string, error) { return Build(scratch) })
+	built   = sync.OnceValues(func() (string, error) {
+		if binary := os.Getenv("WEFT_TEST_BINARY"); binary != "" {
+			return binary, nil
+		}
+		return Build(scratch)
+	})
 
 	shared struct {
 		sync.Once
@@ -57,7 +62,8 @@ func Shared(t testing.TB, o Options) *Weft {
 	return shared.weft
 }
 
-// Binary returns the weft command, which is built once for each test process.
+// Binary returns the weft command, which is built once for each test process unless
+// WEFT_TEST_BINARY names one.
 func Binary(t testing.TB) string {
 	t.Helper()
 	if scratch == "" {
