@@ -26,7 +26,13 @@ func (r *router) route(v *VHost, m *message.Message) []*Queue {
 	if r.reusable && r.generation == v.generation.Load() && m.Key == r.key && m.Exchange == r.exchange && !hasMoreKeys(m) {
 		return r.queues
 	}
-	r.resolve(v, m)
+	slot := v.recentSlot(m)
+	if slot != nil && r.recall(slot.Load(), v, m) {
+		return r.queues
+	}
+	if r.resolve(v, m); slot != nil && r.reusable {
+		r.remember(slot)
+	}
 	for _, key := range r.missing {
 		if outbox := v.openOutbox(key); outbox != nil {
 			r.queues = append(r.queues, outbox)
@@ -42,6 +48,9 @@ func hasMoreKeys(m *message.Message) bool {
 func (r *router) resolve(v *VHost, m *message.Message) {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
+	if len(v.bindings)+len(v.remoteBindings) >= manyBindings && v.recent.Load() == nil {
+		v.recent.Store(new(recentRoutes))
+	}
 	v.routes.Route(m, &r.result)
 	r.generation, r.exchange, r.key, r.source = v.generation.Load(), m.Exchange, m.Key, nil
 	if x := v.exchanges[m.Exchange]; x != nil {

@@ -33,6 +33,7 @@ type VHost struct {
 
 	// generation rises with each change that could alter a route.
 	generation atomic.Uint64
+	recent     atomic.Pointer[recentRoutes] // Nil until there have been manyBindings.
 	remote     atomic.Pointer[Remote]
 	watchers   atomic.Pointer[[]*func(Event)] // Replaced, never changed.
 	saving     atomic.Int32                   // Changes handed to the store and not yet safe.

@@ -30,10 +30,9 @@ func (sub *subscription) topics() string {
 // filters finds a session's subscriptions that match a topic, in time that does not
 // depend on how many there are.
 type filters struct {
-	subs few.Map[string, *subscription]
-	// branches counts, for the filters that have a wildcard, each start that ends with a slash.
-	branches map[string]int
-	rights   uint64 // The generation by which they were allowed.
+	subs   few.Map[string, *subscription]
+	shapes *shape // Of the filters that have a wildcard.
+	rights uint64 // The generation by which they were allowed.
 
 	// The last search. A message's key seldom differs from that of the one before.
 	key     string
@@ -53,63 +52,80 @@ func (fs *filters) remove(sub *subscription) {
 	fs.count(sub, -1)
 }
 
-func (fs *filters) count(sub *subscription, n int) {
-	if fs.fresh = false; sub.shared() || !strings.ContainsAny(sub.filter, "+#") {
-		return
+// shape is a level of a trie of filters in which all literal levels are alike. Many
+// filters have few shapes, so a topic is looked up once for each of those, and not at each level.
+type shape struct {
+	next        [2]*shape // After a literal, and after a +.
+	ends, rests int32     // The filters that end here, without a # and with one.
+}
+
+// count adds a filter that has a wildcard, or takes it away if n is -1. It returns
+// what takes the place of s, which like s may be nil.
+func (s *shape) count(filter string, ended bool, n int32) *shape {
+	if s == nil {
+		s = new(shape)
 	}
-	if fs.branches == nil {
-		fs.branches = map[string]int{}
+	switch level, rest, more := strings.Cut(filter, "/"); {
+	case ended:
+		s.ends += n
+	case level == "#":
+		s.rests += n
+	case level == "+":
+		s.next[1] = s.next[1].count(rest, !more, n)
+	default:
+		s.next[0] = s.next[0].count(rest, !more, n)
 	}
-	for i := range len(sub.filter) + 1 {
-		if start := sub.filter[:i]; i == 0 || start[i-1] == '/' {
-			if fs.branches[start] += n; fs.branches[start] == 0 {
-				delete(fs.branches, start)
-			}
-		}
+	if *s == (shape{}) {
+		return nil
+	}
+	return s
+}
+
+func (fs *filters) count(sub *subscription, n int32) {
+	if fs.fresh = false; !sub.shared() && strings.ContainsAny(sub.filter, "+#") {
+		fs.shapes = fs.shapes.count(sub.filter, false, n)
 	}
 }
 
 // match appends the subscriptions that match a topic and are not shared.
 func (fs *filters) match(dst []*subscription, topic []byte) []*subscription {
-	if sub := few.GetBytes(&fs.subs, topic); sub != nil && !sub.shared() {
-		dst = append(dst, sub)
-	}
-	if len(fs.branches) == 0 {
+	if dst = fs.appendNamed(dst, topic); fs.shapes == nil {
 		return dst
 	}
 	if room := 2*len(topic) + 3; cap(fs.path) < room {
 		fs.path = make([]byte, 0, room)
 	}
-	return fs.walk(dst, fs.path, topic, false)
+	return fs.walk(dst, fs.shapes, fs.path, topic)
 }
 
-// walk follows the rest of a topic from a branch. wild says that the way there had a wildcard.
-func (fs *filters) walk(dst []*subscription, branch, rest []byte, wild bool) []*subscription {
+// walk spells out each filter that the rest of a topic could match, after its start so far.
+func (fs *filters) walk(dst []*subscription, at *shape, start, rest []byte) []*subscription {
 	level, rest, more := bytes.Cut(rest, []byte("/"))
 	ways := [][]byte{level, []byte("+")}
-	if len(branch) == 0 && bytes.HasPrefix(level, []byte("$")) {
+	if len(start) == 0 && bytes.HasPrefix(level, []byte("$")) {
 		ways = ways[:1]
-	} else {
-		dst = fs.appendNamed(dst, append(branch, '#'))
+	} else if at.rests > 0 {
+		dst = fs.appendNamed(dst, append(start, '#'))
 	}
 	for i, way := range ways {
-		path, wild := append(branch, way...), wild || i > 0
-		if !more && wild {
-			dst = fs.appendNamed(dst, path)
-		}
-		switch path = append(path, '/'); {
-		case fs.branches[string(path)] == 0:
+		switch next, path := at.next[i], append(start, way...); {
+		case next == nil:
 		case more:
-			dst = fs.walk(dst, path, rest, wild)
+			dst = fs.walk(dst, next, append(path, '/'), rest)
 		default:
-			dst = fs.appendNamed(dst, append(path, '#'))
+			if next.ends > 0 {
+				dst = fs.appendNamed(dst, path)
+			}
+			if next.rests > 0 {
+				dst = fs.appendNamed(dst, append(path, "/#"...))
+			}
 		}
 	}
 	return dst
 }
 
 func (fs *filters) appendNamed(dst []*subscription, filter []byte) []*subscription {
-	if sub := few.GetBytes(&fs.subs, filter); sub != nil {
+	if sub := few.GetBytes(&fs.subs, filter); sub != nil && !sub.shared() {
 		return append(dst, sub)
 	}
 	return dst
