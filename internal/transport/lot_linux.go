@@ -32,8 +32,8 @@ func openWatcher(wake func(Ticket)) (*watcher, error) {
 		_ = raw.Read(func(uintptr) (done bool) { // It ends when the file is closed.
 			for n := len(events); n == len(events); {
 				n, _ = unix.EpollWait(fd, events, 0) // With no timeout, it is never interrupted.
-				for i := range n { // The goroutine that is started last runs first, and the others in order.
-					e := events[(i+1)%n]
+				for i := range n {
+					e := events[(i+1)%n] // The goroutine that is started last runs first, and the others in order.
 					wake(Ticket(uint32(e.Pad))<<32 | Ticket(uint32(e.Fd)))
 				}
 			}

@@ -18,6 +18,9 @@ const (
 
 	fewSubscriptions, manySubscriptions = 1000, 1_000_000
 	routingClients                      = 100
+	// routingRound is about one cycle of the larger heap's garbage collection, which a
+	// short round would either miss or fall into.
+	routingRound = 35 * time.Second
 )
 
 var mqttRows = []row{
@@ -131,8 +134,10 @@ func (l *lab) mqttRouting(ctx context.Context) (_ []line, err error) {
 			return nil, err
 		}
 	}
+	workload := l.workload
+	workload.Duration = max(workload.Duration, routingRound)
 	many, few, err := l.alternateMQTT(pair, func(i int) (r *mqttLoad, err error) {
-		r = newMQTTLoad(ctx, mqttWork{}, l.workload, pair[i].address)
+		r = newMQTTLoad(ctx, mqttWork{}, workload, pair[i].address)
 		var filters [routingClients][]string
 		for n := range sizes[i] {
 			device, client := fmt.Sprintf("site/%d/device/%d/", n%1000, n), n*routingClients/sizes[i]
@@ -151,7 +156,7 @@ func (l *lab) mqttRouting(ctx context.Context) (_ []line, err error) {
 		return nil, err
 	}
 	resident, err := pair[0].ResidentBytes()
-	const work = "MQTT among 1,000,000 subscriptions"
+	work := fmt.Sprintf("MQTT among 1,000,000 subscriptions, in rounds of %v", workload.Duration)
 	return []line{
 		{work: work, figure: "broker CPU per message", unit: "µs", weft: many.cpuMicros, other: few.cpuMicros, peer: "Among 1,000", target: ratioAtMost(2, 1)},
 		{work: work, figure: "resident for each", unit: "KiB", weft: float64(resident) / kibibyte / manySubscriptions, peer: "Among 1,000"},
