@@ -169,11 +169,12 @@ func brokerTable(m insight.Map) string {
 		if f := n.Figures; f != nil {
 			cells = figures(f.PublishRate, f.DeliverRate, float64(f.Ready), float64(f.Unacknowledged), float64(f.Outboxed), float64(f.Connections))
 		}
-		if !n.Reachable {
+		switch {
+		case !n.Reachable:
 			state = "unreachable"
-		} else if n.Figures == nil && slices.ContainsFunc(m.Missing, func(b insight.Missing) bool { return b.Broker == n.Name }) {
+		case n.Figures == nil && slices.ContainsFunc(m.Missing, func(b insight.Missing) bool { return b.Broker == n.Name }):
 			state = "no answer"
-		} else if len(n.Alarms) > 0 {
+		case len(n.Alarms) > 0:
 			state = "short of " + strings.Join(n.Alarms, " and ")
 		}
 		rows = append(rows, slices.Concat([]string{n.Name}, cells, []string{state}))

@@ -29,7 +29,7 @@ var watchedPaths = map[string]time.Duration{
 	"/api/insight/flow/%2F/queue/" + busyQueue:                     2 * time.Second,
 	"/api/insight/destinations?limit=50":                           15 * time.Second,
 	"/api/overview":                                                2 * time.Second,
-	"/api/insight/top?limit=6":                                     10 * time.Second,
+	"/api/insight/top?limit=6":                                     5 * time.Second,
 	"/api/nodes":                                                   10 * time.Second,
 	"/api/queues?page=1&page_size=50":                              4 * time.Second,
 	"/api/insight/destinations?kind=queue&elsewhere=true&limit=50": 8 * time.Second,

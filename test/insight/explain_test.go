@@ -84,7 +84,7 @@ func TestExplainConsumers(t *testing.T) {
 				t.Errorf("it is due in %v, want an hour", due)
 			}
 		},
-		"queue is full": func(t *testing.T, a, hub, _ site, queue string) {
+		"queue is full": func(_ *testing.T, a, hub, _ site, queue string) {
 			queue += "-short"
 			a.connect().declare(queue, amqp.Table{"x-max-length": int32(2), "x-overflow": "reject-publish"}).send(queue, 2)
 			hub.awaitCauses(queue, insight.NoConsumer, insight.QueueFull)
@@ -223,7 +223,10 @@ func TestExplainMemoryAlarm(t *testing.T) {
 	b.connect().declare("q", nil).declare("hoard", nil).consume("hoard", 0) // What it holds has nowhere to be but memory.
 	flood := b.connect()
 	go func() {
-		for i := 0; i < 256 && flood.Publish("", "hoard", false, false, amqp.Publishing{Body: make([]byte, 64<<10)}) == nil; i++ {
+		for range 256 {
+			if flood.Publish("", "hoard", false, false, amqp.Publishing{Body: make([]byte, 64<<10)}) != nil {
+				return
+			}
 		}
 	}()
 	expectText(t, a.awaitCauses("q", insight.MemoryAlarm).Text, "b is short of memory")

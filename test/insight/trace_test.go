@@ -24,7 +24,7 @@ type steps struct {
 // trace returns once every broker watches.
 func (s site) trace(vhost, request string) steps {
 	s.t.Helper()
-	response := s.request("POST insight/trace/" + url.PathEscape(vhost) + " " + request) //nolint:bodyclose // Closed by the cleanup.
+	response := s.request("POST insight/trace/" + url.PathEscape(vhost) + " " + request)
 	s.t.Cleanup(func() { _ = response.Body.Close() })
 	all := steps{s.t, json.NewDecoder(response.Body), response.Body.Close}
 	all.until(insight.TraceStarted)
