@@ -27,6 +27,7 @@ const (
 // gathering is one commit in the making.
 type gathering struct {
 	server  *Server
+	by      *broker.Client // Nil for the broker's own.
 	batch   *broker.Batch
 	runs    []*run
 	offsets []position
@@ -144,7 +145,9 @@ func (g *gathering) write(w *stream.Write, batches []records.Batch) {
 	for i, r := range g.runs {
 		if batches[i] != nil {
 			var err error
-			r.first, err = w.Append(r.partition, batches[i])
+			if r.first, err = w.Append(r.partition, batches[i]); err == nil && g.by != nil {
+				g.by.Appends(w, stream.Span{Partition: r.partition, From: r.first, To: r.first + batches[i].Span()})
+			}
 			check(err)
 		}
 	}
@@ -178,6 +181,7 @@ func fate(p *stream.Partition, err error) error {
 func (c *conn) gather() *gathering {
 	if c.gathered == nil {
 		c.gathered = c.server.gather()
+		c.gathered.by = c.current.client
 	}
 	return c.gathered
 }

@@ -166,8 +166,10 @@ func (pl *pull) read(body []byte) ([]byte, error) {
 	if err := pl.mayRead(pl.key.group, topic); err != nil { // It may have been taken away during the wait.
 		return body, err
 	}
+	sent := stream.Span{Partition: p} // The last messages without a gap between them.
 	defer func() {
 		pl.offset = cur.offset()
+		pl.client.Fetched(sent)
 		pl.pulls.keep(pl.server, pl.key, cur)
 	}()
 	shown, isRetry := pl.presenter(topic), isRetryTopicOf(pl.key.group, topic)
@@ -189,6 +191,11 @@ func (pl *pull) read(body []byte) ([]byte, error) {
 				}
 			}
 			body, count = shown.append(body, e, physicalOffset(pl.number, e.Offset)), count+1
+			if sent.To != e.Offset {
+				pl.client.Fetched(sent)
+				sent.From = e.Offset
+			}
+			sent.To = e.Offset + 1
 		}
 		cur.entries = cur.entries[1:]
 	}

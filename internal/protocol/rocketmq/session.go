@@ -68,6 +68,7 @@ func (c *conn) enter(user *auth.User, mechanism string, r *wire.Command) error {
 		client.Close()
 		return err
 	}
+	c.flush()
 	c.leave()
 	c.current = &session{conn: c, user: user, client: client, binary: r.Binary}
 	return nil
