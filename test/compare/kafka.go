@@ -32,8 +32,8 @@ type kafkaWork struct {
 
 var oneProducer = kafkaWork{partitions: 1, producers: 1, batchRecords: 1000, inFlight: 5}
 
-func (l *lab) startKafka() (*harness.Weft, error) {
-	w, err := harness.NewWeft(l.binary, l.brokerDir("weft"), harness.Options{Listen: []string{"kafka"}})
+func (l *lab) startKafka(alsoListen ...string) (*harness.Weft, error) {
+	w, err := harness.NewWeft(l.binary, l.brokerDir("weft"), harness.Options{Listen: append(alsoListen, "kafka")})
 	if err != nil {
 		return nil, err
 	}

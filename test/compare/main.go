@@ -72,6 +72,7 @@ var rows = []row{
 	{"kafka-stock", (*lab).kafkaStock},
 	{"kafka-wide", (*lab).kafkaWide},
 	{"kafka-log", (*lab).kafkaLog},
+	{"rocketmq", (*lab).rocketMQ},
 	{"cell-leader", (*lab).cellLeader},
 	{"cell-follower", (*lab).cellFollower},
 	{"cell-failover", (*lab).cellFailover},
