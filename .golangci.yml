@@ -211,6 +211,21 @@ linters:
           deny:
             - pkg: github.com/weftmq/weft
               desc: an adapter owns no link and no other adapter
+        rocketmq:
+          list-mode: lax
+          files: ["**/internal/protocol/rocketmq/**", "!$test"]
+          allow:
+            - github.com/weftmq/weft/internal/auth
+            - github.com/weftmq/weft/internal/binenc
+            - github.com/weftmq/weft/internal/broker
+            - github.com/weftmq/weft/internal/message
+            - github.com/weftmq/weft/internal/protocol/rocketmq
+            - github.com/weftmq/weft/internal/selector
+            - github.com/weftmq/weft/internal/store$
+            - github.com/weftmq/weft/internal/transport
+          deny:
+            - pkg: github.com/weftmq/weft
+              desc: an adapter owns no link and no other adapter
         bridge:
           list-mode: lax
           files: ["**/internal/bridge/**", "!$test"]

@@ -76,9 +76,6 @@ func parseDelayLevels(text string) (levels []time.Duration, err error) {
 		}
 		levels = append(levels, wait)
 	}
-	if levels == nil {
-		return nil, errors.New("needs at least one level")
-	}
 	return levels, nil
 }
 

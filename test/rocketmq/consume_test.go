@@ -2,7 +2,10 @@ package rocketmq
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -82,6 +85,12 @@ func TestAGroupGoesOnFromItsOffsetsAndShowsItsLag(t *testing.T) {
 		t.Errorf("the group's status is\n%s", status)
 	}
 	s.consume("workers", "work").expect("3", "4", "5")
+	var group struct {
+		Protocol string
+		Members  []struct{ Host string }
+	}
+	s.API(t, "GET", "stream-groups/%2F/workers", "", &group)
+	s.equal("the group in the API", fmt.Sprint(group), "{rocketmq [{127.0.0.1}]}")
 }
 
 func TestBroadcastingGivesEachMemberAll(t *testing.T) {
@@ -166,6 +175,19 @@ func TestTheBrokerFiltersByTagAndSQL(t *testing.T) {
 	}
 	none := c.call(pull, pullFrom("shop", 0).and(fields{"subscription": "Z"}), nil)
 	s.equal("a pull that nothing matches", []any{none.Code, none.Fields["nextBeginOffset"]}, []any{pullAgain, "4"})
+}
+
+func TestMetricsCountWhatIsSentAndWhatPassesTheFilter(t *testing.T) {
+	s := serve(t, "")
+	s.producer().send(text("shop", "1"), text("shop", "2").WithTag("A"), text("shop", "3"), text("shop", "4").WithTag("A"), text("shop", "5").WithTag("A"))
+	s.dial().succeed(pull, pullFrom("shop", 0).and(fields{"subscription": "A"}), nil)
+	response, err := http.Get("http://guest:guest@" + s.HTTP + "/metrics")
+	s.must(err)
+	metrics, err := io.ReadAll(response.Body)
+	s.must(errors.Join(err, response.Body.Close()))
+	for _, want := range []string{"weft_messages_published_total 5", "weft_messages_delivered_total 3"} {
+		s.equal("whether there is "+want, strings.Contains(string(metrics), "\n"+want+"\n"), true)
+	}
 }
 
 func TestAnOrderlyConsumerKeepsEachQueueInOrderAndLocked(t *testing.T) {

@@ -36,11 +36,7 @@ func TestKafkaAndAMQPShareTopicsWithRocketMQ(t *testing.T) {
 	}
 	s.equal("the records", []string{string(records[0].Key), headers["TAGS"], headers["region"], string(records[1].Value), string(records[0].Value)}, []string{"order-1", "paid", "north", "commit", long})
 
-	conn, err := amqp.Dial(s.URL())
-	s.must(err)
-	defer func() { _ = conn.Close() }()
-	ch, err := conn.Channel()
-	s.must(err)
+	ch := s.Channel(t)
 	s.must(ch.Qos(10, 0, false))
 	deliveries, err := ch.ConsumeWithContext(ctx, "payments", "", false, false, false, false, amqp.Table{"x-stream-offset": "first"})
 	s.must(err)

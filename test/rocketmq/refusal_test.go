@@ -85,6 +85,18 @@ func TestAMalformedFrameCostsOnlyItsConnection(t *testing.T) {
 	s.equal("the warnings", strings.Count(s.Weft.Log(), "RocketMQ connection closed"), len(want)-2)
 }
 
+func TestAConnectionHasOnlySoManyPullsWaiting(t *testing.T) {
+	const limit, busy = 20_000, 2
+	s := serve(t, "")
+	s.createTopic("log", 1)
+	c := s.dial()
+	waiting := pullFrom("log", 0).and(fields{"sysFlag": 6, "suspendTimeoutMillis": 60_000})
+	c.write(slices.Repeat(c.encode(pull, waiting, nil), limit))
+	s.refused(c.call(pull, waiting, nil), busy, "20000 pulls")
+	s.must(c.Close())
+	s.must(s.Stop())
+}
+
 func TestDuringAnAlarmSendsAreRefusedAndConsumersGoOn(t *testing.T) {
 	s := serve(t, "")
 	s.producer().send(text("orders", "before"))

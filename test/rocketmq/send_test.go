@@ -3,6 +3,7 @@ package rocketmq
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -120,7 +121,7 @@ func TestTopicsGetTheQueuesAndSettingsThatAreAskedFor(t *testing.T) {
 func TestARequestGetsItsReply(t *testing.T) {
 	s := serve(t, "")
 	s.createTopic("questions", 1)
-	replier := s.producer()
+	replier, replied := s.producer(), make(chan error, 2)
 	s.subscribe(subscription{group: "oracles", topic: "questions", handle: func(ctx context.Context, m *primitive.MessageExt) consumer.ConsumeResult {
 		// Passing the request on must not draw its reply here.
 		_, err := replier.SendSync(ctx, with(text("audit", "copy"), "REPLY_TO_CLIENT", consumer.GetReplyToClient(m)))
@@ -128,9 +129,7 @@ func TestARequestGetsItsReply(t *testing.T) {
 		if reply.Body = bytes.ToUpper(m.Body); err == nil {
 			_, err = replier.SendSync(ctx, reply)
 		}
-		if err != nil {
-			t.Error(err)
-		}
+		replied <- err
 		return consumer.ConsumeSuccess
 	}})
 	asker := s.dial()
@@ -143,4 +142,5 @@ func TestARequestGetsItsReply(t *testing.T) {
 	reply, err := s.producer().Request(t.Context(), 20*time.Second, text("questions", "why"))
 	s.must(err)
 	s.equal("the reply", string(reply.Body), "WHY")
+	s.must(errors.Join(<-replied, <-replied))
 }
