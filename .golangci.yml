@@ -263,6 +263,8 @@ linters:
         pure:
           list-mode: lax
           files: ["**/internal/network/routing/*.go", "**/internal/protocol/*/wire/*.go", "!$test"]
+          allow:
+            - net/netip # Addresses as values.
           deny:
             - pkg: net
               desc: routing and codecs have no sockets
