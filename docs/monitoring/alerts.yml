@@ -1,9 +1,9 @@
-# Prometheus alert rules for Weft. They assume that its scrape job is called "weft".
+# Prometheus alert rules for Weft. They assume that its scrape jobs are called "weft" and "weft-detailed".
 groups:
   - name: weft-brokers
     rules:
       - alert: WeftDown
-        expr: up{job="weft"} == 0
+        expr: up{job=~"weft|weft-detailed"} == 0
         for: 1m
         labels: {severity: critical}
         annotations:

@@ -6,6 +6,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/weftmq/weft/internal/admin/gate"
+	"github.com/weftmq/weft/internal/auth"
 )
 
 // RelayedFramesMetric names the counter that shows whether a broker carries others' traffic.
@@ -116,4 +119,39 @@ func Metrics(version string, more ...prometheus.Collector) http.Handler {
 	registry.MustRegister(build, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	registry.MustRegister(more...)
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: maxConcurrentScrapes})
+}
+
+// DetailsPath has the metrics that name virtual hosts, queues, streams and links, and so need a login.
+const DetailsPath = "/metrics/detailed"
+
+// Details collects them for a user, who enters some virtual hosts.
+type Details func(out chan<- prometheus.Metric, enters func(vhost string) bool)
+
+func detailedMetrics(g *gate.Gate, details Details) http.HandlerFunc {
+	scrapes := make(chan struct{}, maxConcurrentScrapes)
+	return func(w http.ResponseWriter, r *http.Request) {
+		user, ok := g.Admit(w, r)
+		if !ok {
+			return
+		}
+		all := user.HasTag(auth.TagAdministrator)
+		if !all && !user.HasTag(auth.TagMonitoring) {
+			gate.Refuse(w, http.StatusUnauthorized, "not_authorised", "Not monitor user")
+			return
+		}
+		select {
+		case scrapes <- struct{}{}:
+			defer func() { <-scrapes }()
+		case <-r.Context().Done():
+			return
+		}
+		registry := prometheus.NewRegistry()
+		registry.MustRegister(Collector(func(out chan<- prometheus.Metric) {
+			details(out, func(vhost string) bool {
+				_, permitted := user.Access(vhost)
+				return all || permitted
+			})
+		}))
+		promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).ServeHTTP(w, r)
+	}
 }

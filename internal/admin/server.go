@@ -63,6 +63,7 @@ type Options struct {
 	Gate       *gate.Gate
 	API        http.Handler                // For every path under /api/ but those of ownSections. May be nil.
 	Collectors []prometheus.Collector      // Of more metrics.
+	Details    Details                     // May be nil.
 	Leaver     Leaver                      // May be nil.
 	Cell       Cell                        // Nil on a single broker.
 	Backup     func() (*store.Copy, error) // May be nil.
@@ -138,6 +139,9 @@ func Routes(opts Options) http.Handler {
 		_, _ = io.WriteString(w, "ok\n")
 	})
 	mux.Handle("GET /metrics", Metrics(opts.Version, opts.Collector()))
+	if opts.Details != nil {
+		mux.Handle("GET "+DetailsPath, detailedMetrics(opts.Gate, opts.Details))
+	}
 	mux.HandleFunc("GET "+networkPath, authenticated(opts.Gate, func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		w.Header().Set("X-Content-Type-Options", "nosniff")

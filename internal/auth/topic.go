@@ -86,6 +86,19 @@ func (a *Access) AllowsEveryTopic(op Op, exchange string) bool {
 	return rules == nil || rules[op].all
 }
 
+// AllowsEverything reports whether the user has the right op over every queue, exchange and topic.
+func (a *Access) AllowsEverything(op Op) bool {
+	if a.groups != nil {
+		return a.groups.allowsAll(op)
+	}
+	for exchange := range a.topics {
+		if !a.AllowsEveryTopic(op, exchange) {
+			return false
+		}
+	}
+	return a.rules[op].all
+}
+
 // asBindingKey spells a subscription's wildcard as topic permissions know it.
 func asBindingKey(op Op, topic string) string {
 	if op == Read && (topic == ">" || strings.HasSuffix(topic, ".>")) {

@@ -45,6 +45,7 @@ type group struct {
 	queue  *Queue
 	staged []queue.Staged
 	named  bool // The caller named the queue, and must hear if it has gone.
+	gone   bool // It was deleted before it could take them.
 }
 
 type place struct{ group, staged int32 }
@@ -227,7 +228,7 @@ func (t *Batch) abandon() {
 }
 
 func (t *Batch) push() (err error) {
-	for _, g := range t.groups {
+	for at, g := range t.groups {
 		// A message for a queue that was deleted meanwhile went with that queue, unless
 		// no client asked for that.
 		var lost bool
@@ -236,7 +237,7 @@ func (t *Batch) push() (err error) {
 		} else {
 			lost = !g.queue.Pass(g.staged)
 		}
-		if lost && g.named {
+		if t.groups[at].gone = lost; lost && g.named {
 			err = ErrQueueGone
 		}
 		lost = lost && (g.queue.unsaved.Load() || g.queue.settings.expiresIfEmpty)

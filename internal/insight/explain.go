@@ -83,7 +83,7 @@ func (s *Service) Explain(ctx context.Context, vhost, name string) (Explanation,
 	}
 	in.absentParts()
 	in.alarms()
-	if len(in.causes) == 0 {
+	if !slices.ContainsFunc(in.causes, func(c Cause) bool { return c.Cause != PrefetchFull }) { // A slow worker fills its prefetch too.
 		in.slowness()
 	}
 	return Explanation{f.Queue, in.summary(), in.causes}, nil
@@ -178,9 +178,9 @@ func (in *inquest) stalls(broker string, r *partReport) {
 			age = " for " + lasting(in.now.Sub(c.StalledSince))
 		}
 		switch {
-		case c.Stall == PrefetchFull:
+		case c.Stall == PrefetchFull && in.Totals.waiting() > 0:
 			cause.Text = fmt.Sprintf("%s has filled its prefetch of %d, and has acknowledged nothing%s.", who, c.Prefetch, age)
-			cause.Advice = "See why that client is stuck or does not acknowledge. Closing its connection returns its messages to the queue."
+			cause.Advice = "If its work takes that long, add consumers. If it is stuck, closing its connection returns its messages to the queue."
 		case c.Stall == NoCredit && in.Totals.waiting() > 0:
 			cause.Text = fmt.Sprintf("%s gets a message only when it asks, and has asked for none%s.", who, age)
 			cause.Advice = "See why that client has stopped receiving or granting credit."
@@ -272,7 +272,7 @@ func (in *inquest) alarms() {
 // slowness is all that is left to say of messages that nothing blocks.
 func (in *inquest) slowness() {
 	var published, delivered, acknowledged float64
-	var old bool
+	old, explained := false, len(in.causes) > 0
 	for _, p := range in.Parts {
 		published, delivered, acknowledged = published+p.PublishRate, delivered+p.DeliverRate, acknowledged+p.AckRate
 		old = old || !p.Oldest.IsZero() && in.now.Sub(p.Oldest) >= stallTime
@@ -285,7 +285,7 @@ func (in *inquest) slowness() {
 	}
 	for _, p := range in.Parts {
 		for _, c := range p.Consumers {
-			if c.Unacknowledged > 0 && delivered+acknowledged == 0 {
+			if !explained && c.Unacknowledged > 0 && delivered+acknowledged == 0 {
 				in.add(Cause{
 					Cause: Unacknowledged, Broker: p.Broker,
 					Text: fmt.Sprintf("%s on %s holds %s that it has yet to acknowledge.", c.describe(), p.Broker, plural(c.Unacknowledged, "message")),

@@ -108,7 +108,7 @@ func (s *Service) TopicFlow(ctx context.Context, vhost, topic string) Flow {
 
 // describeTopic counts a topic's publishes with a tap, since nothing else does.
 func (s *Service) describeTopic(ctx context.Context, v *broker.VHost, topic string) (own share, err error) {
-	published, err := renew(&s.leases, [3]any{askTopic, v, topic}, func() (*atomic.Uint64, func()) {
+	published, err := renew(&s.leases, leaseKey{kind: askTopic, vhost: v, name: topic}, func() (*atomic.Uint64, func()) {
 		count := new(atomic.Uint64)
 		return count, v.Tap(func(step broker.Step) {
 			if m := step.Message; step.Stage == queue.StageAccepted && m != nil && m.Exchange == message.TopicExchange && routing.Matches(topic, m.Key) {

@@ -51,6 +51,7 @@ type Service struct {
 	leases  leases
 	surveys surveys
 	listed  listed
+	tracers tracers
 
 	ctx     context.Context
 	stop    context.CancelFunc
@@ -88,6 +89,7 @@ type question struct {
 // The kinds of question.
 const (
 	askSurvey        = "survey"
+	askFeeds         = "feeds"
 	askPart          = "part"
 	askTopic         = "topic"
 	askSubscriptions = "subscriptions"
@@ -98,6 +100,19 @@ const (
 )
 
 var errScope = errors.New("the question did not pass the checks that it needs")
+
+// fits reports whether a scope has the rights that a question needs.
+func (q *question) fits(scope network.Scope) bool {
+	switch {
+	case scope.VHost == "":
+		return false
+	case q.Kind == askPass:
+		return scope.Queue == "" || scope.Writes
+	case q.Kind == askMove, q.Kind == askTrace:
+		return scope.Queue != "" && !scope.Writes
+	}
+	return scope.Queue == ""
+}
 
 func (s *Service) respond(ctx context.Context, scope network.Scope, text []byte) ([]byte, error) {
 	var q question
@@ -116,12 +131,14 @@ func (s *Service) answer(ctx context.Context, scope network.Scope, q *question) 
 	switch {
 	case q.Kind == askSurvey:
 		return s.describeBroker(ctx), nil
-	case scope.VHost == "" || (scope.Queue != "") != (q.Kind == askMove):
+	case !q.fits(scope):
 		return nil, errScope
 	case q.Kind == askPart:
 		return s.describePart(ctx, v, q), nil
 	case v == nil:
 		return nil, nil
+	case q.Kind == askFeeds:
+		return s.feeds(v.Name()), nil
 	case q.Kind == askTopic:
 		return s.describeTopic(ctx, v, string(q.Name))
 	case q.Kind == askSubscriptions:
@@ -129,9 +146,9 @@ func (s *Service) answer(ctx context.Context, scope network.Scope, q *question) 
 	case q.Kind == askTop:
 		return s.listBusiest(ctx, v, q.Limit), nil
 	case q.Kind == askTrace && q.Trace != nil:
-		return s.pollTrace(v, q.Trace)
+		return s.pollTrace(v, scope.Queue, q.Trace)
 	case q.Kind == askPass:
-		return s.pass(v.Name(), 0), nil
+		return s.pass(scope, 0), nil
 	case q.Kind == askMove && q.Move != nil:
 		return s.moveSome(v, scope.Queue, q.Move)
 	}
@@ -143,6 +160,7 @@ type Missing struct {
 	Broker string `json:"broker"`
 	Reason string `json:"reason"`
 	id     string
+	barred bool // By a link.
 }
 
 // reply is one broker's answer.
@@ -161,7 +179,7 @@ func gather[T any](ctx context.Context, s *Service, scope network.Scope, q quest
 			a.Err = errors.New("its answer cannot be read")
 		}
 		if a.Err != nil {
-			missing = append(missing, Missing{a.Name, a.Err.Error(), a.ID})
+			missing = append(missing, Missing{a.Name, a.Err.Error(), a.ID, errors.As(a.Err, new(network.BarredError))})
 		} else {
 			replies = append(replies, r)
 		}
@@ -170,7 +188,7 @@ func gather[T any](ctx context.Context, s *Service, scope network.Scope, q quest
 }
 
 // gatherIn is gather for several virtual hosts, a few at a time. A broker is missing once.
-func gatherIn[T any](ctx context.Context, s *Service, vhosts []string, q question, each func(vhost string, r reply[T])) []Missing {
+func gatherIn[T any](ctx context.Context, s *Service, vhosts []string, q question, each func(vhost string, r reply[T]), only ...string) []Missing {
 	const atOnce = 16
 	var mu sync.Mutex
 	var asking sync.WaitGroup
@@ -178,7 +196,7 @@ func gatherIn[T any](ctx context.Context, s *Service, vhosts []string, q questio
 	for _, vhost := range vhosts {
 		places <- struct{}{}
 		asking.Go(func() {
-			replies, missing := gather[T](ctx, s, network.Scope{VHost: vhost}, q)
+			replies, missing := gather[T](ctx, s, network.Scope{VHost: vhost}, q, only...)
 			<-places
 			mu.Lock()
 			defer mu.Unlock()

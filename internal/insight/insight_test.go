@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net"
 	"path/filepath"
+	"strconv"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -19,6 +20,7 @@ import (
 	"github.com/weftmq/weft/internal/federation"
 	"github.com/weftmq/weft/internal/message"
 	"github.com/weftmq/weft/internal/network"
+	"github.com/weftmq/weft/internal/network/routing"
 	"github.com/weftmq/weft/internal/store"
 )
 
@@ -84,7 +86,7 @@ func TestABridgeIsOnTheMapAndHasMetrics(t *testing.T) {
 	}
 
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(s)
+	registry.MustRegister(prometheus.CollectorFunc(func(out chan<- prometheus.Metric) { s.CollectDetails(out, func(string) bool { return true }) }))
 	families, err := registry.Gather()
 	must(t, err)
 	values := map[string]float64{}
@@ -105,12 +107,14 @@ func TestAQuestionIsAnsweredOnlyInTheScopeThatItNeeds(t *testing.T) {
 		want error
 	}{
 		"a part with no checks":       {network.Scope{}, question{Kind: askPart, Name: []byte("q")}, errScope},
+		"feeds with no checks":        {network.Scope{}, question{Kind: askFeeds}, errScope},
+		"a trace for a writer":        {vhost, question{Kind: askTrace, Trace: &tracePoll{}}, errScope},
 		"a pass for a reader":         {queue, question{Kind: askPass}, errScope},
-		"a move for a writer":         {vhost, question{Kind: askMove, Move: &moveStep{Pass: s.pass("/", 0)}}, errScope},
+		"a move for a writer":         {vhost, question{Kind: askMove, Move: &moveStep{Pass: s.pass(vhost, 0)}}, errScope},
 		"a move with no pass":         {queue, question{Kind: askMove, Move: &moveStep{}}, errScope},
-		"a move with an old pass":     {queue, question{Kind: askMove, Move: &moveStep{Pass: s.pass("/", 2)}}, errScope},
-		"a move with another's pass":  {queue, question{Kind: askMove, Move: &moveStep{Pass: s.pass("shop", 0)}}, errScope},
-		"a move for one who may both": {queue, question{Kind: askMove, Move: &moveStep{Pass: s.pass("/", 0)}}, nil},
+		"a move with an old pass":     {queue, question{Kind: askMove, Move: &moveStep{Pass: s.pass(vhost, 2)}}, errScope},
+		"a move with another's pass":  {queue, question{Kind: askMove, Move: &moveStep{Pass: s.pass(network.Scope{VHost: "shop"}, 0)}}, errScope},
+		"a move for one who may both": {queue, question{Kind: askMove, Move: &moveStep{Pass: s.pass(vhost, 0)}}, nil},
 	} {
 		if _, err := s.answer(t.Context(), tc.scope, &tc.question); !errors.Is(err, tc.want) {
 			t.Errorf("%s: %v, want %v", name, err, tc.want)
@@ -145,19 +149,23 @@ func TestTapsAreBoundedAndEndWithoutTheirAsker(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var ls leases
 		var open atomic.Int32
-		hold := func(key int) error {
-			_, err := renew(&ls, key, func() (int32, func()) { return open.Add(1), func() { open.Add(-1) } })
+		var vhosts [maxTaps/maxTapsInVHost + 1]broker.VHost
+		hold := func(kind string, vhost, name int) error {
+			_, err := renew(&ls, leaseKey{kind: kind, vhost: &vhosts[vhost], name: strconv.Itoa(name)}, func() (int32, func()) { return open.Add(1), func() { open.Add(-1) } })
 			return err
 		}
 		for key := range maxTaps {
-			must(t, hold(key))
+			if must(t, hold(askTrace, key/maxTapsInVHost, key)); key == maxTapsInVHost && hold(askTrace, 0, -1) == nil {
+				t.Error("a tap above a virtual host's limit was opened")
+			}
 		}
-		if hold(maxTaps) == nil {
-			t.Error("a tap above the limit was opened")
+		if hold(askTrace, len(vhosts)-1, -1) == nil {
+			t.Error("a tap above the broker's limit was opened")
 		}
+		must(t, hold(askTopic, 0, 0))
 		time.Sleep(leaseTime - time.Nanosecond)
-		must(t, hold(0))
-		for _, want := range []int32{maxTaps, 1} {
+		must(t, hold(askTrace, 0, 0))
+		for _, want := range []int32{maxTaps + 1, 1} {
 			if synctest.Wait(); open.Load() != want {
 				t.Errorf("%d taps are open, want %d", open.Load(), want)
 			}
@@ -167,15 +175,23 @@ func TestTapsAreBoundedAndEndWithoutTheirAsker(t *testing.T) {
 	})
 }
 
+func TestATraceThatNoBrokerTakesFails(t *testing.T) {
+	s, _ := alone(t)
+	s.leases.close()
+	if err := s.Trace(t.Context(), "/", Trace{}, nil); !errors.Is(err, ErrUntraced) {
+		t.Errorf("got %v", err)
+	}
+}
+
 func FuzzQuestion(f *testing.F) {
 	s, _ := alone(f)
 	for _, q := range []question{
 		{Kind: askPart, Name: []byte("q"), Explain: true}, {Kind: askTop, Limit: -1}, {Kind: askSubscriptions, Limit: 1 << 40}, {Kind: askTopic}, {Kind: askTrace},
 		{Kind: askTrace, Trace: &tracePoll{Filter: Filter{Destination: "topic://"}}},
-		{Kind: askMove, Move: &moveStep{Pass: s.pass("/", 0), Bookmark: []byte{9, 9}, Count: -1, IDs: []string{""}}},
+		{Kind: askMove, Move: &moveStep{Pass: s.pass(network.Scope{VHost: "/"}, 0), Bookmark: []byte{9, 9}, Count: -1, IDs: []string{""}}},
 	} {
 		text, _ := json.Marshal(q)
-		f.Add(text, q.Kind == askMove)
+		f.Add(text, q.Kind == askMove || q.Kind == askTrace)
 	}
 	ended, cancel := context.WithCancel(context.Background())
 	cancel() // So that no rate is waited for.
@@ -239,7 +255,7 @@ func BenchmarkTrace(b *testing.B) {
 				}
 				polled = time.Now()
 				for _, poll := range tc.polls {
-					_, err := s.pollTrace(client.VHost(), &poll)
+					_, err := s.pollTrace(client.VHost(), routing.EveryQueue, &poll)
 					must(b, err)
 				}
 			}

@@ -5,20 +5,28 @@ import (
 	"fmt"
 	"sync"
 	"time"
+
+	"github.com/weftmq/weft/internal/broker"
 )
 
 const (
 	// leaseTime is how long a tap outlives the last question about it, so that an asker that dies leaves none behind.
 	leaseTime = 6 * time.Second
-	// maxTaps bounds the traces and topics that one broker watches at once.
-	maxTaps = 16
+	// These bound the traces that one broker serves at once, and apart from them the topics that it watches.
+	maxTapsInVHost, maxTaps = 16, 64
 )
+
+type leaseKey struct {
+	kind        string // Of the question.
+	vhost       *broker.VHost
+	name, queue string
+}
 
 // leases holds the taps on this broker's messages.
 type leases struct {
 	mu     sync.Mutex
 	closed bool
-	byKey  map[any]*lease
+	byKey  map[leaseKey]*lease
 }
 
 type lease struct {
@@ -28,7 +36,7 @@ type lease struct {
 }
 
 // renew returns what start has made for a key, now or within the last leaseTime.
-func renew[T any](ls *leases, key any, start func() (value T, stop func())) (value T, err error) {
+func renew[T any](ls *leases, key leaseKey, start func() (value T, stop func())) (value T, err error) {
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
 	switch l := ls.byKey[key]; {
@@ -37,17 +45,37 @@ func renew[T any](ls *leases, key any, start func() (value T, stop func())) (val
 		return l.value.(T), nil
 	case ls.closed:
 		return value, errors.New("it is stopping")
-	case len(ls.byKey) >= maxTaps:
-		return value, fmt.Errorf("it watches %d traces and topics already, which is the limit", maxTaps)
 	case ls.byKey == nil:
-		ls.byKey = map[any]*lease{}
+		ls.byKey = map[leaseKey]*lease{}
+	}
+	if err := ls.roomFor(key); err != nil {
+		return value, err
 	}
 	value, stop := start()
 	ls.byKey[key] = &lease{value, stop, time.AfterFunc(leaseTime, func() { ls.end(key) })}
 	return value, nil
 }
 
-func (ls *leases) end(key any) {
+func (ls *leases) roomFor(key leaseKey) error {
+	all, inVHost := 0, 0
+	for other := range ls.byKey {
+		if other.kind != key.kind {
+			continue
+		}
+		if all++; other.vhost == key.vhost {
+			inVHost++
+		}
+	}
+	switch {
+	case inVHost >= maxTapsInVHost:
+		return fmt.Errorf("it watches %s in this virtual host already, which is the limit", plural(inVHost, key.kind))
+	case all >= maxTaps:
+		return fmt.Errorf("it watches %s already, which is the limit", plural(all, key.kind))
+	}
+	return nil
+}
+
+func (ls *leases) end(key leaseKey) {
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
 	if l := ls.byKey[key]; l != nil {

@@ -94,7 +94,7 @@ func (s *Service) Map(ctx context.Context, viewer Viewer) Map {
 	for _, b := range brokers {
 		if r := d.reports[b.ID]; r != nil {
 			d.addBridges(b, r.Bridges)
-			d.addFeeds(b, r.Feeds)
+			d.addFeeds(b, r.feeds)
 		}
 	}
 	for i := range d.Edges { // Only now, as a bridge may have taken a link's place.
@@ -111,7 +111,7 @@ func (d *drawing) addBroker(b network.Vertex, last *survey) {
 		n.Kind = KindCell
 	}
 	if r := last.reports[b.ID]; !b.Reachable {
-		d.Missing = append(d.Missing, Missing{b.Name, network.ErrUnreachable.Error(), b.ID})
+		d.Missing = append(d.Missing, Missing{Broker: b.Name, Reason: network.ErrUnreachable.Error(), id: b.ID})
 	} else if r != nil {
 		d.reports[b.ID] = r
 		d.hear(b.ID, r.Lost)
@@ -201,6 +201,9 @@ func (d *drawing) addFeeds(b network.Vertex, feeds []feed) {
 			ID: fmt.Sprintf("%s:%s:%q:%q:%t", f.Kind, b.ID, f.VHost, f.Name, f.Outward), Kind: f.Kind,
 			From: d.outsider(KindSite, cmp.Or(f.Site, b.Name+" itself"), f.Down == 0), To: d.nodes[b.ID],
 			Address: f.Site, Label: f.Label, VHost: f.VHost, Up: f.Down == 0, Reason: f.Reason, Rate: d.shown(f.Rate),
+		}
+		if n := &d.Nodes[d.nodeAt[e.From]]; f.Kind == KindFederation && n.Name == f.Site { // The first upstream at an address names it.
+			n.Name = f.Name
 		}
 		if f.Outward {
 			e.From, e.To = e.To, e.From

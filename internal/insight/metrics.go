@@ -74,13 +74,30 @@ func (out sink) counter(d *prometheus.Desc, value uint64, labels ...string) {
 	out <- prometheus.MustNewConstMetric(d, prometheus.CounterValue, float64(value), labels...)
 }
 
-// Collect reports this broker's queues, streams, virtual hosts, protocols and links. It asks no other.
-func (s *Service) Collect(metrics chan<- prometheus.Metric) {
+// CollectDetails reports the metrics that name things: this broker's links, its virtual
+// hosts, and the queues and streams in those that the user enters. It asks no other broker.
+func (s *Service) CollectDetails(metrics chan<- prometheus.Metric, enters func(vhost string) bool) {
 	out := sink(metrics)
 	vhosts := slices.SortedFunc(slices.Values(s.Broker.VHosts()), func(a, b *broker.VHost) int { return strings.Compare(a.Name(), b.Name()) })
-	s.collectQueues(out, vhosts)
-	collectStreams(out, vhosts)
+	s.collectQueues(out, vhosts, enters)
+	collectStreams(out, slices.DeleteFunc(vhosts, func(v *broker.VHost) bool { return !enters(v.Name()) }))
 	s.collectLinks(out)
+}
+
+// Collect reports the metrics that anyone may read.
+func (s *Service) Collect(metrics chan<- prometheus.Metric) {
+	out, streams, brokers, absent := sink(metrics), 0, s.Network.Graph().Brokers, 0
+	for _, v := range s.Broker.VHosts() {
+		streams += len(v.Streams())
+	}
+	for _, b := range brokers {
+		if !b.Reachable {
+			absent++
+		}
+	}
+	out.gauge(streamCount, float64(streams))
+	out.gauge(brokersKnown, float64(len(brokers)))
+	out.gauge(brokersAbsent, float64(absent))
 	byProtocol := map[string]int{}
 	for _, c := range s.Broker.Connections() {
 		byProtocol[c.Protocol]++
@@ -96,17 +113,7 @@ func (*Service) Describe(chan<- *prometheus.Desc) {}
 
 func (s *Service) collectLinks(out sink) {
 	g, around := s.Network.Graph(), s.Network.Neighbourhood()
-	absent := 0
-	var self string
-	for _, b := range g.Brokers {
-		if !b.Reachable {
-			absent++
-		} else if b.ID == g.Self {
-			self = b.Name
-		}
-	}
-	out.gauge(brokersKnown, float64(len(g.Brokers)))
-	out.gauge(brokersAbsent, float64(absent))
+	self := newAtlas(g).name(g.Self)
 	up := map[string]float64{}
 	for i := range g.Links {
 		if l := &g.Links[i]; l.From == g.Self && (l.Up || l.StandsForBridge()) {

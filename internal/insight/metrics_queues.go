@@ -61,7 +61,7 @@ func areLabels(names ...string) bool {
 	return !slices.ContainsFunc(names, func(name string) bool { return !utf8.ValidString(name) })
 }
 
-func (s *Service) collectQueues(out sink, vhosts []*broker.VHost) {
+func (s *Service) collectQueues(out sink, vhosts []*broker.VHost, enters func(vhost string) bool) {
 	var all []candidate
 	count := 0
 	for i, v := range vhosts {
@@ -84,6 +84,7 @@ func (s *Service) collectQueues(out sink, vhosts []*broker.VHost) {
 	}
 	chosen := s.listed.choose(all)
 	out.gauge(queuesUnlisted, float64(count-len(chosen)))
+	chosen = slices.DeleteFunc(chosen, func(c candidate) bool { return !enters(c.vhost) })
 	names := make([]demand.Name, len(chosen))
 	for i, q := range chosen {
 		names[i] = demand.Name{VHost: q.vhost, Name: q.Spec().Name}

@@ -28,7 +28,10 @@ type Order struct {
 	Selector string
 	IDs      []string // Fingerprints. Each stands for one message, and nil for all.
 
+	// The user's rights, which are asked for before each step.
+	MayRead  func() bool
 	MayWrite func(queue string) bool
+
 	Progress func() // Called after each step.
 }
 
@@ -71,11 +74,14 @@ func (s *Service) Move(ctx context.Context, vhost, name string, o Order) (Outcom
 		m.step.Count = min(m.step.Count, len(o.IDs))
 	}
 	for _, id := range brokers {
-		for m.step.Bookmark = nil; m.step.Count > 0 && ctx.Err() == nil && s.advance(ctx, m, id); {
+		for m.step.Bookmark, m.step.Verdicts = nil, nil; m.step.Count > 0 && ctx.Err() == nil && m.permitted() && s.advance(ctx, m, id); {
 			o.Progress()
 		}
 	}
 	var notes []string
+	if m.revoked {
+		notes = append(notes, "the move has stopped, as the user may no longer read the queue")
+	}
 	for _, why := range slices.Sorted(maps.Keys(m.stayed)) {
 		m.outcome.Left, notes = m.outcome.Left+m.stayed[why], append(notes, messages(m.stayed[why], "stays: ", "stay: ")+why)
 	}
@@ -93,6 +99,8 @@ func (s *Service) check(vhost, name string, o Order) error {
 		return fmt.Errorf("%w: the count is negative", ErrBadOrder)
 	case len(o.IDs) > MaxIDs:
 		return fmt.Errorf("%w: there are %d ids, and the limit is %d", ErrBadOrder, len(o.IDs), MaxIDs)
+	case isInternal(name), isInternal(o.To):
+		return fmt.Errorf("%w: one of the queues is the broker's own", ErrBadOrder)
 	case o.To == name:
 		return fmt.Errorf("%w: the messages are in that queue already", ErrBadOrder)
 	case o.To == "":
@@ -111,6 +119,30 @@ type moving struct {
 	step    moveStep
 	outcome Outcome
 	stayed  map[string]int // By the reason.
+	revoked bool
+}
+
+// permitted brings the verdicts up to date with the user's rights, and reports whether the move may go on.
+func (m *moving) permitted() bool {
+	m.step.Verdicts = slices.DeleteFunc(m.step.Verdicts, func(v verdict) bool { return v.Refusal == "" && !m.MayWrite(string(v.Queue)) })
+	m.revoked = m.revoked || !m.MayRead()
+	return !m.revoked
+}
+
+// judge says whether the user, and the links to a broker, may write to a queue.
+func (s *Service) judge(ctx context.Context, m *moving, id, queue string) verdict {
+	v := verdict{Queue: []byte(queue), Refusal: fmt.Sprintf("the user may not write to %q", queue)}
+	if !m.MayWrite(queue) {
+		return v
+	}
+	passes, missing := gather[[]byte](ctx, s, network.Scope{VHost: m.scope.VHost, Queue: queue, Writes: true}, question{Kind: askPass}, id)
+	if len(passes) == 1 && len(passes[0].body) > 0 {
+		return verdict{Queue: v.Queue, Pass: passes[0].body}
+	}
+	if v.Refusal = fmt.Sprintf("the links do not let this broker write to %q", queue); len(missing) > 0 {
+		v.Refusal += ": " + missing[0].Reason
+	}
+	return v
 }
 
 // advance has one broker take one step, and reports whether it has more to look at.
@@ -140,7 +172,7 @@ func (s *Service) advance(ctx context.Context, m *moving, id string) (more bool)
 		if len(m.step.Verdicts) == maxVerdicts {
 			m.step.Verdicts = nil
 		}
-		m.step.Verdicts = append(m.step.Verdicts, verdict{r.Unjudged, m.MayWrite(string(r.Unjudged))})
+		m.step.Verdicts = append(m.step.Verdicts, s.judge(ctx, m, id, string(r.Unjudged)))
 	}
 	return len(r.Bookmark) > 0
 }

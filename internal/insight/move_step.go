@@ -8,6 +8,7 @@ import (
 
 	"github.com/weftmq/weft/internal/broker"
 	"github.com/weftmq/weft/internal/message"
+	"github.com/weftmq/weft/internal/network"
 	"github.com/weftmq/weft/internal/selector"
 )
 
@@ -26,10 +27,11 @@ type moveStep struct {
 	Bookmark []byte
 }
 
-// verdict says whether the user may write to a queue. Only the asker knows the user.
+// verdict says whether the user and the links on the way may write to a queue. Only the asker knows the user.
 type verdict struct {
 	Queue   []byte
-	Allowed bool
+	Pass    []byte // For that queue.
+	Refusal string // If there is none.
 }
 
 type moveResult struct {
@@ -42,10 +44,14 @@ type moveResult struct {
 }
 
 // pass is good for the minute in which it is given out, and the next.
-func (s *Service) pass(vhost string, minutesAgo int64) []byte {
+func (s *Service) pass(scope network.Scope, minutesAgo int64) []byte {
 	mac := hmac.New(sha256.New, []byte(s.secret))
-	_, _ = fmt.Fprint(mac, time.Now().Unix()/60-minutesAgo, " ", vhost) // A hash cannot fail.
+	_, _ = fmt.Fprintf(mac, "%d %q %q", time.Now().Unix()/60-minutesAgo, scope.VHost, scope.Queue) // A hash cannot fail.
 	return mac.Sum(nil)
+}
+
+func (s *Service) honours(pass []byte, scope network.Scope) bool {
+	return hmac.Equal(pass, s.pass(scope, 0)) || hmac.Equal(pass, s.pass(scope, 1))
 }
 
 // mover implements broker.Mover.
@@ -53,27 +59,29 @@ type mover struct {
 	moveResult
 	from, to string
 	count    int
-	wanted   map[string]int // By fingerprint. Nil for all.
-	verdicts map[string]bool
+	wanted   map[string]int    // By fingerprint. Nil for all.
+	refusals map[string]string // By the queues that have a verdict. Empty if it allows them.
 }
 
 func (s *Service) moveSome(v *broker.VHost, name string, step *moveStep) (*moveResult, error) {
-	if !hmac.Equal(step.Pass, s.pass(v.Name(), 0)) && !hmac.Equal(step.Pass, s.pass(v.Name(), 1)) {
+	if !s.honours(step.Pass, network.Scope{VHost: v.Name()}) || isInternal(name) {
 		return nil, errScope
 	}
 	sel, err := selector.Parse(step.Selector)
 	if err != nil {
 		return nil, err
 	}
-	m := &mover{moveResult: moveResult{Stayed: map[string]int{}}, from: name, to: string(step.To), count: step.Count, verdicts: map[string]bool{}}
+	m := &mover{moveResult: moveResult{Stayed: map[string]int{}}, from: name, to: string(step.To), count: step.Count, refusals: map[string]string{}}
 	if step.IDs != nil {
 		m.wanted = map[string]int{}
 	}
 	for _, id := range step.IDs {
 		m.wanted[id]++
 	}
-	for _, v := range step.Verdicts {
-		m.verdicts[string(v.Queue)] = v.Allowed
+	for _, given := range step.Verdicts { // One whose pass has run out is asked for again.
+		if target := string(given.Queue); given.Refusal != "" || s.honours(given.Pass, network.Scope{VHost: v.Name(), Queue: target}) {
+			m.refusals[target] = given.Refusal
+		}
 	}
 	if q := v.Queue(name); q != nil && !q.Spec().Exclusive && q.Stream() == nil {
 		m.run(q, sel, step.Bookmark)
@@ -108,7 +116,7 @@ func (m *mover) Target(msg *message.Message) (queue string, halt bool) {
 	if queue = m.to; queue == "" && len(msg.Deaths()) > 0 {
 		queue = msg.Deaths()[0].Queue
 	}
-	switch allowed, judged := m.verdicts[queue]; {
+	switch refusal, judged := m.refusals[queue]; {
 	case len(msg.Deaths()) == 0 && queue == "":
 		m.stay("not a dead letter")
 	case queue == "":
@@ -118,8 +126,8 @@ func (m *mover) Target(msg *message.Message) (queue string, halt bool) {
 	case !judged:
 		m.Unjudged = []byte(queue)
 		return "", true
-	case !allowed:
-		m.stay(fmt.Sprintf("the user may not write to %q", queue))
+	case refusal != "":
+		m.stay(refusal)
 	default:
 		return queue, false
 	}
@@ -140,12 +148,8 @@ func (m *mover) Take(msg *message.Message) (exchange, key string) {
 	return "", msg.Deaths()[0].Queue
 }
 
-func (m *mover) Refused(queue string, full bool) {
-	if full {
-		m.stay(fmt.Sprintf("the queue %q is at its limit", queue))
-	} else {
-		m.stay(fmt.Sprintf("the queue %q is gone, or out of reach", queue))
-	}
+func (m *mover) Refused(queue string, why broker.Obstacle) {
+	m.stay(fmt.Sprintf("the queue %q %s", queue, why))
 }
 
 func (m *mover) stay(why string) {

@@ -113,7 +113,6 @@ func collectStreams(out sink, vhosts []*broker.VHost) {
 		}
 		lags = append(lags, lagsIn(v)...)
 	}
-	out.gauge(streamCount, float64(count))
 	slices.SortFunc(lags, furthestFirst)
 	for _, l := range lags[:min(len(lags), maxListedQueues)] {
 		if areLabels(l.vhost, l.stream, l.Group) {

@@ -4,9 +4,13 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"net/url"
+	"slices"
 	"sync"
 	"time"
+
+	"github.com/cespare/xxhash/v2"
 
 	"github.com/weftmq/weft/internal/broker"
 	"github.com/weftmq/weft/internal/federation"
@@ -60,7 +64,9 @@ type brokerReport struct {
 	Arriving map[uint64]float64  `json:",omitempty"` // Messages a second, by connection, unless there are none.
 	Lost     []network.Neighbour `json:",omitempty"`
 	Bridges  []bridgeReport      `json:",omitempty"`
-	Feeds    []feed              `json:",omitempty"`
+	// Fed has a hash for each virtual host with feeds. Any link may hear a survey, so it holds no names.
+	Fed   []uint64 `json:",omitempty"`
+	feeds []feed
 }
 
 type bridgeReport struct {
@@ -96,7 +102,7 @@ func (s *Service) describeBroker(ctx context.Context) brokerReport {
 			Ready: b.Ready, Unacknowledged: b.Unacknowledged, Outboxed: b.Outboxed, InDoubt: s.Network.InDoubt(),
 			PublishRate: span.rate(before.stats.Published, b.Published), DeliverRate: span.rate(before.stats.Delivered, b.Delivered),
 		},
-		Alarms: s.alarms(), Arriving: map[uint64]float64{}, Lost: lost(now.around), Feeds: s.feeds(),
+		Alarms: s.alarms(), Arriving: map[uint64]float64{}, Lost: lost(now.around), Fed: s.fed(),
 	}
 	for connection, received := range now.around.Received {
 		if rate := span.rate(before.around.Received[connection], received); rate > 0 {
@@ -144,14 +150,53 @@ func lost(around network.Neighbourhood) (gone []network.Neighbour) {
 	return gone
 }
 
-func (s *Service) feeds() (all []feed) {
-	at := map[[2]string]int{}
+func (s *Service) fed() []uint64 {
+	hashes := map[uint64]bool{}
 	for _, l := range s.Federation.Links() {
-		key := [2]string{l.VHost, l.Upstream}
-		if _, known := at[key]; !known {
-			at[key], all = len(all), append(all, feed{Kind: KindFederation, VHost: l.VHost, Name: l.Upstream, Site: siteOf(l.URI)})
+		hashes[xxhash.Sum64String(l.VHost)] = true
+	}
+	for _, shovel := range s.Federation.Shovels() {
+		hashes[xxhash.Sum64String(shovel.VHost)] = true
+	}
+	return slices.Collect(maps.Keys(hashes))
+}
+
+// askForFeeds asks in each virtual host's own scope, and only where there are some.
+func (s *Service) askForFeeds(reports map[string]*brokerReport) {
+	var brokers, vhosts []string
+	fed := map[uint64]bool{}
+	for id, r := range reports {
+		if len(r.Fed) > 0 {
+			brokers = append(brokers, id)
 		}
-		f := &all[at[key]]
+		for _, hash := range r.Fed {
+			fed[hash] = true
+		}
+	}
+	for _, v := range s.Broker.VHosts() {
+		if fed[xxhash.Sum64String(v.Name())] {
+			vhosts = append(vhosts, v.Name())
+		}
+	}
+	gatherIn(s.ctx, s, vhosts, question{Kind: askFeeds}, func(_ string, r reply[[]feed]) {
+		reports[r.id].feeds = append(reports[r.id].feeds, r.body...)
+	}, brokers...)
+	for _, r := range reports {
+		slices.SortStableFunc(r.feeds, func(a, b feed) int { return cmp.Compare(a.VHost, b.VHost) })
+		r.feeds = r.feeds[:min(len(r.feeds), maxFeeds)]
+	}
+}
+
+func (s *Service) feeds(vhost string) (all []feed) {
+	at := map[string]int{}
+	for _, l := range s.Federation.Links() {
+		if l.VHost != vhost {
+			continue
+		}
+		if _, known := at[l.Upstream]; !known {
+			at[l.Upstream], all = len(all), append(all, feed{Kind: KindFederation, VHost: l.VHost, Name: l.Upstream, Site: siteOf(l.URI)})
+		}
+		f := &all[at[l.Upstream]]
 		if f.Rate += l.Rate; l.Type == "queue" {
 			f.queues++
 		} else {
@@ -165,6 +210,9 @@ func (s *Service) feeds() (all []feed) {
 		}
 	}
 	for _, shovel := range s.Federation.Shovels() {
+		if shovel.VHost != vhost {
+			continue
+		}
 		f := feed{Kind: KindShovel, VHost: shovel.VHost, Name: shovel.Name, Label: "shovel " + shovel.Name, Rate: shovel.Rate}
 		if shovel.State != federation.Running {
 			f.Down, f.Reason = 1, clip(cmp.Or(shovel.Reason, shovel.Waiting, shovel.LastError, shovel.State), maxReasonChars)
@@ -237,6 +285,7 @@ func (s *Service) refreshSurvey() (last *survey, running <-chan struct{}) {
 			for _, r := range replies {
 				next.reports[r.id] = &r.body
 			}
+			s.askForFeeds(next.reports)
 			state.mu.Lock()
 			defer state.mu.Unlock()
 			close(state.running)

@@ -3,20 +3,31 @@ package insight
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
+	"github.com/weftmq/weft/internal/message"
 	"github.com/weftmq/weft/internal/network"
+	"github.com/weftmq/weft/internal/network/routing"
 )
 
 // The limits of a trace.
 const (
-	MaxTraceTime   = 10 * time.Minute
-	MaxTraceEvents = 100_000
+	MaxTraceTime    = 10 * time.Minute
+	MaxTraceEvents  = 100_000
+	maxTracesOfUser = 4
 
 	tracePollInterval = 100 * time.Millisecond
 	traceHeartbeat    = 5 * time.Second
+)
+
+// Why a trace does not start.
+var (
+	ErrTooManyTraces = fmt.Errorf("this user is running %d traces here already, which is the limit", maxTracesOfUser)
+	ErrUntraced      = errors.New("no broker took the trace")
 )
 
 // The events that concern a trace itself.
@@ -46,6 +57,7 @@ type Event struct {
 	Message  string    `json:"message,omitempty"` // Its own id, or else its Fingerprint.
 	Queue    string    `json:"queue,omitempty"`
 	Exchange string    `json:"exchange,omitempty"` // Where it was published, if it is in no queue.
+	Key      string    `json:"key,omitempty"`      // Likewise.
 	Targets  []string  `json:"targets,omitempty"`  // The first few queues that it goes to.
 	Detail   string    `json:"detail,omitempty"`
 
@@ -57,15 +69,43 @@ type Event struct {
 // Trace is a request to follow messages.
 type Trace struct {
 	Filter
-	Time   time.Duration
-	Events int
-	Shows  func(*Event) bool // Whether the user may see a step.
+	Time    time.Duration
+	Events  int
+	User    string
+	Allowed func() bool       // Whether the user may still trace.
+	Shows   func(*Event) bool // Whether the user may see a step.
+}
+
+// tracers counts the traces that this broker runs for each user.
+type tracers struct {
+	mu     sync.Mutex
+	byUser map[string]int
+}
+
+func (ts *tracers) enter(user string) bool {
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
+	if ts.byUser[user] >= maxTracesOfUser {
+		return false
+	} else if ts.byUser == nil {
+		ts.byUser = map[string]int{}
+	}
+	ts.byUser[user]++
+	return true
+}
+
+func (ts *tracers) leave(user string) {
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
+	if ts.byUser[user]--; ts.byUser[user] == 0 {
+		delete(ts.byUser, user)
+	}
 }
 
 // tracing is a Trace that is running.
 type tracing struct {
 	Trace
-	scope          network.Scope
+	vhost          string
 	poll           tracePoll
 	held           []Event
 	made, received map[string]int // By the broker's id.
@@ -76,7 +116,11 @@ type tracing struct {
 // Trace gives emit the steps of the chosen messages on every broker, in the order of
 // their times, until a limit is reached, ctx ends or emit fails. Its first and last events are its own.
 func (s *Service) Trace(ctx context.Context, vhost string, t Trace, emit func([]Event) error) error {
-	run := &tracing{Trace: t, scope: network.Scope{VHost: vhost}, poll: tracePoll{Token: rand.Text(), Filter: t.Filter}, made: map[string]int{}, received: map[string]int{}}
+	if !s.tracers.enter(t.User) {
+		return ErrTooManyTraces
+	}
+	defer s.tracers.leave(t.User)
+	run := &tracing{Trace: t, vhost: vhost, poll: tracePoll{Token: rand.Text(), Filter: t.Filter}, made: map[string]int{}, received: map[string]int{}}
 	defer func() { // Unless this gets through, the taps go when their leases do.
 		run.poll.Stop = true
 		s.pollAll(context.WithoutCancel(ctx), run)
@@ -84,7 +128,9 @@ func (s *Service) Trace(ctx context.Context, vhost string, t Trace, emit func([]
 	began := time.Now()
 	started := Event{Event: TraceStarted, Time: began.UTC()}
 	started.Brokers, _ = s.pollAll(ctx, run)
-	started.Missing = run.unheard
+	if started.Missing = run.unheard; len(started.Brokers) == 0 && len(run.unheard) > 0 {
+		return fmt.Errorf("%w: %s: %s", ErrUntraced, run.unheard[0].Broker, run.unheard[0].Reason)
+	}
 	err, ticker := emit([]Event{started}), time.NewTicker(tracePollInterval)
 	defer ticker.Stop()
 	for emitted := time.Now(); err == nil; {
@@ -94,6 +140,9 @@ func (s *Service) Trace(ctx context.Context, vhost string, t Trace, emit func([]
 			return ctx.Err()
 		case <-s.ctx.Done():
 			return emit([]Event{run.end("as the broker is stopping")})
+		}
+		if !t.Allowed() {
+			return emit([]Event{run.end("as the user's login or rights have ended")})
 		}
 		asked := time.Now()
 		_, news := s.pollAll(ctx, run)
@@ -114,7 +163,7 @@ func (s *Service) Trace(ctx context.Context, vhost string, t Trace, emit func([]
 
 // pollAll adds each broker's new steps to those held. It returns the brokers that answered, and news of those that have stopped.
 func (s *Service) pollAll(ctx context.Context, run *tracing) (brokers []string, news []Event) {
-	replies, missing := gather[traceReport](ctx, s, run.scope, question{Kind: askTrace, Trace: &run.poll})
+	replies, missing := s.askTracers(ctx, run)
 	for _, r := range replies {
 		brokers = append(brokers, r.broker)
 		run.made[r.id], run.received[r.id] = r.body.Made, run.received[r.id]+len(r.body.Events)
@@ -131,6 +180,27 @@ func (s *Service) pollAll(ctx context.Context, run *tracing) (brokers []string, 
 	}
 	run.unheard = missing
 	return brokers, news
+}
+
+// askTracers asks for all that the trace chooses. Where a link does not allow that, it asks for the steps in the trace's queue.
+func (s *Service) askTracers(ctx context.Context, run *tracing) ([]reply[traceReport], []Missing) {
+	q := question{Kind: askTrace, Trace: &run.poll}
+	replies, missing := gather[traceReport](ctx, s, network.Scope{VHost: run.vhost, Queue: routing.EveryQueue}, q)
+	if run.Destination == "" || message.ParseAddress(run.Destination).Kind == message.Topic {
+		return replies, missing
+	}
+	var barred []string
+	missing = slices.DeleteFunc(missing, func(m Missing) bool {
+		if m.barred {
+			barred = append(barred, m.id)
+		}
+		return m.barred
+	})
+	if barred == nil {
+		return replies, missing
+	}
+	more, still := gather[traceReport](ctx, s, network.Scope{VHost: run.vhost, Queue: run.Destination}, q, barred...)
+	return append(replies, more...), append(missing, still...)
 }
 
 // release keeps back the steps taken since the brokers were asked, as another broker may have taken one before them.

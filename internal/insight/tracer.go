@@ -44,6 +44,7 @@ type traceReport struct {
 type tracer struct {
 	Filter
 	topic string // The pattern, if Destination is one.
+	only  string // The one queue that the links to the asker may read, unless they may read all.
 	full  atomic.Bool
 
 	mu sync.Mutex
@@ -57,15 +58,17 @@ type tracer struct {
 	firstFetched map[*stream.Partition]int64
 }
 
-func (s *Service) pollTrace(v *broker.VHost, poll *tracePoll) (report traceReport, err error) {
-	key := [3]any{askTrace, v, poll.Token}
+func (s *Service) pollTrace(v *broker.VHost, readable string, poll *tracePoll) (report traceReport, err error) {
+	key := leaseKey{askTrace, v, poll.Token, readable}
 	if poll.Stop {
 		s.leases.end(key)
 		return report, nil
 	}
 	t, err := renew(&s.leases, key, func() (*tracer, func()) {
 		t := &tracer{Filter: poll.Filter, followed: map[broker.Place]string{}, reached: map[*stream.Stream]bool{}, firstFetched: map[*stream.Partition]int64{}}
-		if a := message.ParseAddress(t.Destination); a.Kind == message.Topic {
+		if readable != routing.EveryQueue {
+			t.only, t.Destination = readable, readable
+		} else if a := message.ParseAddress(t.Destination); a.Kind == message.Topic {
 			t.topic = a.Name
 		}
 		return t, v.Tap(t.hear)
@@ -120,7 +123,7 @@ func (t *tracer) keep(e Event) bool {
 		return false
 	}
 	t.Events = append(t.Events, e)
-	t.bytes += eventBytes + len(e.Message) + len(e.Queue) + len(e.Exchange) + len(e.Detail) + len(strings.Join(e.Targets, ""))
+	t.bytes += eventBytes + len(e.Message) + len(e.Queue) + len(e.Exchange) + len(e.Key) + len(e.Detail) + len(strings.Join(e.Targets, ""))
 	t.full.Store(t.bytes >= maxBufferedBytes)
 	return true
 }
@@ -159,6 +162,9 @@ func (t *tracer) concerns(s *broker.Step) bool {
 		return exchange == t.Destination || exchange == "" && key == t.Destination
 	}
 	named := func(q *broker.Queue) bool { return q != nil && queueOf(q) == t.Destination }
+	if t.only != "" {
+		return named(s.Queue) || s.Queue == nil && slices.ContainsFunc(s.Targets, named) || s.Direct && s.Message.Key == t.only
+	}
 	return sentTo(s.Message.Exchange, s.Message.Key) || named(s.Queue) || slices.ContainsFunc(s.Targets, named) ||
 		slices.ContainsFunc(s.Message.Deaths(), func(d message.Death) bool {
 			return d.Queue == t.Destination || len(d.Keys) > 0 && sentTo(d.Exchange, d.Keys[0])
@@ -187,7 +193,7 @@ func describeStep(s *broker.Step, name string) Event {
 		e.Queue = public(s.Message.Key)
 	}
 	if m := s.Message; e.Queue == "" && m != nil {
-		e.Exchange = exchangeOf(m)
+		e.Exchange, e.Key = exchangeOf(m), public(m.Key)
 	}
 	for _, q := range s.Targets[:min(len(s.Targets), maxTargets)] {
 		if target := queueOf(q); target != "" {

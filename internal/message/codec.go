@@ -33,6 +33,9 @@ func (m *Message) AppendEnvelope(dst []byte) []byte {
 	return binary.AppendUvarint(dst, uint64(m.BodyAt))
 }
 
+// movedMark stands for Death.Moved in a death's TTL, since an older Weft refuses a message with a flag that it does not know.
+const movedMark = 1 << 62
+
 func (x *Extra) appendTo(dst []byte) []byte {
 	dst = binary.AppendVarint(dst, x.DeliverAt)
 	dst = binenc.AppendString(dst, x.DuplicateKey)
@@ -53,6 +56,9 @@ func (x *Extra) appendTo(dst []byte) []byte {
 		dst = binenc.AppendStrings(dst, d.Keys)
 		dst = binary.AppendVarint(dst, d.Count)
 		dst = binary.AppendVarint(dst, d.Time)
+		if d.Moved {
+			d.TTL = max(0, d.TTL) | movedMark
+		}
 		dst = binary.AppendVarint(dst, d.TTL)
 		dst = append(dst, binenc.Bits(d.HadTTL, d.First))
 	}
@@ -98,6 +104,9 @@ func readExtra(r *binenc.Reader) *Extra {
 		d := Death{
 			Queue: r.Text(), Reason: Reason(r.Text()), Cause: r.Text(), Exchange: r.Text(), Keys: r.Strings(),
 			Count: r.Varint(), Time: r.Varint(), TTL: r.Varint(),
+		}
+		if d.Moved = d.TTL >= movedMark; d.Moved {
+			d.TTL -= movedMark
 		}
 		r.Bits(&d.HadTTL, &d.First)
 		x.Deaths = append(x.Deaths, d)

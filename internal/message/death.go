@@ -29,6 +29,7 @@ type Death struct {
 	TTL      int64 // The message's own time to live then, if Expired.
 	HadTTL   bool
 	First    bool // No other death came before this one.
+	Moved    bool // An operator has moved the message since.
 }
 
 // The properties by which Artemis says where a dead letter was.
@@ -68,7 +69,7 @@ func (m *Message) DeadLetter(queue string, why Reason, exchange string, key *str
 			deaths = append(deaths, d)
 		}
 	}
-	death.Count++
+	death.Count, death.Moved = death.Count+1, false
 	deaths[0] = death
 
 	dead := *m
@@ -83,10 +84,10 @@ func (m *Message) DeadLetter(queue string, why Reason, exchange string, key *str
 }
 
 // Circles reports whether sending m to queue would close a loop in which no
-// consumer takes part, and which would therefore spin for ever.
+// consumer or operator takes part, and which would therefore spin for ever.
 func (m *Message) Circles(queue string) bool {
 	for _, d := range m.Deaths() {
-		if d.Reason == Rejected {
+		if d.Reason == Rejected || d.Moved {
 			return false
 		}
 		if d.Queue == queue {

@@ -38,18 +38,25 @@ const (
 var (
 	ErrUnreachable = errors.New("it cannot be reached")
 	ErrTooOld      = errors.New("it runs a Weft that cannot be asked")
-	errNoPath      = errors.New("a link's filter, direction or hop limit excludes the queue")
+	errNoPath      = BarredError{errors.New("a link's filter, direction or hop limit excludes what was asked about")}
 	errSilent      = fmt.Errorf("it did not answer within %v", InquiryTimeout)
 	errTooLong     = fmt.Errorf("the question is above the limit of %d bytes", MaxInquiryBytes)
 	errBusy        = fmt.Errorf("it is answering %d other questions", maxInquiries)
 )
 
+// BarredError says that a link does not let a question of its scope through.
+type BarredError struct{ error }
+
 // Scope is what an inquiry concerns, and so what each link's user needs for it to pass:
 //
 //   - nothing, if the Scope is zero;
 //   - to write to the default exchange of a VHost, and for the answer to read from it;
-//   - to read a Queue, which the link's filter must pass too.
-type Scope struct{ VHost, Queue string }
+//   - to read a Queue, which the link's filter must pass too. It may be routing.EveryQueue;
+//   - if it Writes, all that a message on its way into the Queue needs.
+type Scope struct {
+	VHost, Queue string
+	Writes       bool
+}
 
 // Responder answers a question that has passed the checks of its scope.
 type Responder func(ctx context.Context, scope Scope, question []byte) ([]byte, error)
@@ -148,7 +155,11 @@ func (h *host) address(scope Scope, only []string) (answers []Answer, sent []*in
 	frame := relay.Frame{Kind: relay.Roll, Origin: h.self}
 	subject := routing.Subject{Kind: routing.Exempt}
 	if scope.Queue != "" {
-		frame.Kind, frame.Destination = relay.Request, h.member.Demand.Destination(demand.Name{VHost: scope.VHost, Name: scope.Queue}, transfer.Pull)
+		way := transfer.Push
+		if !scope.Writes {
+			frame.Kind, way = relay.Request, transfer.Pull
+		}
+		frame.Destination = h.member.Demand.Destination(demand.Name{VHost: scope.VHost, Name: scope.Queue}, way)
 		subject = frame.Destination.Subject()
 	} else if scope.VHost != "" {
 		frame.Destination = transfer.Destination{Way: transfer.Home, VHost: scope.VHost}

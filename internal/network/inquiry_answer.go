@@ -93,7 +93,7 @@ func (h *host) takeRefusal(f relay.Frame) bool {
 	case err != nil || !ok || kind == relay.Lane:
 		return false
 	case head.role == asks:
-		h.inquiries.settle(head.id, 0, nil, reasonOf(reason))
+		h.inquiries.settle(head.id, 0, nil, BarredError{reasonOf(reason)})
 	case head.role == tells: // The asker would wait for an answer that a link has refused.
 		h.loop.post(func() {
 			if path, ok := h.member.Routing.UnfilteredPath(head.asker); ok && len(path) > 0 {
@@ -128,14 +128,14 @@ func (h *host) scopeOf(f relay.Frame) (scope Scope, checked transfer.Destination
 	switch d := f.Destination; {
 	case f.Kind == relay.Roll && d == transfer.Destination{Way: d.Way, VHost: d.VHost} && (d.Way == 0 || d.Way == transfer.Home):
 		return Scope{VHost: d.VHost}, d, nil
-	case f.Kind == relay.Request:
+	case f.Kind == relay.Request && d.Way != 0 && d.Way != transfer.Home, f.Kind == relay.Roll && d.Way == transfer.Push:
 		genuine := d.Topic == "" // The hops took the frame's word that its queue is a subscription.
 		h.loop.call(func(done func()) {
 			defer done()
 			genuine = genuine || h.member.Demand.MayBeSubscription(demand.Name{VHost: d.VHost, Name: d.Name})
 		})
 		if genuine && d.Name != "" {
-			return Scope{d.VHost, d.Name}, checked, nil
+			return Scope{VHost: d.VHost, Queue: d.Name, Writes: f.Kind == relay.Roll}, checked, nil
 		}
 	}
 	return scope, checked, errors.New("the question has no valid scope")

@@ -131,6 +131,9 @@ func (p *port) Authorize(d transfer.Destination, right relay.Right) error {
 		return fmt.Errorf("link user %q has been deleted", user.Name())
 	}
 	if access, ok := current.Access(d.VHost); !ok || !allows(access, op, d) {
+		if d.Name == routing.EveryQueue {
+			return fmt.Errorf("link user %q may not %v everything in vhost %q", user.Name(), op, d.VHost)
+		}
 		return fmt.Errorf("link user %q may not %v %q in vhost %q", user.Name(), op, cmp.Or(d.Name, defaultExchange), d.VHost)
 	}
 	return nil
@@ -144,6 +147,8 @@ func allows(access *auth.Access, op auth.Op, d transfer.Destination) bool {
 	switch {
 	case d.Way == transfer.Home && !access.Allows(op, cmp.Or(d.Name, defaultExchange)):
 		return false
+	case d.Way != transfer.Home && d.Name == routing.EveryQueue:
+		return access.AllowsEverything(op)
 	case d.Temporary:
 		return access.AllowsKey(op, "", message.Address{Kind: message.TempQueue}.String())
 	case d.Way == transfer.Home:

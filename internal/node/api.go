@@ -38,6 +38,7 @@ func (p *parts) adminOptions() admin.Options {
 	}
 	return admin.Options{
 		Source: p, Leaver: p, Cell: cell, Backup: p.store.TakeCopy, Gate: p.api.Gate, API: p.api, Version: Version(), Logger: p.logger,
+		Details:    p.insight.CollectDetails,
 		Collectors: []prometheus.Collector{p.federation.Collector(), p.insight, admin.ResourceCollector(func() map[string]int64 { return p.Resources() })},
 	}
 }

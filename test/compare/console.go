@@ -24,8 +24,9 @@ const busyQueue = "busy"
 // watchedPaths is what Prometheus and four pages of the console ask for, and how often: the map
 // with a queue chosen, the overview, the list of queues, and a queue.
 var watchedPaths = map[string]time.Duration{
-	"/metrics":         5 * time.Second,
-	"/api/insight/map": 1500 * time.Millisecond,
+	"/metrics":          5 * time.Second,
+	"/metrics/detailed": 5 * time.Second,
+	"/api/insight/map":  1500 * time.Millisecond,
 	"/api/insight/flow/%2F/queue/" + busyQueue:                     2 * time.Second,
 	"/api/insight/destinations?limit=50":                           15 * time.Second,
 	"/api/overview":                                                2 * time.Second,

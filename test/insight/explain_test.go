@@ -71,6 +71,16 @@ func TestExplainConsumers(t *testing.T) {
 			hub.awaitQueue(queue, func(q insight.Queue) bool { return q.Totals.Unacknowledged == 2 })
 			expectText(t, hub.awaitCauses(queue, insight.Unacknowledged).Text, "holds 2 messages")
 		},
+		"a full prefetch holds nothing up": func(_ *testing.T, a, hub, b site, queue string) {
+			b.connect().consume(queue, 1)
+			a.connect().send(queue, 1)
+			hub.awaitQueue(queue, func(q insight.Queue) bool {
+				return slices.ContainsFunc(q.Parts, func(p insight.Part) bool {
+					return len(p.Consumers) == 1 && p.Consumers[0].Stall == insight.PrefetchFull
+				})
+			})
+			hub.awaitCauses(queue, insight.Unacknowledged)
+		},
 		"backlog": func(t *testing.T, a, hub, b site, queue string) {
 			a.connect().send(queue, 1000)
 			b.connect().keepAcknowledging(queue, 50*time.Millisecond)

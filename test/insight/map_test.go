@@ -90,7 +90,8 @@ func TestTheMapShowsUpstreamsShovelsAndDeadAddresses(t *testing.T) {
 
 	await(a, "GET insight/map", func(m insight.Map) bool {
 		in, out := edgeBetween(m, "site:"+upstream.AMQP, "broker:b"), edgeBetween(m, "broker:b", "site:"+gone.AMQP)
-		return in.Kind == insight.KindFederation && in.Up && moves(in.Rate) && in.Label == "upstream east: queue orders" &&
+		named := slices.ContainsFunc(m.Nodes, func(n insight.Node) bool { return n.ID == in.From && n.Name == "east" })
+		return named && in.Kind == insight.KindFederation && in.Up && moves(in.Rate) && in.Label == "upstream east: queue orders" &&
 			out.Kind == insight.KindShovel && !out.Up && strings.Contains(out.Reason, "refused") && out.VHost == "shop" &&
 			edgeBetween(m, "broker:b", "address:"+gone.AMQP).Reason == "cannot connect: connection refused"
 	})

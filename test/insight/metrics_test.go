@@ -14,14 +14,20 @@ import (
 	"github.com/weftmq/weft/test/harness"
 )
 
+// metrics returns those that anyone may read, and the user's detailed ones.
 func (s site) metrics() string {
 	s.t.Helper()
-	response, err := http.Get("http://" + s.HTTP + "/metrics")
+	return s.scrape(s.HTTP+"/metrics", http.StatusOK) + s.scrape(s.user+":"+s.user+"@"+s.HTTP+"/metrics/detailed", http.StatusOK)
+}
+
+func (s site) scrape(address string, status int) string {
+	s.t.Helper()
+	response, err := http.Get("http://" + address)
 	must(s.t, err)
 	defer func() { _ = response.Body.Close() }()
 	text, err := io.ReadAll(response.Body)
-	if must(s.t, err); response.StatusCode != http.StatusOK {
-		s.t.Fatalf("the scrape failed: %s", text)
+	if must(s.t, err); response.StatusCode != status {
+		s.t.Fatalf("%s gave %d: %s", address, response.StatusCode, text)
 	}
 	return string(text)
 }
@@ -42,6 +48,14 @@ func TestEveryMetricThatIsNamedExistsAndEveryOneIsDescribed(t *testing.T) {
 		scraped = cell.metrics()
 		return strings.Contains(scraped, "weft_federation_link_up") && strings.Contains(scraped, "weft_shovel_up") && strings.Contains(scraped, "weft_link_received")
 	})
+
+	public := cell.scrape(cell.HTTP+"/metrics", http.StatusOK)
+	expectText(t, public, "\nweft_federation_link_up{", "\nweft_shovel_up{", "\nweft_queues ")
+	for line := range strings.Lines(public) {
+		if regexp.MustCompile(`[{,](vhost|address|peer)=`).MatchString(line) && !strings.HasPrefix(line, "weft_federation_link_") && !strings.HasPrefix(line, "weft_shovel_") {
+			t.Errorf("anyone can read %s", line)
+		}
+	}
 
 	files := map[string]string{}
 	for _, name := range []string{"monitoring/alerts.yml", "monitoring/dashboard.json", "observing.md", "cells.md", "federation.md"} {

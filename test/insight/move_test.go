@@ -132,6 +132,39 @@ func TestBrowseMoveAndReplay(t *testing.T) {
 		}
 	})
 
+	t.Run("a moved dead letter is no cycle", func(t *testing.T) {
+		t.Parallel()
+		expiresInto := func(queue string) amqp.Table {
+			return amqp.Table{"x-message-ttl": int32(1), "x-dead-letter-exchange": "", "x-dead-letter-routing-key": queue}
+		}
+		declare(t, a, "failed", nil)
+		declare(t, a, "work", expiresInto("failed"))
+		declare(t, b, "retry", expiresInto("work")) // So the mark has to cross links.
+		a.in(t).connect().send("work", 1)
+		for range 2 {
+			hub.in(t).expectMessages("failed", "", "a0 false")
+			hub.in(t).expectOutcome("POST "+queuePath("failed")+`/move {"to":"retry"}`, 1, 0, "")
+		}
+		hub.in(t).expectMessages("failed", "", "a0 false")
+	})
+
+	t.Run("nothing goes where it would not last", func(t *testing.T) {
+		t.Parallel()
+		hub, c := fill(t, "precious", 1, 1), a.in(t).connect()
+		_, err := c.QueueDeclare("fleeting", false, false, false, false, nil)
+		must(t, err)
+		declare(t, a, "instant", amqp.Table{"x-message-ttl": int32(0)})
+		hub.expectOutcome("POST "+queuePath("precious")+`/move {"to":"fleeting"}`, 0, 2, "is not durable")
+		hub.expectOutcome("POST "+queuePath("precious")+`/move {"to":"instant"}`, 0, 2, "time to live of 0")
+
+		declare(t, a, "orphans", nil)
+		_, err = c.QueueDeclare("owned", false, false, true, false, amqp.Table{"x-dead-letter-exchange": "", "x-dead-letter-routing-key": "orphans"})
+		must(t, err)
+		c.publish("", "owned", amqp.Publishing{Expiration: "1"})
+		hub.expectMessages("orphans", "", "a false")
+		hub.expectOutcome("POST "+queuePath("orphans")+"/replay", 0, 1, "is exclusive")
+	})
+
 	t.Run("mistakes move nothing", func(t *testing.T) {
 		t.Parallel()
 		hub := fill(t, "kept", 1, 1)
@@ -145,6 +178,10 @@ func TestBrowseMoveAndReplay(t *testing.T) {
 			move + `{"to":"absent"}`:                        "no broker has this queue",
 			move + `{"to":"kept"}`:                          "in that queue already",
 			move + `{"to":"other","cuont":1}`:               "cuont",
+			move + `{"to":"other","ids":null}`:              "leave it out",
+			move + `{"to":"other","count":null}`:            "leave it out",
+			move + `{"to":"other","selector":null}`:         "leave it out",
+			move + `{"to":"other","selector":""}`:           "leave it out",
 			move + `{"to":"other","count":0}`:               "at least 1",
 			move + `{"to":"other","selector":"n ="}`:        "nothing was moved",
 			move + `{"to":"` + owned.Name + `"}`:            "exclusive",

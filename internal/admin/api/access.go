@@ -24,6 +24,10 @@ func (r *request) isPolicymaker() bool {
 	return r.isAdministrator() || r.user.HasTag(auth.TagPolicymaker)
 }
 
+func (r *request) isManager() bool {
+	return r.isMonitor() || r.isPolicymaker() || r.user.HasTag(auth.TagManagement)
+}
+
 // enters reports whether the user may list what is in a virtual host.
 func (r *request) enters(vhost string) bool {
 	return r.hasPermissions(vhost) || r.isAdministrator()
@@ -52,7 +56,7 @@ func (r *request) mayActOnAll() bool {
 // authorise applies a route's rule. It also refuses to read from a virtual host
 // that does not exist, which spares each handler that check.
 func (a *API) authorise(r *request, allowed rule) error {
-	if !r.isMonitor() && !r.isPolicymaker() && !r.user.HasTag(auth.TagManagement) {
+	if !r.isManager() {
 		return notAuthorised("Not management user")
 	}
 	if err := allowed(a, r); err != nil {

@@ -3,10 +3,12 @@ package api
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/weftmq/weft/internal/auth"
@@ -34,12 +36,22 @@ func reader(a *API, r *request) error {
 	return nil
 }
 
-// access returns the user's rights of now in the path's virtual host, for a request that runs long.
-func (r *request) access() (*auth.Access, bool) {
-	if user, exists := r.user.Current(); exists {
-		return user.Access(r.named("vhost"))
+// standing returns a function that gives the user's rights of now in the path's virtual host, for a
+// request that runs long. It gives nil once the login, the tags or the permissions have ended.
+func (a *API) standing(r *request) func() *auth.Access {
+	const loginLife = time.Second // Checking a password takes a while.
+	checked, loggedIn := time.Now(), true
+	return func() *auth.Access {
+		if loggedIn && time.Since(checked) >= loginLife {
+			checked, loggedIn = time.Now(), a.Gate.Recheck(r.Request)
+		}
+		if user, exists := r.user.Current(); exists && loggedIn && (&request{user: user}).isManager() {
+			if access, ok := user.Access(r.named("vhost")); ok {
+				return access
+			}
+		}
+		return nil
 	}
-	return nil, false
 }
 
 // only refuses other keys. A misspelt one would widen a move to every message.
@@ -70,10 +82,9 @@ func (a *API) browse(r *request) error {
 	return r.found(object{{"messages", rows}, {"more", found.More}, {"missing", found.Missing}}, err)
 }
 
-// mayWrite reports whether the user could publish to a queue by its name.
-func (r *request) mayWrite(queue string) bool {
-	access, ok := r.access()
-	return ok && access.Allows(auth.Write, "amq.default") && access.AllowsKey(auth.Write, "", message.Address{Name: queue}.String())
+// mayWrite reports whether a user could publish to a queue by its name.
+func mayWrite(access *auth.Access, queue string) bool {
+	return access != nil && access.Allows(auth.Write, "amq.default") && access.AllowsKey(auth.Write, "", message.Address{Name: queue}.String())
 }
 
 func (a *API) move(r *request) error {
@@ -82,7 +93,7 @@ func (a *API) move(r *request) error {
 	to := b.text("to")
 	if to == "" {
 		b.fail(`"to" must name a queue`)
-	} else if b.err == nil && !r.mayWrite(to) {
+	} else if b.err == nil && !mayWrite(a.standing(r)(), to) {
 		return notAuthorised(fmt.Sprintf("write access to queue '%s' in vhost '%s' refused for user '%s'", to, r.named("vhost"), r.user.Name()))
 	}
 	return a.carryOut(r, b, to)
@@ -95,7 +106,20 @@ func (a *API) replay(r *request) error {
 }
 
 func (a *API) carryOut(r *request, b *body, to string) error {
-	order := insight.Order{To: to, Count: b.integer("count"), Selector: b.text("selector"), MayWrite: r.mayWrite, Progress: func() { r.allow(chunkTimeout) }}
+	rights := a.standing(r)
+	order := insight.Order{
+		To: to, Count: b.integer("count"), Selector: b.text("selector"), Progress: func() { r.allow(chunkTimeout) },
+		MayWrite: func(queue string) bool { return mayWrite(rights(), queue) },
+		MayRead: func() bool {
+			access := rights()
+			return access != nil && access.AllowsQueue(auth.Read, r.named("queue"))
+		},
+	}
+	for _, key := range [...]string{"count", "selector", "ids"} { // A script's unset variable must not widen a move.
+		if b.fields[key] != nil && (!b.has(key) || key == "selector" && strings.TrimSpace(order.Selector) == "") {
+			b.fail("%q is empty; leave it out to move all", key)
+		}
+	}
 	if b.has("count") && order.Count < 1 {
 		b.fail(`"count" must be at least 1; leave it out to move all`)
 	}
@@ -139,21 +163,13 @@ func (a *API) trace(r *request) error {
 	} else if !r.hasPermissions(r.named("vhost")) {
 		return errNotInVHost
 	}
-	t.Shows = func(e *insight.Event) bool {
-		access, ok := r.access()
-		readable := func(queue string) bool { return access.AllowsQueue(auth.Read, queue) }
-		switch {
-		case !ok:
-			return false
-		case e.Queue != "":
-			return readable(e.Queue)
-		}
-		return slices.ContainsFunc(e.Targets, readable) || access.Allows(auth.Read, e.Exchange) && access.AllowsEveryKey(auth.Read, e.Exchange)
-	}
+	rights := a.standing(r)
+	t.User, t.Allowed = r.user.Name(), func() bool { return rights() != nil }
+	t.Shows = func(e *insight.Event) bool { return mayRead(rights(), e) }
 	r.allow(t.Time + chunkTimeout)
 	r.w.Header().Set("Content-Type", "application/x-ndjson")
 	control, encoder := http.NewResponseController(r.w), json.NewEncoder(r.w)
-	_ = a.Insight.Trace(r.Context(), r.named("vhost"), t, func(events []insight.Event) error { // It fails only if the client has gone.
+	err = a.Insight.Trace(r.Context(), r.named("vhost"), t, func(events []insight.Event) error {
 		_ = control.SetWriteDeadline(time.Now().Add(chunkTimeout))
 		for i := range events {
 			if err := encoder.Encode(&events[i]); err != nil {
@@ -162,5 +178,27 @@ func (a *API) trace(r *request) error {
 		}
 		return control.Flush()
 	})
-	return nil
+	switch {
+	case errors.Is(err, insight.ErrTooManyTraces):
+		return &statusError{http.StatusTooManyRequests, "too_many_requests", err.Error()}
+	case errors.Is(err, insight.ErrUntraced):
+		return &statusError{http.StatusServiceUnavailable, "unavailable", err.Error()}
+	}
+	return nil // Any other error says that the client has gone.
+}
+
+// mayRead reports whether a user could have consumed the message of a step.
+func mayRead(access *auth.Access, e *insight.Event) bool {
+	readable := func(queue string) bool { return access.AllowsQueue(auth.Read, queue) }
+	switch {
+	case access == nil:
+		return false
+	case e.Queue != "":
+		return readable(e.Queue)
+	case slices.ContainsFunc(e.Targets, readable):
+		return true
+	case e.Exchange == "amq.default": // Nothing can be bound to it, so the right to read it gives no message.
+		return readable(e.Key)
+	}
+	return access.Allows(auth.Read, e.Exchange) && access.AllowsEveryKey(auth.Read, e.Exchange) && access.AllowsEveryTopic(auth.Read, e.Exchange)
 }

@@ -46,7 +46,13 @@ func splitPattern(pattern string) (prefix, words string) {
 	return "", pattern
 }
 
+// EveryQueue is the name of a subject that stands for all messages, and so passes only where there is no filter.
+const EveryQueue = "weft://*"
+
 func (p Policy) permits(s Subject) bool {
+	if s.Kind == Queue && s.Name == EveryQueue {
+		return len(p.Include)+len(p.Exclude) == 0
+	}
 	included := len(p.Include) == 0 || s.fitsAny(p.Include, s.Kind == Topics)
 	return included && !s.fitsAny(p.Exclude, s.Kind == SomeTopic)
 }
