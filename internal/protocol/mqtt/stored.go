@@ -96,11 +96,12 @@ func (s *Server) restore() error {
 	return s.opts.Broker.Store().Scan(flightsTable, nil, func(key, value []byte) error {
 		k, v := binenc.NewReader(key), binenc.NewReader(value)
 		ses, direction, id := s.sessions[name{k.Text(), k.Text()}], k.Byte(), uint16(k.Byte())<<8|uint16(k.Byte())
-		if ses == nil {
+		switch {
+		case ses == nil:
 			return k.End()
-		} else if direction == inbound {
+		case direction == inbound:
 			ses.receive(id)
-		} else {
+		default:
 			ses.flights.put(id, readFlight(&v))
 		}
 		return v.End()

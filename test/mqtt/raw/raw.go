@@ -27,7 +27,10 @@ const (
 	PingResp    = 0xd0
 	Disconnect  = 0xe0
 
-	Retain, QoS1, QoS2, Dup = 1, 2, 4, 8
+	Retain = 1
+	QoS1   = 2
+	QoS2   = 4
+	Dup    = 8
 )
 
 // Packet puts a fixed header before the parts.
