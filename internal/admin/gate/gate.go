@@ -143,7 +143,10 @@ func (g *Gate) refusesOtherSite(w http.ResponseWriter, r *http.Request) bool {
 // mayBeRebound reports whether a page sent r from a site that has a name of its
 // own. Any site can point its name at 127.0.0.1, and then counts as the same origin.
 func mayBeRebound(r *http.Request) bool {
-	if r.Header.Get("Origin") == "" {
+	// A page's own GET has no Origin. It has Accept-Language, which the page can change but not
+	// remove, and over plain HTTP no Sec-Fetch-Mode. Node's fetch sends both, and other tools neither.
+	_, hasLanguage := r.Header["Accept-Language"]
+	if r.Header.Get("Origin") == "" && r.Referer() == "" && (!hasLanguage || r.Header.Get("Sec-Fetch-Mode") != "") {
 		return false
 	}
 	host := (&url.URL{Host: r.Host}).Hostname()

@@ -197,6 +197,26 @@ func TestPagesOfOtherSitesAreRefused(t *testing.T) {
 	}
 }
 
+func TestAPageUnderAnotherNameCannotReadAsGuestButAScriptCan(t *testing.T) {
+	for _, tc := range []struct {
+		name   string
+		header http.Header
+		want   bool
+	}{
+		{"curl", http.Header{}, true},
+		{"Node's fetch", http.Header{"Accept-Language": {"*"}, "Sec-Fetch-Mode": {"cors"}}, true},
+		{"a page", http.Header{"Referer": {"http://other.example/"}}, false},
+		{"a page that hides what it can", http.Header{"Accept-Language": {""}}, false},
+	} {
+		r := httptest.NewRequest(http.MethodGet, "http://other.example/api/definitions", nil)
+		r.RemoteAddr, r.Header = "127.0.0.1:40000", tc.header
+		r.SetBasicAuth("guest", "guest")
+		if _, admitted := newGate(t).Admit(httptest.NewRecorder(), r); admitted != tc.want {
+			t.Errorf("%s: admitted %v", tc.name, admitted)
+		}
+	}
+}
+
 func TestABrokerThatTakesAnyLoginRefusesPagesUnderOtherNames(t *testing.T) {
 	users, err := auth.New([]auth.UserSpec{{Name: "anonymous", Login: auth.WithAnything}})
 	if err != nil {

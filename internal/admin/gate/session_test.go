@@ -136,10 +136,12 @@ func TestSessionsAreBoundedAndOneUserEndsNoOthers(t *testing.T) {
 			t.Errorf("the first lives: %v, the other's: %v, of %d", firstLives, otherLives, len(s.byID))
 		}
 		for i := range maxSessions {
-			s.open(fmt.Sprint(i), "x")
+			time.Sleep(time.Second)
+			s.open(fmt.Sprint(i%20), "x")
+			s.open(fmt.Sprint(i%20), "x")
 		}
-		if len(s.byID) != maxSessions {
-			t.Errorf("there are %d sessions", len(s.byID))
+		if _, _, otherLives = s.use(other); !otherLives || len(s.byID) != maxSessions {
+			t.Errorf("among a crowd, the other's lives: %v, of %d", otherLives, len(s.byID))
 		}
 	})
 }

@@ -47,26 +47,34 @@ func (s *sessions) open(name, password string) (token string) {
 	if s.byID == nil {
 		s.byID = map[sessionID]*session{}
 	}
-	s.makeRoom(maxSessionsPerUser, func(other *session) bool { return other.name == name })
-	s.makeRoom(maxSessions, func(*session) bool { return true })
+	s.makeRoomFor(name)
 	s.byID[idOf(token)] = opened
 	return token
 }
 
-// makeRoom ends the session that has been idle longest, if as many as limit count.
-func (s *sessions) makeRoom(limit int, counts func(*session) bool) {
+// makeRoomFor ends the idlest session of a user who is at the limit. If instead the
+// broker is, it ends the idlest among the users who have the most.
+func (s *sessions) makeRoomFor(name string) {
+	held, most := map[string]int{}, 0
+	for _, other := range s.byID {
+		held[other.name]++
+		most = max(most, held[other.name])
+	}
+	if held[name] >= maxSessionsPerUser {
+		s.endIdlest(func(user string) bool { return user == name })
+	} else if len(s.byID) >= maxSessions {
+		s.endIdlest(func(user string) bool { return held[user] == most })
+	}
+}
+
+func (s *sessions) endIdlest(among func(user string) bool) {
 	var idlest sessionID
-	found := 0
 	for id, other := range s.byID {
-		if counts(other) {
-			if found++; found == 1 || other.used.Before(s.byID[idlest].used) {
-				idlest = id
-			}
+		if found := s.byID[idlest]; among(other.name) && (found == nil || other.used.Before(found.used)) {
+			idlest = id
 		}
 	}
-	if found >= limit {
-		delete(s.byID, idlest)
-	}
+	delete(s.byID, idlest)
 }
 
 // use returns a session's credentials, and renews it.
