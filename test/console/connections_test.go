@@ -51,12 +51,19 @@ func TestClientsOfEachProtocolAreListedByTheirOwnNames(t *testing.T) {
 	visitAsGuest(t, w.HTTP).do("findEachClient", with{"markup": markup})
 }
 
-func TestAConnectionIsClosedThroughAProxyWithAPrefix(t *testing.T) {
+func TestAConnectionIsClosedThroughAProxyThatServesTwoBrokers(t *testing.T) {
 	t.Parallel()
-	w := harness.Serve(t, harness.Options{})
+	w, mux := harness.Serve(t, harness.Options{}), http.NewServeMux()
 	ch := channel(t, w.URL(), "billing")
-	proxy := httptest.NewServer(http.StripPrefix("/weft", httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: w.HTTP})))
+	for prefix, behind := range map[string]*harness.Weft{"/first": w, "/second": harness.Serve(t, harness.Options{})} {
+		mux.Handle(prefix+"/", http.StripPrefix(prefix, httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: behind.HTTP})))
+	}
+	proxy := httptest.NewServer(mux)
 	t.Cleanup(proxy.Close)
-	visitAsGuest(t, proxy.Listener.Addr().String()+"/weft").do("closeConnection", with{"client": "billing"})
+	b := visitAsGuest(t, proxy.Listener.Addr().String()+"/first")
+	b.do("see", with{"at": "/second/", "text": "See where your messages go."})
+	b.do("logIn", with{"user": "guest", "password": "guest"})
+	b.do("see", with{"at": "/first/", "text": "All is well."})
+	b.do("closeConnection", with{"client": "billing"})
 	harness.Eventually(t, "the client to be disconnected", ch.IsClosed)
 }

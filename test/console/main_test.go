@@ -23,7 +23,7 @@ import (
 var driver string
 
 func TestMain(m *testing.M) {
-	_ = flag.Set("test.parallel", "6") // Much of a test's time is the wait for a page's next reading.
+	_ = flag.Set("test.parallel", "3") // Much of a test's time is the wait for a page's next reading.
 	stop, err := startDriver()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "these tests need node, chromium, and `npm ci` in test/console/testdata:", err)

@@ -3,6 +3,7 @@
 package console_test
 
 import (
+	"net/http"
 	"strings"
 	"testing"
 
@@ -27,12 +28,19 @@ func TestADeadLetterOnAnotherBrokerIsExplainedAndReplayed(t *testing.T) {
 		return strings.Contains(get(t, hub, "insight/destinations"), `"total":3`)
 	})
 
-	visitAsGuest(t, hub.HTTP).do("replayMoveAndPurge", nil)
+	b := visitAsGuest(t, hub.HTTP)
+	b.do("replayMoveAndPurge", nil)
 	for queue, want := range map[string]string{"payments": "second", "parked": "first"} {
 		if d := take(t, ch, queue); string(d.Body) != want || d.MessageCount != 0 {
 			t.Errorf("%s has %q and %d more, want only %q", queue, d.Body, d.MessageCount, want)
 		}
 	}
+
+	b.do("failToDelete", with{"queue": "parked", "reason": "not empty"}) // Its message has yet to be acknowledged.
+	hub.API(t, http.MethodPut, "queues/%2F/dead", `{"durable": true}`, nil)
+	spoke.Kill()
+	b.do("failToDelete", with{"queue": "dead", "reason": "no answer from spoke"})
+	b.do("purge", with{"news": "apart from any messages on spoke"})
 }
 
 func TestMarkupStaysText(t *testing.T) {

@@ -57,7 +57,7 @@ export async function stayLoggedInWithoutThePassword(page, { user, password }) {
 
 /** @type {Step} */
 export async function logOut(page) {
-  const token = await page.evaluate(() => localStorage.getItem("weft.token"));
+  const token = await page.evaluate(() => localStorage.getItem("weft.token /"));
   const whoAmI = () => fetch(new URL("api/whoami", page.url()), { headers: { Authorization: `Bearer ${token}` } });
   assert.equal((await whoAmI()).status, 200);
   await Promise.all([page.waitForResponse("**/ui/session"), press(page, "Log out")]);

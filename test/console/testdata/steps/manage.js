@@ -69,6 +69,9 @@ export async function addVirtualHostAndUser(page) {
   await submit(page, "Save user", { Name: "ana", "Give all permissions in": ["shop"], management: true });
   await press(card(page, "Permissions"), "Edit");
   await submit(page, "Save permissions", { Read: "^ana" });
+  await press(page, "Grant permissions");
+  await failToSubmit(page, "Save permissions", "ana has permissions in shop already.");
+  await page.keyboard.press("Escape");
   await press(page, "Edit");
   await submit(page, "Save user", { monitoring: true });
 }

@@ -117,6 +117,21 @@ export async function deleteQueueAndExchange(page) {
 }
 
 /** @type {Step} */
+export async function failToDelete(page, { queue, reason }) {
+  await goTo(page, `#/queues/%2F/${queue}`);
+  await press(page, "Delete");
+  await failToSubmit(page, "Delete", reason);
+  await page.keyboard.press("Escape");
+}
+
+/** @type {Step} */
+export async function purge(page, { news }) {
+  await press(page, "Purge");
+  await submit(page, "Purge");
+  await read(page, news);
+}
+
+/** @type {Step} */
 export async function failToPurgeDot(page) {
   await goTo(page, "#/queues/%2F/.");
   await press(page, "Purge");

@@ -4,8 +4,8 @@ import { parse, stringify } from "./json.js";
 
 const readTimeoutMillis = 15_000;
 
-/** The key of the session's token in the browser's storage. */
-export const tokenKey = "weft.token";
+/** The key of the session's token in the browser's storage. One proxy may serve several brokers, each below its own path. */
+export const tokenKey = `weft.token ${location.pathname}`;
 
 /** A request that failed. Its status is 0 if no answer came. */
 export class Refusal extends Error {
@@ -72,11 +72,11 @@ export async function send(method, url, body) {
 }
 
 /** Is a PUT that replaces nothing. @param {string} url @param {unknown} body */
-export async function create(url, body) {
+export async function create(url, body, ifTaken = "That name is taken. Choose another, or edit what has it.") {
   const exists = await get(url).then(
     () => true,
     (error) => (error.status === 404 ? false : Promise.reject(error)),
   );
-  if (exists) throw new Refusal(409, "exists", "That name is taken. Choose another, or edit what has it.");
+  if (exists) throw new Refusal(409, "exists", ifTaken);
   await send("PUT", url, body);
 }

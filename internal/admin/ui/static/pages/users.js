@@ -117,7 +117,9 @@ function openPermission(user, old) {
       textField("Read", "read", { value: read, hint: "Consume, browse and purge." }),
     ],
     async act(values) {
-      await send("PUT", path("permissions", values.text("vhost"), user), Object.fromEntries(Object.keys(everything).map((right) => [right, values.text(right)])));
+      const [vhost, rights] = [values.text("vhost"), Object.fromEntries(Object.keys(everything).map((right) => [right, values.text(right)]))];
+      const url = path("permissions", vhost, user);
+      await (old ? send("PUT", url, rights) : create(url, rights, `${user} has permissions in ${vhost} already. Edit those, or choose another virtual host.`));
       return "The permissions were saved.";
     },
   });

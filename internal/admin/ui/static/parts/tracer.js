@@ -38,6 +38,10 @@ export function tracer(page, settled) {
     else if (event.event === "ended") outcome = `The trace ended ${event.detail ?? ""}.${event.lost ? ` ${plural(event.lost, "event")} came too fast to keep.` : ""}`;
     else if (event.event === "unheard") started?.missing?.push({ broker: event.broker ?? "", reason: event.detail ?? "" });
     else if (event.message !== undefined) journeys.set(event.message, [...(journeys.get(event.message) ?? []), event]);
+    if (started && !started.brokers?.length) {
+      problem = "No broker has taken the trace.";
+      running?.abort();
+    }
     timer ||= setTimeout(() => {
       timer = 0;
       page.draw();
@@ -50,14 +54,16 @@ export function tracer(page, settled) {
     if (running) return running.abort();
     const values = new Values(/** @type {HTMLFormElement} */ (event.target));
     const filter = Object.fromEntries(["destination", "id", "header", "value"].map((name) => [name, values.text(name) || undefined]));
-    [journeys, running, started, outcome, problem] = [new Map(), new AbortController(), undefined, "The trace was stopped.", ""];
+    [journeys, running, started, outcome, problem] = [new Map(), new AbortController(), undefined, "", ""];
     page.draw();
     try {
       const body = JSON.stringify({ ...filter, destination: settled.destination ?? filter.destination, seconds, limit: maxEvents });
       const signal = AbortSignal.any([running.signal, page.signal]);
       await readLines(await request(path("insight", "trace", values.text("vhost")), { method: "POST", body, signal }), take);
+      if (!outcome) problem = "The broker broke the trace off.";
     } catch (error) {
-      if (!running.signal.aborted) problem = reasonOf(error);
+      if (running.signal.aborted) outcome = "The trace was stopped.";
+      else problem = reasonOf(error);
     }
     running = undefined;
     page.draw();
