@@ -38,10 +38,6 @@ export function tracer(page, settled) {
     else if (event.event === "ended") outcome = `The trace ended ${event.detail ?? ""}.${event.lost ? ` ${plural(event.lost, "event")} came too fast to keep.` : ""}`;
     else if (event.event === "unheard") started?.missing?.push({ broker: event.broker ?? "", reason: event.detail ?? "" });
     else if (event.message !== undefined) journeys.set(event.message, [...(journeys.get(event.message) ?? []), event]);
-    if (started && !started.brokers?.length) {
-      problem = "No broker has taken the trace.";
-      running?.abort();
-    }
     timer ||= setTimeout(() => {
       timer = 0;
       page.draw();
