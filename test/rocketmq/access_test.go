@@ -73,6 +73,16 @@ func TestSignaturesAreUsersWithTheirPermissions(t *testing.T) {
 	} {
 		s.equal(what, f.Code, noPermission)
 	}
+	s.refused(writer.dial().call(sendReply, sendTo("shop_orders", "REPLY_TO_CLIENT", "x"), nil), noPermission, "DefaultCluster_REPLY_TOPIC")
+	order := c.succeed(pull, pullFrom("shop_orders", 0), nil).messages()[0]
+	s.refused(c.call(sendBack, fields{"group": "invented", "offset": order.CommitLogOffset}, nil), noPermission, "configure")
+	givenUp := sendTo("%RETRY%sorters", "RETRY_TOPIC", "shop_orders")
+	member := reader.dial()
+	s.equal("joining", member.join("member", "sorters", "shop_orders").Code, 0)
+	member.succeed(sendShort, givenUp, nil)
+	s.refused(c.call(sendShort, givenUp, nil), noPermission, "write")
+	s.refused(member.call(sendShort, sendTo("%RETRY%sorters", "RETRY_TOPIC", "payroll"), nil), noPermission, "write")
+	c.write(c.encode(queryOffset, firstQueue("accountants", "shop_orders"), nil)) // Java's client must get no answer, so the next is this one's:
 	s.equal("the topics it sees", string(c.succeed(listTopics, nil, nil).body), `{"topicList":["shop_orders"]}`)
 
 	c = writer.dial()

@@ -116,6 +116,21 @@ func TestMessagesGivenUpAfterARestartAreStillFound(t *testing.T) {
 	s.equal("the dead letters", c.succeed(pull, pullFrom("%DLQ%workers", 0), nil).bodies(), []string{"by id", "by send"})
 }
 
+func TestAGroupThatIsOlderThanItsTopicMissesNothing(t *testing.T) {
+	s := serve(t, "")
+	join := func() *raw {
+		c := s.dial()
+		c.succeed(heartbeat, nil, c.json(fields{"clientID": "early", "consumerDataSet": []fields{{
+			"groupName": "readers", "consumeType": "CONSUME_PASSIVELY", "messageModel": "CLUSTERING", "consumeFromWhere": "CONSUME_FROM_LAST_OFFSET",
+			"subscriptionDataSet": []fields{{"topic": "other", "subString": "*"}, {"topic": "new", "subString": "*"}},
+		}}}))
+		return c
+	}
+	join().succeed(sendShort, sendTo("new"), []byte("first"))
+	s.restart()
+	s.equal("the offset", join().succeed(queryOffset, firstQueue("readers", "new"), nil).Fields["offset"], "0")
+}
+
 func TestRoutesNameTheAdvertisedAddress(t *testing.T) {
 	s := serve(t, "[rocketmq]\nadvertise = { rocketmq = '127.0.0.9:1' }\nqueues = 2")
 	c := s.dial()

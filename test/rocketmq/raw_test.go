@@ -29,7 +29,7 @@ const (
 	endTransaction, listConsumers, membersChanged     = 37, 38, 40
 	lock, unlock, checkFilter, route, clusterInfo     = 41, 42, 46, 105, 106
 	topicStats, listTopics, deleteGroup, consumeStats = 202, 206, 207, 208
-	deleteTopic, sendShort, sendBatch                 = 215, 310, 320
+	deleteTopic, sendShort, sendBatch, sendReply      = 215, 310, 320, 325
 )
 
 // The codes of responses.

@@ -91,7 +91,8 @@ func TestAConnectionHasOnlySoManyPullsWaiting(t *testing.T) {
 	s.createTopic("log", 1)
 	c := s.dial()
 	waiting := pullFrom("log", 0).and(fields{"sysFlag": 6, "suspendTimeoutMillis": 60_000})
-	c.write(slices.Repeat(c.encode(pull, waiting, nil), limit))
+	c.write(slices.Repeat(c.encode(pull, waiting, nil), limit-100))
+	c.write(c.encode(pull, waiting.and(fields{"subscription": strings.Repeat("t", 99*256)}), nil))
 	s.refused(c.call(pull, waiting, nil), busy, "20000 pulls")
 	s.must(c.Close())
 	s.must(s.Stop())
@@ -105,5 +106,8 @@ func TestDuringAnAlarmSendsAreRefusedAndConsumersGoOn(t *testing.T) {
 	c := s.dial()
 	s.eventually("the alarm", func() bool { return c.call(sendShort, sendTo("others"), nil).Code == unavailable })
 	s.refused(c.call(sendShort, sendTo("orders"), nil), unavailable, "disk")
+	s.equal("joining", c.join("both", "mixed", "orders").Code, 0)
+	c.write(framed(0, c.json(frame{Code: sendShort, Flag: 2, Fields: map[string]string{"b": "orders", "e": "0"}}), nil))
+	s.equal("a pull behind a one-way send", c.succeed(pull, pullFrom("orders", 0), nil).bodies(), []string{"before"})
 	s.consume("readers", "orders").expect("before")
 }

@@ -63,8 +63,12 @@ func (hs *halves) overdue(now time.Time) (due []*half) {
 func (hs *halves) checkAll() {
 	now, o := time.Now(), &hs.server.opts
 	var undecided []*half
+	groups := map[string][]*session{}
 	for _, h := range hs.overdue(now) {
-		producers := slices.DeleteFunc(hs.server.clients.producersOf(h.group), func(s *session) bool { return s.out.Full() || s.mayDecide(h) != nil })
+		if _, listed := groups[h.group]; !listed {
+			groups[h.group] = hs.server.clients.producersOf(h.group)
+		}
+		producers := slices.DeleteFunc(slices.Clone(groups[h.group]), func(s *session) bool { return s.out.Full() || s.mayDecide(h) != nil })
 		switch {
 		case h.checks >= o.Checks || len(producers) == 0 && now.Sub(time.UnixMilli(h.since)) > MaxTransactionAge:
 			undecided = append(undecided, h)

@@ -190,6 +190,12 @@ func (cs *clients) isMember(s *session, name string) bool {
 	return s.consuming[name] != nil
 }
 
+func (cs *clients) consumes(s *session) bool {
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	return len(s.consuming) > 0
+}
+
 func (cs *clients) topicsOf(name string) []string {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()

@@ -206,7 +206,7 @@ func refuseConnection(socket net.Conn, opening transport.Opening, reason string)
 		err = in.Fill(socket)
 	}
 	var request wire.Command
-	if err == nil && request.Parse(in.Bytes()[:size]) == nil && request.Flag == 0 && request.Code != wire.SendBack { // See receiptOf.
+	if err == nil && request.Parse(in.Bytes()[:size]) == nil && request.Flag == 0 && !receiptOf(&request).deaf {
 		w := wire.Begin(nil, wire.Header{Binary: request.Binary, Code: wire.Unavailable, Opaque: request.Opaque, Flag: wire.Response}, reason)
 		_, _ = socket.Write(w.End(nil)) // The client may have gone.
 	}

@@ -52,7 +52,7 @@ func (s *session) heartbeat(r *wire.Command) error {
 		if memberships[c.Group] != nil && c.Type == wire.Pushed && c.Model != wire.Broadcasting && c.From == wire.FromLast {
 			for _, subscription := range c.Subscriptions {
 				if !isRetryTopicOf(c.Group, subscription.Topic) {
-					s.begin(c.Group, subscription.Topic)
+					refused = cmp.Or(refused, s.begin(c.Group, subscription.Topic))
 				}
 			}
 		}

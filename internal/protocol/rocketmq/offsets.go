@@ -9,6 +9,9 @@ import (
 	"github.com/weftmq/weft/internal/protocol/rocketmq/wire"
 )
 
+// maxAwaitedBytes bounds the names of the topics that a group is older than.
+const maxAwaitedBytes = 64 << 10
+
 // namedQueue returns the group and the queue that a request names.
 func (s *session) namedQueue(r *wire.Command) (string, *stream.Partition, error) {
 	group, topic, queue := r.Text("consumerGroup"), r.Text("topic"), r.Int("queueId")
@@ -27,7 +30,7 @@ func (s *session) queryOffset(r *wire.Command) error {
 	} else if start, found := s.server.clients.startOf(group, p); found || isRetryTopicOf(group, p.Stream().Name()) {
 		s.succeedWith(r, "offset", max(start, p.Bounds().Start))
 	} else {
-		return refuse(wire.NoOffset, "group %s has no offset in this queue", group)
+		s.respond(r.Header, wire.NoOffset, "the group has no offset in this queue", nil, nil)
 	}
 	return nil
 }
@@ -62,11 +65,23 @@ type start struct {
 }
 
 // begin fixes a group's start in a topic, unless it has one.
-func (s *session) begin(group, name string) {
-	at := start{topic: s.client.VHost().Stream(name)}
+// The group's stored state lists the topics that it is older than, and so reads from their beginnings.
+func (s *session) begin(group, name string) error {
 	if s.server.clients.hasStart(group, name) {
-		return
-	} else if at.topic != nil && !slices.Contains(s.space().StreamsOf(groupID(group)), name) {
+		return nil
+	}
+	at, id := start{topic: s.client.VHost().Stream(name)}, groupID(group)
+	switch awaited, _ := s.space().State(id); {
+	case slices.Contains(strings.Fields(string(awaited)), name):
+	case at.topic == nil && len(awaited)+len(name) >= maxAwaitedBytes:
+		return refuse(wire.Failed, "group %s has subscribed to too many topics that did not exist", group)
+	case at.topic == nil:
+		if err := s.space().Logs().Do(func(w *stream.Write) error {
+			return w.SaveState(s.space(), id, slices.Concat(awaited, []byte(name+" ")))
+		}); err != nil {
+			return err
+		}
+	case !slices.Contains(s.space().StreamsOf(id), name):
 		for _, p := range at.topic.Partitions() {
 			at.ends = append(at.ends, p.Bounds().Stable)
 		}
@@ -76,6 +91,7 @@ func (s *session) begin(group, name string) {
 			s.gather().setOffset(group, at.topic.Partition(int32(i)), end)
 		}
 	}
+	return nil
 }
 
 // anyQueue returns the one that a request names, for a user with any right over its topic.

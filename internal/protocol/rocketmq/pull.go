@@ -17,6 +17,8 @@ const (
 	MaxPullWait  = time.Minute // Well within IdleTimeout.
 	MaxPullBytes = 256 << 10   // Of a response, unless its only message is larger.
 
+	// filterBytesPerPull of a filter that a pull carries take, once parsed, about the memory of another pull.
+	filterBytesPerPull = 256
 	// maxPullReads bounds the work of a pull whose filter takes little.
 	maxPullReads = 32
 )
@@ -70,15 +72,18 @@ func (s *session) pull(r *wire.Command) error {
 		return err
 	} else if pl.number, err = s.server.places.number(p); err != nil {
 		return err
-	} else if s.pulls.count.Load() >= MaxPulls {
-		return refuse(wire.Busy, "a connection may have %d pulls waiting", MaxPulls)
+	}
+	carried, _ := r.Field("subscription")
+	weight := int32(1 + len(carried)/filterBytesPerPull)
+	if s.pulls.count.Load()+weight > MaxPulls {
+		return refuse(wire.Busy, "a connection may have %d pulls waiting, and each %d bytes of their filters count as one", MaxPulls, filterBytesPerPull)
 	}
 	if sysFlag&wire.PullWaits == 0 {
 		waitMillis = 0
 	}
-	s.pulls.count.Add(1)
+	s.pulls.count.Add(weight)
 	s.pulls.running.Go(func() {
-		defer s.pulls.count.Add(-1)
+		defer s.pulls.count.Add(-weight)
 		pl.run(time.Duration(min(max(waitMillis, 0), MaxPullWait.Milliseconds())) * time.Millisecond)
 	})
 	return nil

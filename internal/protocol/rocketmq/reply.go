@@ -11,7 +11,7 @@ import (
 // sendReply passes an answer to the producer that waits for it, and stores nothing.
 func (s *session) sendReply(r *wire.Command) error {
 	h, err := readSending(r)
-	if err = cmp.Or(err, s.may(auth.Write, h.topic)); err != nil {
+	if err = cmp.Or(err, s.may(auth.Write, s.server.opts.ClusterName+replySuffix)); err != nil {
 		return err
 	}
 	a, err := arrive(h.Sent, nil, 0, &s.gather().headers)

@@ -53,13 +53,14 @@ func (c *conn) serve(r *wire.Command) {
 // receipt is what answering a request needs of it.
 type receipt struct {
 	wire.Header
-	// deaf is set if the client would take a refusal for a success, and so must get none.
+	// deaf is set if the client would take a refusal for an answer, and so must get none.
 	deaf bool
 }
 
 // The Go client lets go of a message that it has sent back at any answer. With none, it tries the message again.
+// Java's takes any refusal to tell an offset for there being none, and skips the group's backlog.
 func receiptOf(r *wire.Command) receipt {
-	return receipt{r.Header, r.Code == wire.SendBack && string(r.Language) == "GO"}
+	return receipt{r.Header, r.Code == wire.SendBack && string(r.Language) == "GO" || r.Code == wire.QueryOffset && string(r.Language) == "JAVA"}
 }
 
 // finish answers with nothing but an outcome. Any goroutine may call it, and must then flush.

@@ -18,7 +18,7 @@ const (
 func (s *session) sendBack(r *wire.Command) error {
 	group, physical := r.Text("group"), r.Int("offset")
 	level, maxRetries := r.IntOr("delayLevel", 0), r.IntOr("maxReconsumeTimes", defaultMaxRetries)
-	if err := cmp.Or(r.Err(), s.mayUseGroup(group)); err != nil {
+	if err := cmp.Or(r.Err(), s.mayUseGroup(group), s.mayRetryFor(group)); err != nil {
 		return err
 	}
 	from, e, err := s.server.places.find(physical, func(topic string) error { return s.mayRead(group, topic) })
@@ -61,6 +61,25 @@ func (s *session) sendBack(r *wire.Command) error {
 	return err
 }
 
+// mayRetryFor keeps a user who may not create topics from doing so in the name of a group that does not exist.
+func (s *session) mayRetryFor(group string) error {
+	if _, known := s.space().State(groupID(group)); known {
+		return nil
+	}
+	return s.may(auth.Configure, retryPrefix+group)
+}
+
+// givesBack reports whether a send to a retry topic is a member's, of a message from a topic that it may read.
+func (s *session) givesBack(group string, h *sending) bool {
+	var origin []byte
+	for name, value := range wire.Properties(h.Properties) {
+		if string(name) == retryTopicProperty {
+			origin = value
+		}
+	}
+	return origin != nil && s.server.clients.isMember(s, group) && s.may(auth.Read, string(origin)) == nil
+}
+
 // retryQueue returns where a send to a group's retry topic goes. That is how Java's orderly consumers give a message up.
 func (s *session) retryQueue(group string, h *sending) (*stream.Partition, error) {
 	if err := checkGroupName(group); err != nil {
@@ -68,10 +87,8 @@ func (s *session) retryQueue(group string, h *sending) (*stream.Partition, error
 	} else if h.batch {
 		return nil, refuse(wire.IllegalMessage, "a retry topic takes no batch")
 	}
-	if _, known := s.space().State(groupID(group)); !known { // Or else any producer could make topics without end.
-		if err := s.may(auth.Configure, h.topic); err != nil {
-			return nil, err
-		}
+	if err := s.mayRetryFor(group); err != nil {
+		return nil, err
 	}
 	if h.retries >= h.maxRetries {
 		return s.server.ownQueue(deadPrefix + group)

@@ -52,7 +52,7 @@ func (s *session) send(r *wire.Command) error {
 		return err
 	}
 	group, isRetry := strings.CutPrefix(h.topic, retryPrefix)
-	if err := s.may(auth.Write, h.topic); err != nil && (!isRetry || s.may(auth.Read, h.topic) != nil) { // Java's consumers send there too.
+	if err := s.may(auth.Write, h.topic); err != nil && (!isRetry || !s.givesBack(group, &h)) { // Java's consumers send there too.
 		return err
 	} else if err := s.awaitRoom(r); err != nil {
 		return err
@@ -92,10 +92,10 @@ func (s *session) send(r *wire.Command) error {
 var errNoKeys = refuse(wire.IllegalMessage, "a message has no keys, which a compacted topic needs")
 
 // awaitRoom refuses during an alarm, since waiting would also hold up the consumers that share
-// the connection. Only a producer that would not hear of a refusal is made to wait.
+// the connection. Only a producer that would not hear of a refusal, and has none, is made to wait.
 func (s *session) awaitRoom(r *wire.Command) error {
 	for block := s.client.Blocked(); block != nil; block = s.client.Blocked() {
-		if r.Flag&wire.OneWay == 0 {
+		if r.Flag&wire.OneWay == 0 || s.server.clients.consumes(s) {
 			return refuse(wire.Unavailable, "nothing was stored, as the broker is %s", block.Reason)
 		} else if err := s.catchUp(); err != nil {
 			return err
