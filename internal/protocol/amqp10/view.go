@@ -166,15 +166,13 @@ func readData(n *message.Neutral, data [][]byte) {
 	} else {
 		n.Body = bytes.Join(data, nil)
 	}
-	kind, _, _ := strings.Cut(strings.ToLower(n.ContentType), ";")
-	textual := strings.HasPrefix(kind, "text/") || strings.HasSuffix(kind, "json") || strings.HasSuffix(kind, "xml")
-	switch {
+	switch kind, _, _ := strings.Cut(strings.ToLower(n.ContentType), ";"); {
 	case len(data) == 0:
 		n.Kind = message.NoBody
 	case kind == javaObjectType:
 		n.Kind = message.ObjectBody
-	case textual && n.ContentEncoding == "" && utf8.Valid(n.Body):
-		n.Kind = message.TextBody
+	default:
+		n.Kind = n.KindByType()
 	}
 }
 
