@@ -2,6 +2,8 @@ package protocols
 
 import (
 	"bytes"
+	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"reflect"
@@ -178,8 +180,8 @@ func sendOddHeaders(sender, receiver party, topic string) {
 		if got := exchange("nul", withNUL)["nul"]; got != want {
 			t.Errorf("a header with a NUL came as %q, want %q", got, want)
 		}
-	} else if sender.publish(topic, note{Body: []byte("x"), Headers: traced("nul", withNUL)}) == nil {
-		t.Error("a header with a NUL was not refused")
+	} else if err := sender.publish(topic, note{Body: []byte("x"), Headers: traced("nul", withNUL)}); err == nil || errors.Is(err, context.DeadlineExceeded) {
+		t.Errorf("a header with a NUL was not refused: %v", err)
 	}
 }
 
@@ -219,6 +221,12 @@ func TestEveryProtocolToEveryOther(t *testing.T) {
 					awaitRoute(t, probe, topic)
 					receiver.next()
 					converse(sender, receiver, topic)
+					if c, ok := sender.client.(*xmppClient); ok {
+						must(t, c.publishItem(topic, `<json xmlns='urn:xmpp:json:0'>{"t":21}</json>`))
+						if got := receiver.next(); string(got.Body) != `{"t":21}` || !got.Text {
+							t.Errorf("a node's item came as %.400v", got)
+						}
+					}
 					sendOddHeaders(sender, receiver, topic)
 					must(t, probe.publish(topic, note{Body: []byte("last")}))
 					if got := receiver.next(); string(got.Body) != "last" {

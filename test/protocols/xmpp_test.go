@@ -126,7 +126,15 @@ func (m *xmppMessage) note() note {
 }
 
 func (c *xmppClient) subscribe(topic string) error {
-	request := `<pubsub xmlns='http://jabber.org/protocol/pubsub'><subscribe node='` + topic + `' jid='` + c.session.LocalAddr().Bare().String() + `'/></pubsub>`
+	return c.pubsub(`<subscribe node='` + topic + `' jid='` + c.session.LocalAddr().Bare().String() + `'/>`)
+}
+
+func (c *xmppClient) publishItem(topic, payload string) error {
+	return c.pubsub(`<publish node='` + topic + `'><item>` + payload + `</item></publish>`)
+}
+
+func (c *xmppClient) pubsub(inside string) error {
+	request := `<pubsub xmlns='http://jabber.org/protocol/pubsub'>` + inside + `</pubsub>`
 	return c.session.UnmarshalIQElement(c.ctx, xml.NewDecoder(strings.NewReader(request)), stanza.IQ{To: jid.MustParse("pubsub.localhost"), Type: stanza.SetIQ}, nil)
 }
 
