@@ -28,6 +28,8 @@ type Scram struct {
 	// Name is who the client says it is, and AuthzID whom it wants to act as, if
 	// anyone. Challenge sets both. The caller must check AuthzID.
 	Name, AuthzID string
+	// Rename, if set, turns the name that the client sends into a user's.
+	Rename func(string) string
 
 	registry      *Registry
 	mechanism     int
@@ -63,6 +65,9 @@ func (s *Scram) Challenge(first []byte) ([]byte, error) {
 		return nil, ErrScramSyntax
 	}
 	s.Name, s.AuthzID = scramNames.Replace(name), scramNames.Replace(authzID)
+	if s.Rename != nil {
+		s.Name = s.Rename(s.Name)
+	}
 	s.header, s.nonce = fields[0]+","+fields[1]+",", nonce+rand.Text()
 	salt := saltOf(s.Name)
 	if s.user, _ = s.registry.Lookup(s.Name); s.user != nil && s.user.scram != nil {

@@ -114,3 +114,15 @@ func (c *Client) DeleteSubscription(name string, ifUnused bool) error {
 	_, err := c.deleteQueue(name, ifUnused, false)
 	return err
 }
+
+// HasBinding reports whether any broker has this binding to a queue, and about how many the queue has.
+func (v *VHost) HasBinding(b Binding) (found bool, count int) {
+	id := b.ID()
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	if q := v.queues[b.Target.Name]; q != nil {
+		count = len(q.bindings)
+	}
+	_, elsewhere := v.remoteBindings[id]
+	return elsewhere || v.bindings[id] != nil, max(count, len(v.remoteBindingsTo[b.Target.Name]))
+}

@@ -40,6 +40,7 @@ type Catalog struct {
 	changing sync.Mutex
 	options  Options
 	broker   *broker.Broker // Nil until Attach.
+	forget   func(user string) error
 
 	watchers sync.Map // Its keys are *func().
 }
@@ -117,6 +118,10 @@ func (c *Catalog) update(edit func(*Edit) error) (changed bool, err error) {
 	if len(e.changed)+len(e.topologies) == 0 {
 		return false, nil
 	}
+	deleted := c.deletedUsers(e)
+	if err := c.forgetUsers(deleted); err != nil { // First: if the process dies in between, nothing is left without its user.
+		return false, err
+	}
 	if err := c.commit(e); err != nil {
 		return false, err
 	}
@@ -126,7 +131,34 @@ func (c *Catalog) update(edit func(*Edit) error) (changed bool, err error) {
 	next := e.State
 	next.unstored = maps.Clone(next.unstored)
 	maps.DeleteFunc(next.unstored, func(id rowID, _ bool) bool { _, stored := e.changed[id]; return stored })
-	return true, c.enforce(&next, e.changed)
+	err = c.enforce(&next, e.changed)
+	return true, errors.Join(err, c.forgetUsers(deleted)) // Again, for what came while they still existed.
+}
+
+// OnDeleteUser has forget remove what is kept under a user's name, before the user is deleted and
+// again afterwards. Nobody can take the name meanwhile. It replaces any earlier one, and may be nil.
+func (c *Catalog) OnDeleteUser(forget func(user string) error) {
+	c.changing.Lock()
+	defer c.changing.Unlock()
+	c.forget = forget
+}
+
+func (c *Catalog) deletedUsers(e *Edit) (names []string) {
+	for id := range e.changed {
+		if id.kind == userRow && c.forget != nil && e.rows[userRow][id.key] == nil {
+			names = append(names, id.owner)
+		}
+	}
+	return names
+}
+
+func (c *Catalog) forgetUsers(names []string) error {
+	for _, name := range names {
+		if err := c.forget(name); err != nil {
+			return fmt.Errorf("removing what user %q had: %w", name, err)
+		}
+	}
+	return nil
 }
 
 func (c *Catalog) commit(e *Edit) error {

@@ -161,7 +161,7 @@ func TestAStrangersPresenceCannotEndASlowClientsSession(t *testing.T) {
 	must(t, slow.socket.Close())
 	status := "<status>" + strings.Repeat("x", 250<<10) + "</status>"
 	for range 35 { // Each kind alone brings 8 MiB.
-		stranger.send("<presence to='%s'/><presence type='unavailable'>%s</presence>", bob, status)
+		stranger.send("<presence to='%s'>%s</presence><presence type='unavailable'/>", bob, status)
 		stranger.send("<presence to='%s' type='subscribe'>%s</presence><presence to='%[1]s' type='unsubscribe'>%[2]s</presence>", bob, status)
 	}
 	stranger.sync()
@@ -267,5 +267,17 @@ func TestCutsAndResumptionsLoseAndRepeatNothing(t *testing.T) {
 	}
 	c.acknowledge()
 	c.close()
+	s.connect(bob).drains()
+}
+
+func TestTypingIsNotKeptWhateverAClientAddsToIt(t *testing.T) {
+	s := shared(t)
+	alice, bob := s.connect(s.user()), s.user()
+	for _, extra := range []string{"<origin-id xmlns='urn:xmpp:sid:0' id='1'/>", "<request xmlns='urn:xmpp:receipts'/>"} {
+		for _, to := range []string{bob, "xmpp." + local(bob) + `\40localhost@queue.localhost`} {
+			alice.send("<message to='%s' type='chat'><composing xmlns='http://jabber.org/protocol/chatstates'/>%s</message>", to, extra)
+		}
+	}
+	alice.got()
 	s.connect(bob).drains()
 }

@@ -201,3 +201,12 @@ func TestOperatorsSeeAndCloseConnections(t *testing.T) {
 		t.Fatalf("a user without the virtual host got %s", n.gist())
 	}
 }
+
+func TestEveryMechanismTakesANameAsItWasTyped(t *testing.T) {
+	s := shared(t)
+	for _, mechanism := range []string{"PLAIN", "SCRAM-SHA-256"} {
+		c, err := s.client(strings.ToUpper(local(s.user()))+"@localhost", password, mechanism)
+		must(t, err)
+		must(t, c.Close())
+	}
+}

@@ -184,6 +184,7 @@ func TestNodesAreTopics(t *testing.T) {
 	for _, p := range []amqp.Publishing{
 		{MessageId: "text", Body: []byte("<21>")},
 		{MessageId: "xml", ContentType: "application/xml", Body: []byte("<t xmlns='urn:x'>21</t>")},
+		{MessageId: "saved", ContentType: "text/xml", Body: []byte("\uFEFF<?xml version='1.0' encoding='utf-8'?>\r\n<t>22</t>\r\n")},
 		{MessageId: "broken", ContentType: "application/xml", Body: []byte("</item>")},
 		{MessageId: "json", ContentType: "application/json", Body: []byte(`{"t":21}`)},
 		{MessageId: "bytes", Body: []byte{0, 255}},
@@ -194,7 +195,7 @@ func TestNodesAreTopics(t *testing.T) {
 	}
 	c.send("<presence/>") // They have waited in the inbox.
 	c.awaits("available " + c.jid)
-	for _, want := range [][3]string{{"text", "body", "<21>"}, {"xml", "t", "21"}, {"broken", "body", "</item>"}, {"json", "json", `{"t":21}`}, {"bytes", "data", "AP8="}} {
+	for _, want := range [][3]string{{"text", "body", "<21>"}, {"xml", "t", "21"}, {"saved", "t", "22"}, {"broken", "body", "</item>"}, {"json", "json", `{"t":21}`}, {"bytes", "data", "AP8="}} {
 		payload := c.awaits("items " + prefix + ".a.b " + want[0]).find("item").Children[0]
 		same(t, "the payload", payload.name()+" "+payload.Text, want[1]+" "+want[2])
 	}
@@ -239,4 +240,21 @@ func TestMessagesGoIntoQueues(t *testing.T) {
 	c.chat("queue.localhost/temp-queue://gone", "x")
 	c.send("<message to='a@queue.localhost'><data xmlns='urn:xmpp:bob'>*</data></message>")
 	c.got("message service-unavailable", "message service-unavailable", "message item-not-found", "message bad-request")
+}
+
+func TestDeletingANodeEndsOnlyTheSubscriptionsThatItsOwnerMayEnd(t *testing.T) {
+	s := shared(t)
+	name, bob, writer := unique("fed."), s.user(), s.user()
+	s.API(t, "PUT", "permissions/%2F/"+local(writer), `{"configure":"^$","write":"^amq\\.topic$","read":"^$"}`, nil)
+	b, w, owner := s.connect(bob), s.connect(writer), s.connect(s.user())
+	const info = "<iq type='get' id='d' to='pubsub.localhost'><query xmlns='http://jabber.org/protocol/disco#info' node='%s'/></iq>"
+	same(t, "a topic that nobody has created", b.ask(info, name).find("identity").attr("type"), "leaf")
+	same(t, "one that may not be read", w.ask(info, name).condition(), "item-not-found")
+	b.do("<subscribe node='%s' jid='%s'/>", name, bob)
+	w.do("<create node='%s'/>", name)
+	same(t, "the deletion", w.asOwner("delete", name).gist(), "iq result")
+	owner.publish(name, "heard")
+	owner.asOwner("delete", name)
+	owner.publish(name, "unheard")
+	b.drains("items "+name+" heard", "delete "+name)
 }

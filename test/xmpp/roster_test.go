@@ -152,3 +152,43 @@ func TestRostersFollowTheStatesOfTheRFC(t *testing.T) {
 		}
 	}
 }
+
+func TestALaterUserOfANameInheritsNothing(t *testing.T) {
+	s := own(t, "")
+	alice, bob, carol := s.user(), s.user(), s.user()
+	a, b, c := s.appear(alice, 0), s.appear(bob, 0), s.connect(carol)
+	b.tell(alice, "subscribe")
+	b.sync()
+	a.tell(bob, "subscribed")
+	a.sync()
+	c.tell(bob, "subscribed") // In advance.
+	c.sync()
+	b.sync()
+	b.do("<create node='news'/>")
+	b.do("<subscribe node='news' jid='%s'/>", bob)
+	id := b.manage()
+	a.chat(bob, "private")
+	a.chat(b.jid, "private")
+	a.sync()
+	must(t, b.socket.Close())
+	unbound := s.authenticate(bob)
+
+	s.API(t, "DELETE", "users/"+local(bob), "", nil)
+	a.sync()
+	a.chat(bob, "to nobody")
+	a.got("message service-unavailable")
+	s.addUser(local(bob))
+	unbound.send("<iq type='set' id='b'><bind xmlns='urn:ietf:params:xml:ns:xmpp-bind'/></iq>")
+	unbound.endsWith("not-authorized")
+	same(t, "resumption", s.authenticate(bob).ask("<resume %s h='0' previd='%s'/>", sm, id).condition(), "item-not-found")
+	for _, then := range []func(){s.crash, func() {}} {
+		a, b = s.appear(alice, 0), s.connect(bob)
+		a.publish("news", "one")
+		same(t, "the roster", b.roster(), nil)
+		same(t, "a watched contact's", a.roster(), []string{bob + " none"})
+		same(t, "an approving contact's", s.connect(carol).roster(), []string{bob + " none"})
+		same(t, "deleting the node", b.asOwner("delete", "news").condition(), "forbidden")
+		b.drains()
+		then()
+	}
+}

@@ -75,17 +75,14 @@ func (c *conn) chat(e *wire.Element, to wire.JID) error {
 		return err
 	}
 	m.Key = inboxOf(account)
-	lasts, waiting := !onlyTellsOfTyping(e) && !shunsStorage(e), 0
-	if lasts {
-		if err := c.awaitRoom(m); err != nil {
-			return err
-		}
+	lasts := !onlyTellsOfTyping(e) && !shunsStorage(e)
+	if !lasts {
+		c.awaitPosts()
+	} else if err := c.awaitRoom(m); err != nil {
+		return err
 	}
-	if q := c.client.VHost().Queue(m.Key); q != nil {
-		waiting = q.Ready()
-	}
-	_, posted := c.batch.posted[account]
-	if done, err := c.handOver(e, m, to, lasts, posted || waiting > 0); done {
+	waiting, done, err := c.handOver(e, m, to, lasts)
+	if done {
 		return err
 	}
 	switch {
@@ -109,22 +106,45 @@ func (c *conn) chat(e *wire.Element, to wire.JID) error {
 	return nil
 }
 
-// handOver gives chat straight to its sessions. It is not done if the message is for the inbox:
-// because nobody is there, or to stay behind what is queued, or because its reader is slow.
-func (c *conn) handOver(e *wire.Element, m *message.Message, to wire.JID, lasts, queued bool) (done bool, err error) {
+// handOver gives chat straight to its sessions, or returns how many wait in the inbox. It first
+// lets the account's sessions that are ending give back older chat.
+func (c *conn) handOver(e *wire.Element, m *message.Message, to wire.JID, lasts bool) (waiting int, done bool, err error) {
 	s := c.server
-	s.mu.RLock()
+	_, posted := c.batch.posted[to.Bare()]
+	for {
+		if q := c.client.VHost().Queue(m.Key); q != nil {
+			waiting = q.Ready()
+		}
+		s.mu.RLock()
+		ending := s.ending[to.Bare()]
+		if len(ending) == 0 || !lasts {
+			break
+		}
+		released := ending[0].released
+		s.mu.RUnlock()
+		<-released
+	}
 	defer s.mu.RUnlock()
+	done, err = c.offerChat(e, m, to, lasts, posted || waiting > 0)
+	return waiting, done, err
+}
+
+// offerChat runs under the server's lock. It is not done if the message is for the inbox: because nobody
+// is there, or to stay behind what is queued, or because its reader is slow, or is alone and acknowledges.
+func (c *conn) offerChat(e *wire.Element, m *message.Message, to wire.JID, lasts, queued bool) (done bool, err error) {
+	s := c.server
 	available := s.available(to.Bare())
+	readsAlone := func(one *session) bool {
+		return !slices.ContainsFunc(available, func(t *session) bool { return t != one && t.priority >= 0 })
+	}
 	targets, reachedByInbox := foremost(available), true
 	if one := s.connected(to); one != nil {
-		other := func(t *session) bool { return t != one && t.priority >= 0 }
-		targets, reachedByInbox = []*session{one}, slices.Contains(targets, one) && !slices.ContainsFunc(available, other)
+		targets, reachedByInbox = []*session{one}, slices.Contains(targets, one) && readsAlone(one)
 	} else if to.Resource != "" && e.Get("type") != "chat" {
 		return true, refuse(serviceUnavailable, "%s is not connected", to)
 	}
-	keepsUp := func(t *session) bool { return !t.isSlow() }
-	if len(targets) == 0 || lasts && reachedByInbox && (queued || !slices.ContainsFunc(targets, keepsUp)) {
+	takesItNow := func(t *session) bool { return !t.isSlow() && (!t.prefersInbox() || !readsAlone(t)) }
+	if len(targets) == 0 || lasts && reachedByInbox && (queued || !slices.ContainsFunc(targets, takesItNow)) {
 		return false, nil
 	}
 	x := sent{text: m.Body()}
@@ -151,12 +171,19 @@ func (c *conn) tellTaps(m *message.Message, targets []*session) {
 // shunsStorage is true of a message with XEP-0334's hint.
 func shunsStorage(e *wire.Element) bool { return e.Child(hintsSpace, "no-store") != nil }
 
+// trimmings are what clients add to any message, by namespace and name. An empty name stands for all.
+var trimmings = map[[2]string]bool{
+	{hintsSpace}: true, {"urn:xmpp:sid:0"}: true, {wire.ClientSpace, "thread"}: true, {delaySpace, "delay"}: true,
+	{"urn:xmpp:receipts", "request"}: true, {"urn:xmpp:chat-markers:0", "markable"}: true,
+	{"urn:xmpp:carbons:2", "private"}: true, {"http://jabber.org/protocol/nick", "nick"}: true,
+}
+
 // onlyTellsOfTyping is true of what XEP-0160 says not to keep.
 func onlyTellsOfTyping(e *wire.Element) (typing bool) {
 	for _, child := range e.Children {
 		if child.Space == "http://jabber.org/protocol/chatstates" {
 			typing = true
-		} else if child.Name != "" && child.Space != hintsSpace && !child.Is(wire.ClientSpace, "thread") {
+		} else if child.Name != "" && !trimmings[[2]string{child.Space}] && !trimmings[[2]string{child.Space, child.Name}] {
 			return false
 		}
 	}

@@ -54,6 +54,7 @@ type conn struct {
 	user         *auth.User
 	account      wire.JID
 	rights       uint64 // The generation by which the user was last admitted.
+	loggedIn     uint64 // And first.
 	destinations *destination.Conn
 	client       *broker.Client
 	publisher    *broker.Session

@@ -19,7 +19,8 @@ func (c *conn) describe(to wire.JID, node string) (*wire.Element, error) {
 	switch {
 	case to.Local != "" && !c.maySee(to):
 		return nil, errUnserved
-	case node != "" && to.Domain == s.pubsubDomain && c.hasNode(node):
+	case node != "" && to.Domain == s.pubsubDomain && checkNode(node, true) == nil && c.client.May(auth.Read, topic(node)) == nil:
+		// Even of one that nobody has created: some clients ask before they subscribe.
 		category, kind, name, features = "pubsub", "leaf", s.copyOf(node).title, append(features, pubsubSpace)
 	case node != "":
 		return nil, errNoNode(node)

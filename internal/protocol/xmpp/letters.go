@@ -2,11 +2,9 @@ package xmpp
 
 import (
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"sync"
 
-	"github.com/weftmq/weft/internal/broker"
 	"github.com/weftmq/weft/internal/message"
 	"github.com/weftmq/weft/internal/store"
 )
@@ -93,32 +91,6 @@ func (all *letters) abandon(list []*letter) (orphans []*letter) {
 	return orphans
 }
 
-// shelve moves letters into their inboxes. Those that it cannot move stay stored, for the next start.
-func (s *Server) shelve(client *broker.Client, list []*letter) {
-	const commitBytes = 512 << 10
-	var failure error
-	for len(list) > 0 {
-		t := client.Begin()
-		for bytes := 0; len(list) > 0 && bytes < commitBytes; list = list[1:] {
-			l := list[0]
-			err := client.EnsureQueue(l.message.Key)
-			if err == nil {
-				err = t.PublishEnsured(l.message)
-			}
-			if bytes += l.message.Size(); err != nil {
-				failure = err
-			} else {
-				t.BeforeCommit(func(b *store.Batch) { b.Delete(lettersTable, l.key()) })
-			}
-		}
-		t.Commit(client, func(err error) { failure = errors.Join(failure, err) })
-		client.Drain()
-	}
-	if failure != nil {
-		s.warn("unacknowledged chat could not be put into its inbox", "error", failure)
-	}
-}
-
 func (s *Server) recoverLetters() error {
 	var list []*letter
 	err := s.letters.store.Scan(lettersTable, nil, func(key, value []byte) error {
@@ -130,15 +102,8 @@ func (s *Server) recoverLetters() error {
 		list = append(list, &letter{message: m, row: s.letters.lastRow})
 		return nil
 	})
-	if err != nil || list == nil {
-		return err
+	if err == nil {
+		s.shelve(list)
 	}
-	client, err := s.opts.Broker.ConnectInternal(s.opts.VHost)
-	if err != nil {
-		s.warn("unacknowledged chat could not be put into its inbox", "error", err)
-		return nil
-	}
-	defer client.Close()
-	s.shelve(client, list)
-	return nil
+	return err
 }

@@ -63,6 +63,9 @@ func (c *conn) enable(resumable bool) error {
 }
 
 func (c *conn) resume(e *wire.Element) error {
+	if err := c.checkRights(); err != nil {
+		return err
+	}
 	c.server.mu.RLock()
 	s := c.server.sessions[e.Get("previd")] // Only a resumable session's id is ever shown.
 	c.server.mu.RUnlock()
@@ -104,7 +107,9 @@ func (s *session) acknowledge(e *wire.Element) error {
 	}
 	done := s.unacked[:n]
 	for _, x := range done {
-		s.unackedBytes -= len(x.text) + sentBytes
+		if s.unackedBytes -= len(x.text) + sentBytes; x.letter != nil {
+			s.heldLetters--
+		}
 	}
 	if s.unacked, s.acked, s.asked = s.unacked[n:], uint32(count), false; len(s.unacked) == 0 {
 		s.unacked = nil

@@ -133,6 +133,9 @@ func (c *conn) serveUnbound(e *wire.Element) error {
 }
 
 func (c *conn) bind(iq *wire.Element, resource string) error {
+	if err := c.checkRights(); err != nil {
+		return err
+	}
 	jid, err := wire.ParseJID(c.account.String() + "/" + cmp.Or(resource, rand.Text()))
 	if err != nil {
 		return refuse(badRequest, "the resource is not valid: %v", err)

@@ -226,8 +226,7 @@ func (c *conn) editNode(name string, edit func(n *node, owns bool, b *store.Batc
 		return errNoNode(name)
 	}
 	var b store.Batch
-	user, exists := c.user.Current()
-	apply, err := edit(n, n.owner == c.account || exists && user.HasTag(auth.TagAdministrator), &b)
+	apply, err := edit(n, n.owner == c.account || c.administers(), &b)
 	if err != nil {
 		return err
 	}
@@ -235,6 +234,11 @@ func (c *conn) editNode(name string, edit func(n *node, owns bool, b *store.Batc
 		apply()
 	}
 	return refusalOf(err)
+}
+
+func (c *conn) administers() bool {
+	user, exists := c.user.Current()
+	return exists && user.HasTag(auth.TagAdministrator)
 }
 
 func (c *conn) retract(request *wire.Element) error {
@@ -253,7 +257,7 @@ func (c *conn) retract(request *wire.Element) error {
 		return func() { n.items = slices.Delete(n.items, i, i+1) }, nil
 	})
 	if notify := request.Get("notify"); err == nil && (notify == "" || isTrue(notify)) {
-		return c.tell(name, wire.New(eventSpace, "items", "node", name).Add(wire.New(eventSpace, "retract", "id", id)))
+		c.tell(name, wire.New(eventSpace, "items", "node", name).Add(wire.New(eventSpace, "retract", "id", id)))
 	}
 	return err
 }
@@ -278,5 +282,9 @@ func (c *conn) emptyNode(request *wire.Element) error {
 	if redirect := request.Child(ownerSpace, "redirect"); redirect != nil {
 		news.Add(wire.New(eventSpace, "redirect", "uri", redirect.Get("uri")))
 	}
-	return c.tell(name, news)
+	if deletes {
+		return c.dismiss(name, news)
+	}
+	c.tell(name, news)
+	return nil
 }

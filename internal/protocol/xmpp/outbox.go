@@ -27,6 +27,7 @@ type outbox struct {
 	managed      bool // Only the holder changes it, and so may read it without the lock.
 	unacked      []sent
 	unackedBytes int
+	heldLetters  int    // Among unacked.
 	acked        uint32 // The client's last count.
 	asked        bool   // A request for the next is under way.
 }
@@ -47,6 +48,9 @@ func (o *outbox) slow() bool {
 func (o *outbox) add(x sent) {
 	if o.managed {
 		o.unacked, o.unackedBytes = append(o.unacked, x), o.unackedBytes+len(x.text)+sentBytes
+		if x.letter != nil {
+			o.heldLetters++
+		}
 	}
 	if o.out != nil {
 		o.out.End(append(o.out.Begin(len(x.text)), x.text...))
@@ -92,8 +96,9 @@ func (s *session) offer(x sent) (taken bool) {
 }
 
 // push sends a stanza that nobody could be asked to send again, and returns its size.
-func (s *session) push(e *wire.Element) int {
-	text := e.Bytes()
+func (s *session) push(e *wire.Element) int { return s.pushText(e.Bytes()) }
+
+func (s *session) pushText(text []byte) int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch {
@@ -113,4 +118,12 @@ func (s *session) isSlow() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.slow()
+}
+
+// prefersInbox is true if chat may come back from the session. From the inbox it regains its place,
+// while a letter goes to the end, so the inbox must not be used behind a letter.
+func (s *session) prefersInbox() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.managed && s.heldLetters == 0
 }

@@ -13,6 +13,17 @@ import (
 // MaxDirected bounds those to whom one session has sent directed presence.
 const MaxDirected = 10_000
 
+// MaxPresenceBytes bounds presence that has no address, which is kept, and copied for each watcher.
+const MaxPresenceBytes = 16 << 10
+
+// presence is the text of a stanza that has no address yet. A tree would take many times the memory.
+type presence []byte
+
+func (p presence) to(address string) []byte {
+	const start = "<presence"
+	return slices.Concat(wire.AppendAttr([]byte(start), "to", address), p[len(start):])
+}
+
 func (c *conn) servePresence(e *wire.Element, to wire.JID, addressed bool) error {
 	s, kind := c.session, e.Get("type")
 	switch kind {
@@ -34,21 +45,27 @@ func (c *conn) servePresence(e *wire.Element, to wire.JID, addressed bool) error
 			return refuse(badRequest, "the priority is %.40q, not a whole number from -128 to 127", given.Text())
 		}
 	}
+	text := presence(e.Bytes())
+	if len(text) > MaxPresenceBytes && kind == "" {
+		return refuse(policyViolation, "presence of %d bytes is larger than the limit of %d", len(text), MaxPresenceBytes)
+	} else if len(text) > MaxPresenceBytes { // It leaves all the same.
+		text = s.unavailable()
+	}
 	if kind != "" || int(priority) != s.priority {
 		s.stopReading()
 	}
 	s.server.mu.Lock()
 	if kind == "" {
-		s.announce(e, int(priority))
+		s.announce(text, int(priority))
 	} else {
-		s.withdraw(e)
+		s.withdraw(text)
 	}
 	s.server.mu.Unlock()
 	return s.startReading()
 }
 
-func (s *session) unavailable() *wire.Element {
-	return wire.New(wire.ClientSpace, "presence", "type", "unavailable", "from", s.address)
+func (s *session) unavailable() presence {
+	return wire.New(wire.ClientSpace, "presence", "type", "unavailable", "from", s.address).Bytes()
 }
 
 // shows reports whether an account's presence goes to a watcher.
@@ -65,25 +82,24 @@ func (s *Server) audience(to wire.JID) []*session {
 }
 
 // present sends presence that its recipient has subscribed to.
-func (s *Server) present(e *wire.Element, to wire.JID) {
-	targets := s.audience(to)
-	if len(targets) > 0 {
-		e = e.With("to", to.String())
-	}
-	for _, t := range targets {
-		t.push(e)
+func (s *Server) present(p presence, to wire.JID) {
+	if targets := s.audience(to); len(targets) > 0 {
+		text := p.to(to.String())
+		for _, t := range targets {
+			t.pushText(text)
+		}
 	}
 }
 
 // volunteer sends presence that nobody asked for. It is only offered, so that a stranger's flood cannot end a slow client's session.
-func (s *Server) volunteer(e *wire.Element, to wire.JID) error {
+func (s *Server) volunteer(p presence, to wire.JID) error {
 	if targets := s.audience(to); len(targets) > 0 {
-		return offerAll(targets, sent{text: e.With("to", to.String()).Bytes()})
+		return offerAll(targets, sent{text: p.to(to.String())})
 	}
 	return nil
 }
 
-func (s *session) broadcast(e *wire.Element) {
+func (s *session) broadcast(e presence) {
 	account := s.jid.Bare()
 	s.server.present(e, account)
 	for watcher, c := range s.server.rosters[account] {
@@ -93,7 +109,7 @@ func (s *session) broadcast(e *wire.Element) {
 	}
 }
 
-func (s *session) announce(e *wire.Element, priority int) {
+func (s *session) announce(e presence, priority int) {
 	server, account, initial := s.server, s.jid.Bare(), s.presence == nil
 	if s.presence, s.priority = e, priority; initial {
 		a := server.online[account]
@@ -120,13 +136,13 @@ func (s *session) probe(account wire.JID) {
 	}
 	for _, other := range s.server.available(account) {
 		if other != s {
-			s.push(other.presence.With("to", s.address))
+			s.pushText(other.presence.to(s.address))
 		}
 	}
 }
 
 // withdraw tells all who have seen the session that it is unavailable.
-func (s *session) withdraw(e *wire.Element) {
+func (s *session) withdraw(e presence) {
 	server, wasAvailable := s.server, s.presence != nil
 	if wasAvailable {
 		s.broadcast(e)
@@ -162,5 +178,5 @@ func (s *session) direct(e *wire.Element, to wire.JID) error {
 		}
 		s.directed[to] = struct{}{}
 	}
-	return server.volunteer(e, to)
+	return server.volunteer(e.With("to", "").Bytes(), to)
 }

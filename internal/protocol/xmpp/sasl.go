@@ -58,6 +58,7 @@ func (c *conn) authenticate(e *wire.Element) error {
 		return c.admit(user, l.scram.AuthzID, proof)
 	}
 	l.scram = c.server.opts.Users.Scram(l.mechanism)
+	l.scram.Rename = c.server.userNamed
 	if data, err = l.scram.Challenge(data); err != nil {
 		return c.fail("malformed-request", err.Error())
 	}
@@ -70,16 +71,21 @@ func (c *conn) checkPlain(data string) error {
 	if len(fields) != 3 || fields[1] == "" {
 		return c.fail("malformed-request", "PLAIN takes an identity, a name and a password")
 	}
-	// Clients send the name as it was typed, and some the whole address.
-	name := strings.TrimSuffix(fields[1], "@"+c.server.domain)
-	if _, exists := c.server.opts.Users.Lookup(name); !exists {
-		name = strings.ToLower(name)
-	}
+	name := c.server.userNamed(fields[1])
 	user, err := c.server.opts.Users.Login(name, fields[2], c.socket.RemoteAddr())
 	if err != nil {
 		return c.refuseLogin(name, err)
 	}
 	return c.admit(user, fields[0], nil)
+}
+
+// userNamed allows for clients that send the name as it was typed, or the whole address.
+func (s *Server) userNamed(given string) string {
+	name := strings.TrimSuffix(given, "@"+s.domain)
+	if _, exists := s.opts.Users.Lookup(name); exists {
+		return name
+	}
+	return strings.TrimSuffix(strings.ToLower(given), "@"+s.domain)
 }
 
 func (c *conn) refuseLogin(name string, err error) error {
@@ -110,6 +116,7 @@ func (c *conn) admit(user *auth.User, actsAs string, proof []byte) error {
 		return c.fail("invalid-authzid", "a user cannot act as another")
 	}
 	c.rights = user.Generation()
+	c.loggedIn = c.rights
 	destinations, err := s.opts.Destinations.Connect(s.opts.VHost, user)
 	if err != nil {
 		return c.refuseLogin(user.Name(), err)
@@ -128,7 +135,7 @@ func (c *conn) checkRights() error {
 		return nil
 	}
 	c.rights = generation
-	if user, exists := c.user.Current(); exists {
+	if user, exists := c.user.Current(); exists && !c.server.deletedSince(c.account, c.loggedIn) {
 		if _, admitted := user.Access(c.server.opts.VHost); admitted {
 			return nil
 		}

@@ -3,11 +3,13 @@
 //
 // A conn is one stream, and a session is a bound resource, which stream management
 // lets outlive it. Stanzas go straight from session to session. A user's inbox is an
-// ordinary durable queue: it holds the chat that no session could take, the events
-// of the user's subscriptions, and whatever other protocols send there.
+// ordinary durable queue: it holds the chat that no session could take or that one
+// alone must acknowledge, the events of the user's subscriptions, and whatever other
+// protocols send there.
 //
 // Locks are taken in the order Server.changing, the broker's, Server.mu, session,
-// letters. Only the first is held while the disk is waited for.
+// letters. The shelf's also comes before the broker's. Only it and Server.changing
+// are held while the disk is waited for.
 package xmpp
 
 import (
@@ -77,15 +79,19 @@ type Server struct {
 	connections                       atomic.Int64
 	warnings                          *rate.Limiter // Clients must not be able to flood the log.
 	letters                           letters
+	shelf                             shelf
 
 	// changing is held from reading a roster or a node until its change is stored and shown.
 	changing sync.Mutex
 	nodes    map[string]*node
 
-	mu       sync.RWMutex
-	rosters  map[wire.JID]roster // Changed under both locks.
-	online   map[wire.JID]*account
-	sessions map[string]*session // By id, until they have let go of everything.
+	mu        sync.RWMutex
+	rosters   map[wire.JID]roster // Changed under both locks.
+	online    map[wire.JID]*account
+	sessions  map[string]*session  // By id, until they have let go of everything.
+	followers map[string]*session  // By the queue of their own subscriptions.
+	ending    map[wire.JID][]*hold // Of the sessions that are giving back what they have not acknowledged.
+	deleted   map[wire.JID]uint64  // The users' generation when each was last forgotten.
 }
 
 func newServer(opts Options) *Server {
@@ -101,6 +107,7 @@ func newServer(opts Options) *Server {
 	return &Server{
 		opts: opts, domain: domain, queueDomain: "queue." + domain, pubsubDomain: "pubsub." + domain, warnings: rate.NewLimiter(10, 100),
 		nodes: map[string]*node{}, rosters: map[wire.JID]roster{}, online: map[wire.JID]*account{}, sessions: map[string]*session{},
+		followers: map[string]*session{}, ending: map[wire.JID][]*hold{}, deleted: map[wire.JID]uint64{}, shelf: shelf{waiting: map[string][]*letter{}},
 	}
 }
 
@@ -111,6 +118,9 @@ func Open(opts Options) (*Server, error) {
 	err := errors.Join(s.loadRosters(), s.loadNodes(), s.recoverLetters())
 	if err == nil && opts.SelfSigned {
 		s.opts.TLS, err = s.selfSigned()
+	}
+	if err != nil {
+		s.shelf.close()
 	}
 	return s, err
 }
@@ -130,6 +140,7 @@ func (s *Server) Close() {
 	for _, waiting := range sessions {
 		waiting.terminate(errShutdown)
 	}
+	s.shelf.close()
 }
 
 // Protocol plugs the server into a listener of its own.

@@ -11,13 +11,17 @@ import (
 	"github.com/weftmq/weft/internal/transport"
 )
 
-// MaxResources bounds the sessions of one user.
-const MaxResources = 10_000
+// The limits on the sessions of one user.
+const (
+	MaxResources = 10_000
+	MaxDetached  = 16 // Of those that wait to be resumed, which no limit on connections counts.
+)
 
 // account is the sessions of one user. A nil one has none.
 type account struct {
 	sessions  map[string]*session // By resource.
 	available []*session          // Those that have sent presence.
+	detached  []*session          // Those that have lost a connection, oldest first. Some may have resumed.
 }
 
 // session is a bound resource. One goroutine at a time holds it: that of its
@@ -37,7 +41,7 @@ type session struct {
 	handled   uint32
 
 	// Under the server's lock. Only the holder changes them.
-	presence   *wire.Element // Nil unless it is available.
+	presence   presence // Nil unless it is available.
 	priority   int
 	interested bool                  // It has asked for the roster.
 	directed   map[wire.JID]struct{} // Who else has been told that it is available.
@@ -116,7 +120,8 @@ func (s *session) register(out *transport.Outbound, first *wire.Element) (room b
 	return true
 }
 
-func (s *session) unregister() {
+// unregister makes new chat wait for h, if the session may have older chat to give back.
+func (s *session) unregister(h *hold) {
 	server := s.server
 	server.mu.Lock()
 	defer server.mu.Unlock()
@@ -124,7 +129,12 @@ func (s *session) unregister() {
 		return
 	}
 	a := server.online[s.jid.Bare()]
+	if s.managed {
+		server.ending[s.jid.Bare()] = append(server.ending[s.jid.Bare()], h)
+	}
 	delete(a.sessions, s.jid.Resource)
+	delete(server.followers, s.events)
+	a.detached = slices.DeleteFunc(a.detached, func(other *session) bool { return other == s })
 	a.available = slices.DeleteFunc(a.available, func(other *session) bool { return other == s })
 	s.withdraw(s.unavailable())
 	if len(a.sessions) == 0 {
@@ -159,6 +169,7 @@ func (s *session) terminate(why *wire.StreamError) {
 
 // detach leaves the session to wait for its client.
 func (s *session) detach(h *hold) {
+	defer s.limitDetached()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	var expiry *time.Timer
@@ -178,11 +189,40 @@ func (s *session) detach(h *hold) {
 	close(h.released)
 }
 
+// limitDetached counts the session among those that wait, and ends the oldest of too many.
+func (s *session) limitDetached() {
+	s.server.mu.Lock()
+	defer s.server.mu.Unlock()
+	if s.server.connected(s.jid) != s {
+		return
+	}
+	a := s.server.online[s.jid.Bare()]
+	a.detached = append(slices.DeleteFunc(a.detached, func(other *session) bool {
+		other.mu.Lock()
+		defer other.mu.Unlock()
+		return other == s || other.holder != nil
+	}), s)
+	if len(a.detached) <= MaxDetached {
+		return
+	}
+	oldest := a.detached[0]
+	a.detached = slices.Delete(a.detached, 0, 1)
+	oldest.mu.Lock()
+	defer oldest.mu.Unlock()
+	if oldest.holder == nil {
+		oldest.expiry.Reset(0)
+	}
+}
+
 // end tells others that the resource has gone, and gives back what it has not acknowledged.
 func (s *session) end(h *hold, brokerStops bool) {
 	defer func() {
 		s.server.mu.Lock()
 		delete(s.server.sessions, s.id)
+		account, ending := s.jid.Bare(), s.server.ending
+		if ending[account] = slices.DeleteFunc(ending[account], func(other *hold) bool { return other == h }); len(ending[account]) == 0 {
+			delete(ending, account)
+		}
 		s.server.mu.Unlock()
 		s.mu.Lock()
 		s.holder = nil
@@ -190,7 +230,7 @@ func (s *session) end(h *hold, brokerStops bool) {
 		close(h.released)
 	}()
 	s.stopReading()
-	s.unregister()
+	s.unregister(h)
 	s.mu.Lock()
 	unacked := s.unacked
 	s.ended, s.out, s.unacked = true, nil, nil
@@ -212,5 +252,7 @@ func (s *session) giveBack(unacked []sent) {
 			x.asker.push(refuse(serviceUnavailable, "the resource has gone").answer(x.request))
 		}
 	}
-	s.server.shelve(s.client, s.server.letters.abandon(held))
+	if orphans := s.server.letters.abandon(held); len(orphans) > 0 {
+		s.server.shelve(orphans)
+	}
 }

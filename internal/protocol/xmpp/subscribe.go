@@ -51,6 +51,11 @@ func (c *conn) subscriptions(subscriber wire.JID) (nodes []string) {
 	return nodes
 }
 
+func (c *conn) isSubscribed(subscriber wire.JID, node string) (subscribed bool, count int) {
+	queue, _ := c.queueOf(subscriber)
+	return c.client.VHost().HasBinding(binding(queue, node))
+}
+
 func subscriptionOf(node string, jid wire.JID) *wire.Element {
 	return wire.New(pubsubSpace, "subscription", "node", node, "jid", jid.String(), "subscription", "subscribed")
 }
@@ -65,11 +70,11 @@ func (c *conn) subscribe(iq, e *wire.Element) error {
 	} else if err := c.client.May(auth.Read, topic(node)); err != nil {
 		return refusalOf(err)
 	}
-	nodes := c.subscriptions(jid)
+	subscribed, count := c.isSubscribed(jid, node)
 	var err error
 	switch {
-	case slices.Contains(nodes, node):
-	case len(nodes) >= MaxSubscriptions:
+	case subscribed:
+	case count >= MaxSubscriptions:
 		return refuse(policyViolation, "%s has the limit of %d subscriptions", jid, MaxSubscriptions).because("too-many-subscriptions")
 	case jid == s.jid:
 		err = s.follow(node)
@@ -91,7 +96,7 @@ func (s *session) follow(node string) error {
 		return err
 	}
 	s.server.mu.Lock()
-	s.events = queue
+	s.events, s.server.followers[queue] = queue, s
 	s.server.mu.Unlock()
 	_, err = s.consumer.Subscribe(broker.Subscription{Queue: queue, Tag: queue, NoAck: true})
 	return err
@@ -107,7 +112,8 @@ func (c *conn) unsubscribe(e *wire.Element) error {
 		return refuse(forbidden, "that subscription is another user's")
 	case node == "":
 		return checkNode(node, true)
-	case !slices.Contains(c.subscriptions(jid), node):
+	}
+	if subscribed, _ := c.isSubscribed(jid, node); !subscribed {
 		return refuse(unexpectedRequest, "%s is not subscribed to %.80q", jid, node).because("not-subscribed")
 	}
 	queue, owner := c.queueOf(jid)
@@ -134,36 +140,77 @@ func (c *conn) listSubscriptions(only string) *wire.Element {
 	return list
 }
 
-// tell sends news of a node itself to those who are subscribed to exactly that node, on this
-// broker, and are there. If it is that the node has been deleted, their subscriptions end.
-func (c *conn) tell(node string, news *wire.Element) error {
-	s, bound := c.server, map[string]bool{}
-	for _, b := range c.client.VHost().BindingsFrom(message.TopicExchange) {
-		if b.Key == node && b.Target.Kind == broker.ToQueue {
-			bound[b.Target.Name] = true
+// subscriber is an account or a resource, with its queue and a client that may change that.
+type subscriber struct {
+	jid   wire.JID
+	queue string
+	owner *broker.Client
+}
+
+// subscribers returns those who are subscribed to exactly this node, on this broker.
+func (c *conn) subscribers(node string) (found []subscriber) {
+	s, v := c.server, c.client.VHost()
+	for _, q := range v.LocalQueues(&message.Message{Format: message.XMPP, Exchange: message.TopicExchange, Key: node}) {
+		queue := q.Spec().Name
+		if exact, _ := v.HasBinding(binding(queue, node)); !exact {
+			continue
 		}
-	}
-	owners := map[string]*broker.Client{} // Of the subscribers' queues.
-	s.mu.RLock()
-	for queue := range bound {
+		s.mu.RLock()
+		resource := s.followers[queue]
+		s.mu.RUnlock()
 		name, isInbox := strings.CutPrefix(queue, inboxPrefix)
 		if account := wire.SplitJID(inboxUnescaper.Replace(name)); isInbox && s.isUser(account) {
-			owners[queue] = c.session.client
-			_ = offerAll(foremost(s.available(account)), sent{text: s.event(account, news).Bytes()}) // Like any headline, it may reach nobody.
+			found = append(found, subscriber{account, queue, c.session.client})
+		} else if resource != nil {
+			found = append(found, subscriber{resource.jid, queue, resource.client})
 		}
 	}
-	for _, resource := range s.sessions {
-		if bound[resource.events] {
-			owners[resource.events] = resource.client
-			resource.offer(sent{text: s.event(resource.jid, news).Bytes()})
+	return found
+}
+
+// tell sends news of a node itself to its subscribers.
+func (c *conn) tell(node string, news *wire.Element) {
+	for _, to := range c.subscribers(node) {
+		c.server.offerNews(to.jid, news)
+	}
+}
+
+// offerNews may reach nobody, like any headline.
+func (s *Server) offerNews(to wire.JID, news *wire.Element) {
+	x := sent{text: s.event(to, news).Bytes()}
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	if to.Resource == "" {
+		_ = offerAll(foremost(s.available(to)), x)
+	} else if one := s.connected(to); one != nil {
+		one.offer(x)
+	}
+}
+
+// dismiss ends the subscriptions to a deleted node that the user could also unbind over AMQP. Anyone who may
+// publish can create and delete a node, so the others stay subscribed to the topic, and hear only of a purge.
+func (c *conn) dismiss(node string, news *wire.Element) error {
+	var ended []subscriber
+	for _, to := range c.subscribers(node) {
+		if to.jid.Bare() != c.account && !c.administers() && c.client.May(auth.Write, message.Address{Name: to.queue}) != nil {
+			c.server.offerNews(to.jid, wire.New(eventSpace, "purge", "node", node))
+			continue
 		}
+		if ended = append(ended, to); to.jid.Resource != "" {
+			c.server.offerNews(to.jid, news)
+			continue
+		}
+		m, err := c.newMessage(c.server.event(to.jid, news)) // Through the inbox, as the account may be away.
+		if err != nil {
+			return err
+		}
+		m.Key = to.queue
+		c.publisher.PublishTogether([]*message.Message{m})
+		c.batch.published++
 	}
-	s.mu.RUnlock()
-	if news.Name != "delete" {
-		return nil
-	}
-	for queue, owner := range owners {
-		if err := owner.Unbind(binding(queue, node)); err != nil {
+	c.client.Drain()
+	for _, to := range ended {
+		if err := to.owner.Unbind(binding(to.queue, node)); err != nil {
 			return refusalOf(err)
 		}
 	}

@@ -46,7 +46,7 @@ func (ch *change) subscribe(e *wire.Element, watcher, owner wire.JID, ownerExist
 		if o.request = e; len(e.Bytes()) > maxRequestBytes {
 			o.request = subscriptionStanza("subscribe", watcher, owner)
 		}
-		ch.then = append(ch.then, func() { _ = ch.server.volunteer(e, owner) }) // It comes again at each login.
+		ch.then = append(ch.then, func() { _ = ch.server.volunteer(e.With("to", "").Bytes(), owner) }) // It comes again at each login.
 	}
 }
 
@@ -71,7 +71,7 @@ func (ch *change) grant(e *wire.Element, owner, watcher wire.JID) {
 	w.to, w.asked = true, false
 	ch.notify(e, watcher)
 	ch.push(watcher, owner)
-	ch.show(owner, watcher, func(s *session) *wire.Element { return s.presence })
+	ch.show(owner, watcher, func(s *session) presence { return s.presence })
 }
 
 func (ch *change) unsubscribe(e *wire.Element, watcher, owner wire.JID) {
@@ -116,7 +116,7 @@ func (ch *change) notify(e *wire.Element, account wire.JID) {
 }
 
 // show sends the watcher a stanza for each of the owner's available resources.
-func (ch *change) show(owner, watcher wire.JID, stanza func(*session) *wire.Element) {
+func (ch *change) show(owner, watcher wire.JID, stanza func(*session) presence) {
 	ch.each(owner, func(s *session) {
 		if s.presence != nil && owner != watcher {
 			ch.server.present(stanza(s), watcher)

@@ -82,7 +82,7 @@ func itemPayload(n *message.Neutral) *wire.Element {
 	case n.Kind == message.NoBody:
 		return nil
 	case strings.HasSuffix(kind, "xml") && len(n.Body) <= maxXMLBytes:
-		if e, err := wire.Parse(n.Body, ""); err == nil {
+		if e, err := wire.ParseDocument(n.Body); err == nil {
 			return e
 		}
 	case (strings.HasSuffix(kind, "json") || n.Value != nil) && wire.IsText(n.Body):

@@ -1,6 +1,7 @@
 package xmpp
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/base64"
 	"strings"
@@ -45,8 +46,14 @@ func decodeBinary(data *wire.Element) ([]byte, error) {
 	return base64.StdEncoding.DecodeString(strings.Join(strings.Fields(data.Text()), ""))
 }
 
-func (v view) Header(m *message.Message, name string) (any, bool) {
-	n, _ := v.Read(m)
+// Header is asked once for each term of each selector, so it parses only a stanza that has headers.
+func (view) Header(m *message.Message, name string) (any, bool) {
+	if name == senderHeader {
+		return senderOf(m), true
+	} else if !bytes.Contains(m.Body(), []byte(headersSpace)) {
+		return nil, false
+	}
+	n, _, _ := readProperties(m)
 	value, ok := n.Headers[name]
 	return value, ok
 }
@@ -57,9 +64,18 @@ func (v view) Standard(m *message.Message) message.Standard {
 }
 
 func (view) Read(m *message.Message) (message.Neutral, error) {
-	e, err := wire.Parse(m.Body(), wire.ClientSpace)
+	n, e, err := readProperties(m)
 	if err != nil {
 		return message.Neutral{Body: m.Body()}, err
+	}
+	readPayload(&n, payloadOf(e))
+	return n, nil
+}
+
+func readProperties(m *message.Message) (message.Neutral, *wire.Element, error) {
+	e, err := wire.Parse(m.Body(), wire.ClientSpace)
+	if err != nil {
+		return message.Neutral{}, nil, err
 	}
 	sender := senderOf(m)
 	from := wire.SplitJID(sender)
@@ -78,8 +94,7 @@ func (view) Read(m *message.Message) (message.Neutral, error) {
 		}
 	}
 	n.Headers[senderHeader] = sender
-	readPayload(&n, payloadOf(e))
-	return n, nil
+	return n, e, nil
 }
 
 // payloadOf returns the element that other protocols take for the body. Failing a better one, it is the whole stanza.

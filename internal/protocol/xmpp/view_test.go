@@ -72,3 +72,15 @@ func FuzzStanzaOf(f *testing.F) {
 		}
 	})
 }
+
+func TestOneHeaderIsAsAmongAll(t *testing.T) {
+	for _, inside := range []string{"", "<headers xmlns='" + headersSpace + "'><header name='a'>1</header><header name='TTL'>1</header></headers>"} {
+		m := stored("<message><body>x</body>" + inside + "</message>")
+		n, _ := m.Neutral()
+		for _, name := range []string{"a", "b", ttlHeader, senderHeader} {
+			if got, found := (view{}).Header(m, name); got != n.Headers[name] || found != (got != nil) {
+				t.Errorf("%s of %q: got %v, want %v", name, inside, got, n.Headers[name])
+			}
+		}
+	}
+}

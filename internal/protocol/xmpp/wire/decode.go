@@ -37,6 +37,7 @@ type Decoder struct {
 	shadowed []binding
 	size     int
 	declared bool
+	spare    int // Attributes beyond MaxAttrs.
 
 	// How far the incomplete token at the front has been searched, and in which quotes that ended.
 	searched int
@@ -223,10 +224,23 @@ func checkDeclaration(token []byte) error {
 
 // Parse reads text that is exactly one element, for a place whose default namespace is space.
 func Parse(text []byte, space string) (*Element, error) {
-	d := Decoder{MaxBytes: 2*len(text) + 1024, open: []openElement{{Element: &Element{Space: space}, tag: "<"}}, spaces: map[string]string{"": space}}
+	const stamps = 3 // A server adds from, to and xml:lang to a stanza that it has accepted.
+	d := Decoder{MaxBytes: 2*len(text) + 1024, spare: stamps, open: []openElement{{Element: &Element{Space: space}, tag: "<"}}, spaces: map[string]string{"": space}}
 	event, e, n, err := d.Next(text)
 	if err == nil && (event != Stanza || len(skipSpace(text[n:])) > 0) {
 		return nil, Errorf(NotWellFormed, "not one whole element")
 	}
 	return e, err
+}
+
+// ParseDocument is Parse for XML as it is saved, which may begin with a byte order mark and a declaration.
+func ParseDocument(text []byte) (*Element, error) {
+	text = skipSpace(bytes.TrimPrefix(text, []byte("\uFEFF")))
+	if end := bytes.IndexByte(text, '>') + 1; end > 0 && bytes.HasPrefix(text, []byte("<?")) {
+		if err := checkDeclaration(text[:end]); err != nil {
+			return nil, err
+		}
+		text = text[end:]
+	}
+	return Parse(text, "")
 }

@@ -64,7 +64,7 @@ func (d *Decoder) readAttrs(rest []byte) error {
 		if a.Space != "xmlns" {
 			count++
 		}
-		if count > MaxAttrs || len(d.written) >= 2*MaxAttrs { // Each may need a declaration.
+		if limit := MaxAttrs + d.spare; count > limit || len(d.written) >= 2*limit { // Each may need a declaration.
 			return Errorf(PolicyViolation, "an element has more than the limit of %d attributes", MaxAttrs)
 		}
 		if err := checkRepeat(d.written, a); err != nil {
