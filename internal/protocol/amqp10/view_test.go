@@ -85,3 +85,12 @@ func FuzzStoredMessage(f *testing.F) {
 		}
 	})
 }
+
+func TestDataIsTextUnlessItsEncodingIsMoreThanACharset(t *testing.T) {
+	for encoding, want := range map[string]message.BodyKind{"": message.TextBody, "UTF-8": message.TextBody, "gzip": message.BytesBody} {
+		n := message.Neutral{Standard: message.Standard{ContentType: "text/plain", ContentEncoding: encoding}}
+		if readData(&n, [][]byte{[]byte("x")}); n.Kind != want {
+			t.Errorf("with the encoding %q the kind is %d, want %d", encoding, n.Kind, want)
+		}
+	}
+}
