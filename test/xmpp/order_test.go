@@ -65,7 +65,8 @@ func TestChatKeepsItsOrderWhenASessionEnds(t *testing.T) {
 			}
 		}
 		alice.got()
-		for bob.next().name() != "" {
+		for n := bob.next(); n.name() != ""; { // Until its session has ended.
+			n = bob.next()
 		}
 		s.connect(user).drains(numbers(0, 300)...)
 	})
