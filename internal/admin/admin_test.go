@@ -141,13 +141,13 @@ func TestTheGreediestSourceGivesWayAtTheConnectionLimit(t *testing.T) {
 }
 
 func TestEveryMetricIsDocumented(t *testing.T) {
-	page, err := os.ReadFile("../../docs/commands.md")
+	page, err := os.ReadFile("../../docs/observing.md")
 	if err != nil {
 		t.Fatal(err)
 	}
 	for _, s := range samples(Stats{}) {
 		if row := "| `" + s.name + "` | " + s.help + " |"; !strings.Contains(string(page), row) {
-			t.Errorf("docs/commands.md lacks the row: %s", row)
+			t.Errorf("docs/observing.md lacks the row: %s", row)
 		}
 	}
 }

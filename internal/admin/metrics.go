@@ -40,9 +40,9 @@ func flag(name, help string, set bool) sample {
 
 func samples(s Stats) []sample {
 	return []sample{
-		counter("weft_messages_published_total", "Messages that clients published.", s.Broker.Published),
+		counter("weft_messages_published_total", "Messages that clients published, and records that they produced.", s.Broker.Published),
 		counter("weft_messages_confirmed_total", "Messages confirmed to their publishers.", s.Broker.Confirmed),
-		counter("weft_messages_delivered_total", "Deliveries to consumers.", s.Broker.Delivered),
+		counter("weft_messages_delivered_total", "Deliveries to consumers, and offsets that they fetched from streams.", s.Broker.Delivered),
 		counter("weft_messages_acknowledged_total", "Deliveries that consumers acknowledged.", s.Broker.Acknowledged),
 		counter("weft_messages_redelivered_total", "Deliveries flagged as redelivered.", s.Broker.Redelivered),
 		counter("weft_messages_dead_lettered_total", "Messages sent to a dead-letter exchange.", s.Broker.DeadLettered),

@@ -27,5 +27,5 @@ func TestAMessageIsTracedFromItsSendToItsGroupsCommit(t *testing.T) {
 			steps = append(steps, strings.TrimSpace(e.Event+" "+e.Queue+" "+protocol))
 		}
 	}
-	s.equal("the steps", steps, []string{"accepted shop RocketMQ", "routed shop", "delivered shop RocketMQ", "acknowledged shop"})
+	s.equal("the steps", steps, []string{"accepted shop RocketMQ", "routed shop", "delivered shop RocketMQ, from offset 1 of partition 0", "acknowledged shop"})
 }
