@@ -81,8 +81,7 @@ func TestASlowReadersChatKeepsItsOrder(t *testing.T) {
 		alice.send("<message to='%s' type='chat'><body>%d</body><x xmlns='urn:x'>%s</x></message>", user, i, strings.Repeat("x", 200<<10))
 	}
 	alice.got()
-	bob.close()
-	s.connect(user).drains(numbers(0, 26)...)
+	s.connect(bob.jid).drains(numbers(0, 26)...) // Binding its resource ends the slow session.
 }
 
 func TestChatWaitsUntilItsInboxCanBeMade(t *testing.T) {
