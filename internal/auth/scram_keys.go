@@ -35,10 +35,11 @@ type keyPair struct{ stored, server []byte }
 // ScramKeys returns a UserSpec's ScramKeys for password, with a random salt.
 // They cannot be made from a PasswordHash.
 func ScramKeys(password string) string {
-	raw := make([]byte, scramSaltBytes)
-	_, _ = rand.Read(raw) // It cannot fail.
+	var salt [scramSaltBytes]byte
+	_, _ = rand.Read(salt[:]) // It cannot fail.
+	raw := salt[:]
 	for _, digest := range scramDigests {
-		pair := derive(digest, password, raw[:scramSaltBytes])
+		pair := derive(digest, password, salt[:])
 		raw = append(append(raw, pair.stored...), pair.server...)
 	}
 	return base64.StdEncoding.EncodeToString(raw)

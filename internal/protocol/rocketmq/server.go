@@ -82,6 +82,7 @@ type Options struct {
 
 // Server serves any number of connections.
 type Server struct {
+	own     ownTopics
 	opts    Options
 	places  places
 	clients clients

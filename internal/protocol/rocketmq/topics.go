@@ -84,22 +84,6 @@ func (s *Server) create(by *broker.Client, name string, queues int) (*stream.Str
 	return nil, refuse(wire.Failed, "%s is the name of a queue, and a topic must be a stream", name)
 }
 
-// ownQueue returns the first queue of a topic that the broker makes when it needs it, whatever the user may create.
-func (s *Server) ownQueue(topic string) (*stream.Partition, error) {
-	found := s.stream(topic)
-	if found == nil {
-		client, err := s.opts.Broker.ConnectInternal(s.opts.VHost)
-		if err != nil {
-			return nil, err
-		}
-		defer client.Close()
-		if found, err = s.create(client, topic, 1); err != nil {
-			return nil, err
-		}
-	}
-	return found.Partition(0), nil
-}
-
 func (c *conn) route(r *wire.Command) error {
 	o, topic := &c.server.opts, r.Text("topic")
 	queues, permission := 1, wire.Readable|wire.Writable
