@@ -15,7 +15,7 @@ import (
 	"github.com/weftmq/weft/test/harness"
 )
 
-var manyQueues = flag.Int("queues", 100, "declare `N` queues among the hundred brokers, and time each route")
+var manyQueues = flag.Int("queues", 100, "declare `N` queues among a hundred brokers in place of twenty, and time each route")
 
 // embed starts a broker in this process.
 func embed(t *testing.T, name string, dials ...site) site {
@@ -30,10 +30,14 @@ func embed(t *testing.T, name string, dials ...site) site {
 	return site{&harness.Weft{AMQP: strings.Trim(strings.TrimPrefix(b.URL(), "amqp:"), "/"), HTTP: strings.TrimPrefix(b.HTTPURL(), "http://")}, t, "guest"}
 }
 
-// Four hubs stand in a row, with 24 spokes each.
-func TestOneOfAHundredBrokersAnswersForAll(t *testing.T) {
+// Four hubs stand in a row, and share the spokes. A hundred brokers take half of this package's CPU time, so they need the flag.
+func TestOneOfUpToAHundredBrokersAnswersForAll(t *testing.T) {
 	t.Parallel()
-	const brokers, hubs = 100, 4
+	const hubs = 4
+	brokers, atScale := 20, *manyQueues != 100
+	if atScale {
+		brokers = 100
+	}
 	all := []site{embed(t, "b00")}
 	for i := 1; i < brokers; i++ {
 		parent := i % hubs
@@ -57,13 +61,14 @@ func TestOneOfAHundredBrokersAnswersForAll(t *testing.T) {
 	}
 
 	e := await(asked, "GET "+queuePath("q0")+"/explain", func(e insight.Explanation) bool { return len(e.Missing) == 0 })
-	if len(e.Parts) != 11 || e.Summary != "30 messages wait on b90, b91, b92, b93 and 6 more." || len(e.Causes) != 1 {
+	summary := fmt.Sprintf("30 messages wait on b%[1]d0, b%[1]d1, b%[1]d2, b%[1]d3 and 6 more.", brokers/10-1)
+	if len(e.Parts) != 11 || e.Summary != summary || len(e.Causes) != 1 {
 		t.Errorf("got %d parts, %q and %+v", len(e.Parts), e.Summary, e.Causes)
 	}
 	await(asked, "GET insight/map", func(m insight.Map) bool {
 		return len(m.Nodes) == brokers && len(m.Edges) == brokers-1 && !slices.ContainsFunc(m.Nodes, func(n insight.Node) bool { return n.Figures == nil })
 	})
-	if isSet := *manyQueues != 100; isSet {
+	if atScale {
 		timeRoutes(asked)
 	}
 }
