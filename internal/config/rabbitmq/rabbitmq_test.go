@@ -135,7 +135,7 @@ func TestEachOtherSettingIsNamedWithItsLine(t *testing.T) {
 		"ssl_options.crl_check = peer": config.Refused, "ssl_options.certfile = x": config.Meaningless,
 		"management.disable_basic_auth = true": config.Refused, "management.rates_mode = none": config.Meaningless,
 		"cluster_formation.peer_discovery_backend = k8s": config.Refused, "cluster_partition_handling = autoheal": config.Meaningless,
-		"vhost_max = 8": config.Unsupported, "mqtt.exchange = devices": config.Unsupported,
+		"vhost_max = 8": config.Unsupported, "mqtt.exchange = devices": config.Refused, "mqtt.exchange = amq.topic": config.Meaningless,
 		"listners.tcp.1 = 1": config.Refused, "Heartbeat = 1": config.Refused, "heartbeat = s3cret": config.Refused, "heartbeat =": config.Refused,
 		"listeners.tcp.1 = s3cret:1": config.Refused, "listeners.tcp.1 = 15672": config.Refused, "listeners.ssl.1 = 1": config.Refused,
 		"disk_free_limit.absolute = 1,5GB": config.Refused, "vm_memory_high_watermark.relative = 60": config.Refused,

@@ -63,7 +63,7 @@ var rulings = []ruling{
 		config.Unsupported, "Weft has its own fixed limit, or none"),
 	rule(`mqtt\.exchange=amq\.topic$|web_mqtt\.(ws_path|ws_frame=binary$)`, config.Meaningless, asWeftDoes),
 	rule(`mqtt\.(tcp_listen_options|num_acceptors|durable_queue_type|retained_message_store\w*)|web_mqtt\.(num_acceptors|use_file_handle_cache|tcp)`, config.Meaningless, "it tunes RabbitMQ's own workings"),
-	rule(`mqtt\.exchange`, config.Unsupported, "MQTT's topics are always those of amq.topic; bind that exchange to it"),
+	rule(`mqtt\.exchange`, config.Refused, "MQTT's topics are always those of amq.topic, where that exchange's permissions would not hold; move them and its bindings there"),
 	rule(`mqtt\.(max_packet_size_\w+|max_connections|topic_alias_maximum|login_timeout|mailbox_soft_limit)`, config.Unsupported, "Weft has its own limits, and drops nothing for a slow subscriber"),
 	rule(`(web_)?mqtt`, config.Unsupported, "Weft's MQTT has no such setting"),
 	rule(`web_amqp|stream|prometheus`, config.Unsupported, "Weft opens no such port; its metrics are at /metrics on the HTTP port"),
