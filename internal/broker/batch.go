@@ -228,6 +228,7 @@ func (t *Batch) abandon() {
 }
 
 func (t *Batch) push() (err error) {
+	var someFull bool
 	for at, g := range t.groups {
 		// A message for a queue that was deleted meanwhile went with that queue, unless
 		// no client asked for that.
@@ -242,10 +243,17 @@ func (t *Batch) push() (err error) {
 		}
 		lost = lost && (g.queue.unsaved.Load() || g.queue.settings.expiresIfEmpty)
 		for i := range g.staged {
-			if s := &g.staged[i]; (lost || s.Refused) && s.Ticket != noReceipt {
+			switch s := &g.staged[i]; {
+			case s.Ticket == noReceipt:
+			case s.Full && !lost:
+				someFull = true
+			case lost || s.Refused:
 				t.receipts[s.Ticket].refused = true
 			}
 		}
+	}
+	if someFull {
+		t.refuseUnexcused()
 	}
 	return err
 }

@@ -60,6 +60,9 @@ func (c *choosingSink) Offer(e *queue.Entry) bool {
 	return true
 }
 
+// Overdue tells a Chooser whether a message has expired, and is offered only because it is pledged.
+func (c *Consumer) Overdue(m *message.Message) bool { return c.queue.Overdue(m) }
+
 // Attend starts a consumer whose tag is the name of its queue. The adapter has asked May itself.
 func (f *Flow) Attend(name string, chooser Chooser, data any) error {
 	s := f.session
@@ -103,15 +106,24 @@ func (s *Session) Checkpoint() {
 func (s *Session) Retire(tag uint64) {
 	items, _ := s.take(nil, tag, false, true)
 	for _, h := range items {
-		t, q := s.client.gathering(), h.consumer.queue
-		q.Unstore(&t.ops, &h.entry)
-		t.taken = append(t.taken, q.Taken(h.entry))
+		s.client.gathering().retire(h)
 		s.working().acknowledged++
-		s.client.vhost.broker.acknowledged.Add(1)
 	}
 }
 
-// Forward adds a message for one queue to that commit.
-func (c *Client) Forward(q *Queue, m *message.Message) {
-	c.gathering().Arrive(q, Arrival{Message: m, Way: Pulled, Redelivered: true})
+func (t *Batch) retire(h held) {
+	q := h.consumer.queue
+	q.Unstore(&t.ops, &h.entry)
+	t.taken = append(t.taken, q.Taken(h.entry))
+	t.broker.acknowledged.Add(1)
+}
+
+// Transfer ends a session's delivery, and puts m into q in its place, whatever q's
+// limits. Any goroutine may call it, but no Handler or Chooser.
+func (t *Batch) Transfer(s *Session, tag uint64, q *Queue, m *message.Message) {
+	items, _ := s.take(nil, tag, false, true)
+	for _, h := range items {
+		t.retire(h)
+		t.Arrive(q, Arrival{Message: m, Way: Pulled})
+	}
 }

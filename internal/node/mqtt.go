@@ -24,7 +24,8 @@ func (p *parts) openMQTT(cfg config.Config) error {
 	p.network.ShareRetained(kept, rulesOf(cfg).Horizon())
 	p.servers.mqtt, err = mqtt.Open(mqtt.Options{
 		Broker: p.broker, Destinations: p.destinations, Retained: kept, Users: p.users, Logger: p.logger, Ask: p.askAboutSession,
-		VHost: o.VHost, NoAnonymous: o.NoAnonymous, CertificateLogin: mqtt.NameFrom(o.CertificateLogin), MaxPacketBytes: cfg.Limits.MessageBytes,
+		Parameter: p.globalParameter,
+		VHost:     o.VHost, NoAnonymous: o.NoAnonymous, CertificateLogin: mqtt.NameFrom(o.CertificateLogin), MaxPacketBytes: cfg.Limits.MessageBytes,
 		MaxSessions: o.Sessions, InFlight: o.InFlight, MaxSessionExpiry: o.SessionExpiry, MaxKeepAlive: o.KeepAlive,
 	})
 	if err != nil {
@@ -38,6 +39,11 @@ func (p *parts) openMQTT(cfg config.Config) error {
 		return p.servers.mqtt.Answer(scope.VHost, question)
 	})
 	return nil
+}
+
+func (p *parts) globalParameter(name string) []byte {
+	parameter, _ := p.catalog.GlobalParameter(name)
+	return parameter.Value
 }
 
 func (p *parts) askAboutSession(vhost string, question []byte) (answers [][]byte, all bool) {

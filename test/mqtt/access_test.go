@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
 	"strings"
@@ -64,6 +65,7 @@ func TestAccess(t *testing.T) {
 	o := options("", fmt.Sprintf(siteConfig, s.auto, s.secure, s.secureWeb, known.Cert, known.Key, joinFiles(t, known.Cert, unknown.Cert)))
 	s.Weft = harness.Serve(t, o)
 	s.addUser(t, s.known.Leaf.Subject.CommonName, `{"password_hash": "", "tags": ""}`)
+	t.Run("a certificate can choose a virtual host", func(t *testing.T) { certificateVHost(t, s) })
 	together(t, s, map[string]func(*testing.T, site){
 		"every listener serves both versions of MQTT 3": everyListener,
 		"a certificate logs its user in":                certificateLogin,
@@ -71,6 +73,8 @@ func TestAccess(t *testing.T) {
 		"a permission can name the client identifier":   clientPermissions,
 		"a user name can choose a virtual host":         virtualHosts,
 		"limits are said and kept":                      limits,
+		"a session is its user's":                       sessionOwner,
+		"retained messages are not copied without end":  retainedCopies,
 	})
 }
 
@@ -127,6 +131,21 @@ func certificateLogin(t *testing.T, s site) {
 			t.Errorf("%s: %v, %v; want the reason %#x", name, c.ack, err, tc.reason)
 		}
 	}
+}
+
+func certificateVHost(t *testing.T, s site) {
+	user := s.known.Leaf.Subject.CommonName
+	s.API(t, "PUT", "vhosts/devices", "", nil)
+	s.API(t, "PUT", "permissions/devices/"+user, `{"configure": "", "write": ".*", "read": ".*"}`, nil)
+	s.API(t, "PUT", "global-parameters/mqtt_default_vhosts", `{"value": {"`+user+`": "devices"}}`, nil)
+	defer s.API(t, "DELETE", "global-parameters/mqtt_default_vhosts", "", nil)
+	watcher := connect(t, s.Address("mqtt"), as("devices:guest", "guest")).subscribe("where", 1)
+	socket, err := tls.Dial("tcp", s.secure, s.trusting(s.known))
+	must(t, err)
+	c, err := connectOver(t, socket, paho.Connect{})
+	must(t, err)
+	c.publish("where", "among the devices")
+	watcher.expect("among the devices")
 }
 
 func topicPermissions(t *testing.T, s site) {
@@ -200,6 +219,75 @@ func limits(t *testing.T, s site) {
 	}
 	greet(t, s.Address("mqtt"), raw.Hello{ID: "first", User: "guest", Password: "guest"}, false)
 	greet(t, s.Address("mqtt"), second, false)
+}
+
+func sessionOwner(t *testing.T, s site) {
+	address := s.Address("mqtt")
+	for _, user := range []string{"owner", "stranger"} {
+		s.addUser(t, user, `{"password": "secret", "tags": ""}`)
+	}
+	hello := raw.Hello{Level: 5, ID: unique(), User: "owner", Password: "secret"}
+	first := greet(t, address, hello, false)
+	for _, resume := range []bool{false, true} {
+		dial(t, address).say(raw.Hello{ID: hello.ID, Resume: resume, User: "stranger", Password: "secret"}.Packet()).hear("\x20\x02\x00\x05")
+	}
+	first.ping()
+	hello.User, hello.Password = "guest", "guest" // Who may do anything with its queue.
+	greet(t, address, hello, false)
+	first.dismissed(0x8e)
+}
+
+func retainedCopies(t *testing.T, s site) {
+	address, topic := s.Address("mqtt"), unique()
+	p := connect(t, address, as("guest", "guest"))
+	p.retain(topic, strings.Repeat("x", 1000))
+	hello := raw.Hello{Level: 5, User: "guest", Password: "guest", Properties: "\x21\x00\x01"}
+	subscribe := func(times int) string {
+		return raw.Packet(raw.Subscribe, raw.Number(1), "\x00", strings.Repeat(raw.Text(topic)+"\x01", times))
+	}
+	repeating := greet(t, address, hello, false).say(subscribe(300))
+	repeating.next()
+	repeating.next()
+	repeating.say(ack(raw.PubAck, 1)).ping().ping().say(subscribe(10_001)).dismissed(0x97)
+
+	last := greet(t, address, hello, false).say(strings.Repeat(subscribe(1), 30)).closes()
+	if !strings.HasPrefix(last[len(last)-1], "\xe0\x97") {
+		t.Errorf("a client that takes none of its copies is told %q", last[len(last)-1])
+	}
+
+	// One that cannot be refused does not leave the old value behind.
+	p.send(paho.Publish{Topic: topic, Retain: true, Payload: make([]byte, 5000)})
+	p.subscribe(topic, 1).expectNothing()
+}
+
+func TestSessionsAndTheirUsers(t *testing.T) {
+	t.Parallel()
+	s := site{Weft: harness.Serve(t, options("", ""))}
+	address := s.Address("mqtt")
+	for _, user := range []string{"ann", "bob"} {
+		s.addUser(t, user, `{"password": "secret", "tags": ""}`)
+	}
+	hello := raw.Hello{ID: "worker", Resume: true, User: "ann", Password: "secret"}
+	greet(t, address, hello, false).subscribe("$share/g/jobs", 1).leave()
+	connect(t, address, paho.Connect{}).publish("jobs", "waiting")
+	s.API(t, "PUT", "topic-permissions/%2F/ann", `{"exchange": "amq.topic", "write": "", "read": "^other$"}`, nil)
+	s.Kill()
+	must(t, s.Start())
+	dial(t, address).say(raw.Hello{ID: hello.ID, User: "bob", Password: "secret"}.Packet()).hear("\x20\x02\x00\x05")
+
+	// A share that is denied when its session resumes goes on once the right is back.
+	ann := greet(t, address, hello, true).ping()
+	s.API(t, "DELETE", "topic-permissions/%2F/ann", "", nil)
+	ann.hear(ann.message(raw.QoS1, "jobs", 1, "waiting"))
+
+	_, port, _ := net.SplitHostPort(address)
+	s.API(t, "PUT", "vhosts/tenant", "", nil)
+	s.API(t, "PUT", "global-parameters/mqtt_port_to_vhost_mapping", `{"value": {"`+port+`": "tenant"}}`, nil)
+	connect(t, address, as("guest", "guest")).retain("where", "tenant")
+	connect(t, address, as("tenant:guest", "guest")).subscribe("where", 1).expect("tenant")
+	connect(t, address, as("/:guest", "guest")).subscribe("where", 1).expectNothing()
+	s.API(t, "PUT", "global-parameters/mqtt_port_to_vhost_mapping", `{"value": ["tenant"]}`, nil)
+	dial(t, address).say(raw.Hello{}.Packet()).hear("\x20\x02\x00\x03")
 }
 
 func joinFiles(t *testing.T, paths ...string) (joined string) {

@@ -54,9 +54,16 @@ func survives(t *testing.T, address string, crash func() (address string)) {
 	p.retain(topic+"/cleared", "")
 	p.publish(topic+"/work", "shared")
 	finish := midway(t, address)
+	jobs, member, rival := unique(), raw.Hello{ID: unique(), Resume: true}, unique()
+	m := greet(t, address, member, false).subscribe("$share/g/"+jobs, 2)
+	greet(t, address, raw.Hello{ID: rival, Resume: true}, false).subscribe("$share/g/"+jobs, 2).leave()
+	sendExactlyOnce(t, address, jobs, "for one member")
+	m.hear(m.message(raw.QoS2, jobs, 1, "for one member"))
 
 	address = crash()
 	finish(address)
+	connect(t, address, lasting(rival)).expectNothing()
+	greet(t, address, member, true).hear(m.message(raw.QoS2|raw.Dup, jobs, 1, "for one member"))
 	if got, want := retainedAt(t, address, topic+"/#"), map[string]string{topic + "/kept": "new"}; !maps.Equal(got, want) {
 		t.Errorf("retained: %v, want %v", got, want)
 	}

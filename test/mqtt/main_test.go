@@ -273,6 +273,8 @@ func (p *peer) closes() (last []string) {
 	}
 }
 
+func (p *peer) leave() { p.say(raw.Packet(raw.Disconnect)).closes() }
+
 // dismissed checks the reason of the broker's DISCONNECT.
 func (p *peer) dismissed(reason byte) {
 	p.t.Helper()

@@ -191,3 +191,34 @@ func TestTheLaterOfTwoConnectionsStaysAfterAPartition(t *testing.T) {
 	}
 	connect(t, a.Address("mqtt"), lasting("twin")).expect("inherited")
 }
+
+func TestAWillDoesNotOutrankItsClientsReturn(t *testing.T) {
+	t.Parallel()
+	a := harness.Serve(t, options("a", ""))
+	cable := harness.NewProxy(t, a.AMQP, harness.HangUp)
+	b := harness.Serve(t, options("b", cable.Link()))
+	visit := func(w *harness.Weft, id string) *peer {
+		topic := "status/" + id
+		p := greet(t, w.Address("mqtt"), raw.Hello{ID: id, Will: raw.Text(topic) + raw.Text("offline"), WillFlags: raw.QoS1 | raw.Retain}, false)
+		return p.say(p.message(raw.QoS1|raw.Retain, topic, 1, "online")).hear(ack(raw.PubAck, 1))
+	}
+	// The early one's will is due while the brokers are apart, and the others' once they have met.
+	early, late, gone := visit(a, "early"), visit(a, "late"), visit(a, "gone")
+	visit(b, "early")
+	visit(b, "late").leave() // Or its other connection would be closed as soon as they meet.
+	connect(t, b.Address("mqtt"), paho.Connect{}).retain("status/gone", "by another client")
+	must(t, early.Close())
+	awaitRetained(t, a, "status/early", map[string]string{"status/early": "offline"})
+	connect(t, b.Address("mqtt"), paho.Connect{}).retain("status/last", "met")
+	cable.Behave(harness.Forward)
+	want := map[string]string{"status/early": "online", "status/late": "online", "status/gone": "by another client", "status/last": "met"}
+	awaitRetained(t, a, "status/+", want)
+	watcher := connect(t, a.Address("mqtt"), paho.Connect{}).subscribe("status/late", 1)
+	watcher.expect("online")
+	must(t, late.Close())
+	watcher.expect("offline")
+	must(t, gone.Close())
+	want["status/gone"] = "offline"
+	awaitRetained(t, a, "status/+", want)
+	awaitRetained(t, b, "status/+", want)
+}

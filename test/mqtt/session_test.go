@@ -136,8 +136,9 @@ func shareAfterLostMember(t *testing.T, w *harness.Weft) {
 	address, topic, hello := w.Address("mqtt"), unique(), raw.Hello{ID: unique(), Resume: true}
 	lost := greet(t, address, hello, false).subscribe("$share/g/"+topic, 2)
 	sendExactlyOnce(t, address, topic, "two")
+	lost.hear(lost.message(raw.QoS2, topic, 1, "two"))
 	connect(t, address, paho.Connect{}).publish(topic, "one")
-	lost.hear(lost.message(raw.QoS2, topic, 1, "two"), lost.message(raw.QoS1, topic, 2, "one"))
+	lost.hear(lost.message(raw.QoS1, topic, 2, "one"))
 	other := connect(t, address, paho.Connect{}).subscribe("$share/g/"+topic, 2)
 	must(t, lost.Close())
 	other.expect("one")

@@ -37,6 +37,8 @@ type Staged struct {
 	Arrival
 	// Refused is set by Push if the queue did not take the message.
 	Refused bool
+	// Full says that the cause was the queue's length limit.
+	Full bool
 	// Ticket is the caller's own.
 	Ticket int32
 
@@ -172,7 +174,7 @@ func (q *Queue) admits(e *Entry) bool {
 }
 
 func (q *Queue) refuse(s *Staged, e *Entry) {
-	s.Refused = true
+	s.Refused, s.Full = true, true
 	q.forgetKey(s)
 	deadLetter := q.cfg.Overflow == RejectPublishDeadLetter
 	if s.delayed || !deadLetter {

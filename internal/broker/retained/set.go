@@ -48,6 +48,7 @@ type Set struct {
 	byNumber *btree.BTreeG[*Record]
 	cleared  *btree.BTreeG[*Record] // By number. They make way for messages, the oldest first.
 	bytes    int64
+	spare    int64 // Of those, in cleared.
 	last     uint64
 	digest   Digest
 	ops      store.Batch // For unlock to commit.
@@ -116,6 +117,19 @@ func Follow(ops *store.Batch) {
 // Put makes m a topic's message, or clears the topic if m has no body. It outranks
 // what this Set has seen, and elsewhere whatever was written before at.
 func (s *Set) Put(vhost, topic string, m *message.Message, at time.Time) error {
+	return s.put(vhost, topic, m, at, nil)
+}
+
+// Offer is Put for a message that cannot be refused. If it does not fit, the topic is cleared,
+// and not left with what is outdated. It yields to a record for which stays is true.
+func (s *Set) Offer(vhost, topic string, m *message.Message, at time.Time, stays func(*Record) bool) error {
+	return s.put(vhost, topic, m, at, stays)
+}
+
+// Limit returns the most bytes that the Set takes.
+func (s *Set) Limit() int64 { return s.limit }
+
+func (s *Set) put(vhost, topic string, m *message.Message, at time.Time, stays func(*Record) bool) error {
 	r := &Record{Message: m, Stamp: at.UnixNano(), draw: rand.Uint32()}
 	if r.place(pathOf(vhost, topic)); m.BodySize() == 0 {
 		r = r.emptied()
@@ -123,13 +137,18 @@ func (s *Set) Put(vhost, topic string, m *message.Message, at time.Time) error {
 	s.mu.Lock()
 	defer s.unlock()
 	old, _ := s.byPath.Get(r)
-	if old != nil {
+	if old != nil && stays != nil && stays(old) {
+		return nil
+	} else if old != nil {
 		r.Stamp = max(r.Stamp, old.Stamp+1)
 	}
-	if !s.replace(old, r) && !r.Cleared {
-		return fmt.Errorf("%w of %d bytes", ErrFull, s.limit)
+	if s.replace(old, r) || r.Cleared {
+		return nil
 	}
-	return nil
+	if old != nil && stays != nil {
+		s.replace(old, r.emptied())
+	}
+	return fmt.Errorf("%w of %d bytes", ErrFull, s.limit)
 }
 
 // Merge takes a record that has come over a link from source, unless it has a later
@@ -163,15 +182,17 @@ func (s *Set) OnMerge(f func(*Record)) {
 
 // replace is false if r does not fit. old may be nil.
 func (s *Set) replace(old, r *Record) bool {
-	growth := r.Size()
+	growth, spare := r.Size(), s.spare
 	if old != nil {
-		growth -= old.Size()
+		if growth -= old.Size(); old.Cleared {
+			spare -= old.Size()
+		}
+	}
+	if growth > 0 && s.bytes-spare+growth > s.limit { // Before any cleared topic is forgotten in vain.
+		return false
 	}
 	for growth > 0 && s.bytes+growth > s.limit {
-		oldest, ok := s.cleared.Min()
-		if !ok || growth > s.limit {
-			return false
-		}
+		oldest, _ := s.cleared.Min()
 		if s.remove(oldest); oldest == old {
 			old, growth = nil, r.Size()
 		}
@@ -198,6 +219,7 @@ func (s *Set) index(r *Record) {
 	s.byPath.ReplaceOrInsert(r)
 	if s.byNumber.ReplaceOrInsert(r); r.Cleared {
 		s.cleared.ReplaceOrInsert(r)
+		s.spare += r.Size()
 	}
 }
 
@@ -207,6 +229,7 @@ func (s *Set) unindex(r *Record) {
 	s.digest.toggle(r)
 	if s.byNumber.Delete(r); r.Cleared {
 		s.cleared.Delete(r)
+		s.spare -= r.Size()
 	}
 }
 

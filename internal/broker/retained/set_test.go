@@ -188,6 +188,23 @@ func TestTheLimit(t *testing.T) {
 	expect(t, s, "/", "a", nil)
 }
 
+func TestWhatDoesNotFit(t *testing.T) {
+	t.Parallel()
+	s, large := openSet(t, 10_000), text(strings.Repeat("x", 6000))
+	for topic, m := range map[string]*message.Message{"large": large, "small": text("old"), "cleared": text("")} {
+		must(t, s.Put("/", topic, m, time.Now()))
+	}
+	before, _ := s.Digest()
+	err := s.Put("/", "small", large, time.Now())
+	if after, _ := s.Digest(); !errors.Is(err, ErrFull) || after != before {
+		t.Errorf("a refused message gives %v, and left the records as they were: %v", err, after == before)
+	}
+	if err := s.Offer("/", "small", large, time.Now(), func(*Record) bool { return false }); !errors.Is(err, ErrFull) {
+		t.Errorf("an offer gives %v", err)
+	}
+	expect(t, s, "/", "small", nil)
+}
+
 func TestExpiryAndForgetting(t *testing.T) {
 	t.Parallel()
 	s, expired, live := openSet(t, 0), text(strings.Repeat("x", 1000)), text("live")

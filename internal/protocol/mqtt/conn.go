@@ -235,7 +235,9 @@ func (c *conn) flush() {
 	if c.client == nil {
 		return
 	}
-	c.client.Flush()
+	if c.client.Flush(); c.accepted && c.durable && c.mayOrphan {
+		c.releaseOrphans()
+	}
 	if c.wakes {
 		c.wakes = false
 		c.client.Wake()
@@ -278,7 +280,7 @@ func (c *conn) leave() {
 	}
 	defer c.left.Done()
 	if c.session != nil {
-		c.keepShared()
+		c.leaveShares()
 	}
 	c.awake.Store(nil)
 	if c.shutdown.Err() != nil {

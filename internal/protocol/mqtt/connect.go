@@ -21,6 +21,7 @@ type request struct {
 	assigned bool // The server chose the identifier, so no other connection can have it yet.
 	expiry   uint32
 	will     *will
+	owner    string // Of the session that it resumes.
 }
 
 func (c *conn) connect(p wire.Packet) error {

@@ -16,7 +16,7 @@ import (
 // delivering is a connection's side of its deliveries.
 type delivering struct {
 	inFlight   int
-	entrusted  map[uint64]*message.Message // By tag: what has come at QoS 2 from shared queues.
+	sharing    *sharing // Nil until it joins a share.
 	aliases    map[string]uint16
 	maxAliases int
 	properties wire.Properties // Scratch.
@@ -29,6 +29,7 @@ type delivering struct {
 // all that follows it, and each Flush commits what is held as one parcel.
 type storing struct {
 	reserved  map[uint64][]uint16 // By fingerprint: the identifiers of earlier connections.
+	mayOrphan bool                // Some of those are at QoS 2. It belongs to the reading goroutine.
 	ops       store.Batch
 	syncs     bool // Something in ops must be safe before held is sent.
 	held      []byte
@@ -48,30 +49,40 @@ func (h *handler) Choose(from *broker.Consumer, m *message.Message, tag uint64) 
 	c.followRights()
 	head, body := c.server.native(m)
 	shared, _ := from.Data.(*subscription)
-	if shared != nil && shared.denied || c.broken {
+	if c.broken {
+		return broker.Later
+	} else if shared != nil && shared.denied {
+		c.recheckRights()
 		return broker.Later
 	}
 	subs := c.subscribersOf(m, shared)
 	out := wire.Message{Topic: c.topic, Payload: body}
-	wanted := c.address(&out, &head, subs) && !lapsed(m, &head)
+	wanted := c.address(&out, &head, subs) && (head.qos < 2 || !from.Overdue(m))
 
 	var f flight
 	if c.durable && (out.QoS > 0 || len(c.reserved) > 0) {
 		f.fingerprint = fingerprintOf(m, out.Topic)
-		if ids := c.reserved[f.fingerprint]; len(ids) > 0 { // Once begun it is finished, even after an UNSUBSCRIBE.
-			wanted, out.ID, out.Dup, out.QoS = !c.forbids(subs), ids[0], true, uint8(c.session.sent[ids[0]].awaits-wire.PubAck)+1
+		// Once begun it is finished, even after an UNSUBSCRIBE. At QoS 2 it comes from the session's own queue.
+		if ids := c.reserved[f.fingerprint]; len(ids) > 0 && (shared == nil || c.session.sent[ids[0]].awaits == wire.PubAck) {
+			wanted, out.ID, out.Dup, out.QoS = !c.forbids(&head, subs), ids[0], true, uint8(c.session.sent[ids[0]].awaits-wire.PubAck)+1
 		}
 	}
 	switch {
-	case !wanted || len(out.Topic) > wire.MaxStringBytes:
+	case !wanted:
 		return broker.Done
-	case out.QoS > 0 && c.inFlight >= c.window:
+	case out.QoS > 0 && c.inFlight >= c.window, out.QoS == 2 && shared != nil && c.inFlight+c.sharing.moving >= c.window:
 		return broker.Later
 	}
 	learns := c.version == wire.V5 && c.describeFor5(&out, m, &head)
 	size := out.Size(c.version)
-	if size > c.maxPacketBytes {
+	if size > c.maxPacketBytes || len(c.topic) > wire.MaxStringBytes {
+		c.server.warn("a message is too large for its subscriber, and is dropped", "queue", from.QueueName(), "bytes", size, "limit", c.maxPacketBytes)
 		return broker.Done
+	}
+	if out.QoS == 2 && shared != nil && c.durable {
+		head.stored, head.dealt, head.retain, head.subscription = true, true, out.Retain, shared.id
+		c.deal(tag, head.onto(m))
+		return broker.Hold
 	}
 	if out.QoS > 0 && !c.launch(&out, f, tag) {
 		if c.durable { // No Flush follows, and a PUBREL may be held.
@@ -85,10 +96,7 @@ func (h *handler) Choose(from *broker.Consumer, m *message.Message, tag uint64) 
 	if c.emit(&out, size); out.QoS == 0 {
 		return broker.Done
 	} else if out.QoS == 2 && shared != nil {
-		if c.entrusted == nil {
-			c.entrusted = map[uint64]*message.Message{}
-		}
-		c.entrusted[tag] = m
+		c.sharing.entrusted.Add(tag)
 	}
 	return broker.Hold
 }
@@ -110,15 +118,20 @@ func (c *conn) address(out *wire.Message, h *head, subs []*subscription) (wanted
 		}
 	}
 	if h.stored {
-		if out.QoS, out.Retain = h.qos, true; h.subscription != 0 {
+		if h.dealt {
+			wanted = c.mayKeep()
+		}
+		if out.QoS, out.Retain = h.qos, h.retain || !h.dealt; h.subscription != 0 {
 			c.properties = c.properties.WithNumber(wire.SubscriptionID, h.subscription)
 		}
 	}
 	return wanted
 }
 
-func (c *conn) forbids(subs []*subscription) bool {
-	if len(subs) > 0 {
+func (c *conn) forbids(h *head, subs []*subscription) bool {
+	if h.dealt {
+		return !c.mayKeep()
+	} else if len(subs) > 0 {
 		return !slices.ContainsFunc(subs, func(sub *subscription) bool { return !sub.denied })
 	}
 	return !c.mayRead(string(c.topic))

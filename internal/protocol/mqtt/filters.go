@@ -2,6 +2,7 @@ package mqtt
 
 import (
 	"bytes"
+	"hash/maphash"
 	"strings"
 
 	"github.com/weftmq/weft/internal/auth"
@@ -40,6 +41,36 @@ type filters struct {
 	matched []*subscription
 	fresh   bool // matched is of topic.
 	path    []byte
+	recent  *recentMatches // Nil unless there are manyFilters, and after each change.
+}
+
+// manyFilters is where a search starts to wait for memory at each of its look-ups.
+const manyFilters = 1000
+
+// recentMatches holds the last answer for each hash of a topic.
+type recentMatches [256]struct {
+	topic   []byte
+	matched []*subscription
+}
+
+var recentSeed = maphash.MakeSeed()
+
+// recall is match for a topic that is likely to come again. It overwrites dst.
+func (fs *filters) recall(dst []*subscription, topic []byte) []*subscription {
+	const maxTopicBytes, maxMatches = 255, 8
+	if fs.subs.Len() < manyFilters || len(topic) > maxTopicBytes {
+		return fs.match(dst[:0], topic)
+	} else if fs.recent == nil {
+		fs.recent = new(recentMatches)
+	}
+	known := &fs.recent[maphash.Bytes(recentSeed, topic)%uint64(len(fs.recent))]
+	if bytes.Equal(known.topic, topic) {
+		return append(dst[:0], known.matched...)
+	}
+	if dst = fs.match(dst[:0], topic); len(dst) <= maxMatches {
+		known.topic, known.matched = append(known.topic[:0], topic...), append(known.matched[:0], dst...)
+	}
+	return dst
 }
 
 func (fs *filters) add(sub *subscription) {
@@ -82,7 +113,7 @@ func (s *shape) count(filter string, ended bool, n int32) *shape {
 }
 
 func (fs *filters) count(sub *subscription, n int32) {
-	if fs.fresh = false; !sub.shared() && strings.ContainsAny(sub.filter, "+#") {
+	if fs.fresh, fs.recent = false, nil; !sub.shared() && strings.ContainsAny(sub.filter, "+#") {
 		fs.shapes = fs.shapes.count(sub.filter, false, n)
 	}
 }
@@ -96,6 +127,12 @@ func (fs *filters) match(dst []*subscription, topic []byte) []*subscription {
 		fs.path = make([]byte, 0, room)
 	}
 	return fs.walk(dst, fs.shapes, fs.path, topic)
+}
+
+func matches(filter string, topic []byte) bool {
+	var one filters
+	one.add(&subscription{filter: filter})
+	return len(one.match(nil, topic)) > 0
 }
 
 // walk spells out each filter that the rest of a topic could match, after its start so far.
@@ -144,7 +181,7 @@ func (c *conn) subscribersOf(m *message.Message, shared *subscription) []*subscr
 		return c.matched
 	}
 	if !c.fresh {
-		c.matched, c.fresh = c.match(c.matched[:0], c.topic), true
+		c.matched, c.fresh = c.recall(c.matched, c.topic), true
 	}
 	if len(c.matched) > 0 || m.Extra == nil {
 		return c.matched

@@ -1,6 +1,7 @@
 package mqtt
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"regexp"
 	"slices"
@@ -88,4 +89,23 @@ func FuzzHead(f *testing.F) {
 			t.Fatalf("%q is read as %+v", raw, h)
 		}
 	})
+}
+
+func TestRecallFollowsChanges(t *testing.T) {
+	var fs filters
+	for n := range 2 * manyFilters {
+		fs.add(&subscription{filter: fmt.Sprint(n, "/", []string{"a", "+", "#"}[n%3])})
+	}
+	random, wide := rand.New(rand.NewPCG(3, 3)), &subscription{filter: "+/a"}
+	for step := range 10_000 {
+		if step%2000 == 1000 {
+			fs.add(wide)
+		} else if step%2000 == 1999 {
+			fs.remove(wide)
+		}
+		topic := fmt.Appendf(nil, "%d/%c", random.IntN(200), 'a'+random.IntN(2))
+		if got, want := fs.recall(nil, topic), fs.match(nil, topic); !slices.Equal(got, want) {
+			t.Fatalf("step %d: %s matches %v, want %v", step, topic, got, want)
+		}
+	}
 }

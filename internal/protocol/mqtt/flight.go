@@ -7,7 +7,6 @@ import (
 	"math"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/weftmq/weft/internal/message"
 	"github.com/weftmq/weft/internal/protocol/mqtt/wire"
@@ -41,13 +40,7 @@ func fingerprintOf(m *message.Message, topic []byte) uint64 {
 
 // Pledged is broker.Options.Pledged: a message that has been sent at QoS 2 may not expire.
 func Pledged(queue string, m *message.Message) bool {
-	return m.Format == message.MQTT && m.Expires && headOf(m).qos == 2 && strings.HasPrefix(queue, sessionPrefix)
-}
-
-// lapsed reports whether a message has expired, and is offered only because it is Pledged.
-// With no time to live, it is owed one offer.
-func lapsed(m *message.Message, h *head) bool {
-	return h.qos == 2 && m.Expires && m.TTL > 0 && m.Start()+m.TTL <= time.Now().UnixMilli()
+	return m.Format == message.MQTT && headOf(m).qos == 2 && strings.HasPrefix(queue, sessionPrefix)
 }
 
 func (fs *flights) receive(id uint16) {
@@ -72,6 +65,10 @@ func (fs *flights) advance(id uint16, f flight) flight {
 	return f
 }
 
+func (fs *flights) inOrder() []uint16 {
+	return slices.SortedFunc(maps.Keys(fs.sent), func(a, b uint16) int { return cmp.Compare(fs.sent[a].order, fs.sent[b].order) })
+}
+
 // unrelease undoes a PUBREC that could not be stored.
 func (fs *flights) unrelease(id uint16) {
 	if f, ok := fs.sent[id]; ok {
@@ -86,7 +83,7 @@ func (c *conn) resumeFlights() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	s := c.session
-	for _, id := range slices.SortedFunc(maps.Keys(s.sent), func(a, b uint16) int { return cmp.Compare(s.sent[a].order, s.sent[b].order) }) {
+	for _, id := range s.inOrder() {
 		f := s.sent[id]
 		f.tag, s.order = 0, f.order
 		if s.sent[id] = f; f.awaits == wire.PubComp {
@@ -98,6 +95,7 @@ func (c *conn) resumeFlights() {
 			c.reserved = map[uint64][]uint16{}
 		}
 		c.reserved[f.fingerprint], s.lastID = append(c.reserved[f.fingerprint], id), id
+		c.mayOrphan = c.mayOrphan || f.awaits == wire.PubRec
 	}
 }
 
@@ -123,15 +121,38 @@ func (c *conn) nextID() uint16 {
 		if c.unreserve(f.fingerprint, s.lastID); f.awaits == wire.PubAck {
 			return s.lastID
 		}
-		// The client may remember this one, and would take another message for a repeat.
-		f.awaits, c.syncs = wire.PubComp, true
-		c.inFlight++
-		s.saveFlight(&c.ops, s.lastID, s.advance(s.lastID, f))
-		packet := wire.AppendAck(nil, c.version, wire.PubRel, s.lastID, wire.Success)
-		c.held = append(c.held, packet...)
-		c.heldBytes.Add(int64(len(packet)))
+		c.releaseOrphan(s.lastID, f)
 	}
 	return 0
+}
+
+// releaseOrphan ends a QoS 2 flight whose message has gone. A client that has the
+// message may be waiting for this to hand it over, and would take another for a repeat.
+func (c *conn) releaseOrphan(id uint16, f flight) {
+	f.awaits, c.syncs = wire.PubComp, true
+	c.inFlight++
+	c.session.saveFlight(&c.ops, id, c.session.advance(id, f))
+	packet := wire.AppendAck(nil, c.version, wire.PubRel, id, wire.Success)
+	c.held = append(c.held, packet...)
+	c.heldBytes.Add(int64(len(packet)))
+}
+
+// releaseOrphans does so for all that are left once the queue has run dry on every
+// broker. A purge or a length limit has taken their messages.
+func (c *conn) releaseOrphans() {
+	local, remote := c.client.VHost().Parts(c.queue)
+	if local == nil || remote != nil || local.Counts().Ready > 0 {
+		return
+	}
+	c.mayOrphan = false
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, id := range c.session.inOrder() {
+		if f := c.session.sent[id]; f.tag == 0 && f.awaits == wire.PubRec {
+			c.unreserve(f.fingerprint, id)
+			c.releaseOrphan(id, f)
+		}
+	}
 }
 
 // settle takes a PUBACK, a PUBREC or a PUBCOMP.
@@ -153,8 +174,8 @@ func (c *conn) settle(p wire.Packet) error {
 			c.ops.Delete(flightsTable, s.flightKey(outbound, id))
 		}
 	}
-	if due && t == wire.PubRec {
-		delete(c.entrusted, f.tag)
+	if due && t == wire.PubRec && c.sharing != nil {
+		c.sharing.entrusted.Delete(f.tag)
 	}
 	c.mu.Unlock()
 
@@ -178,20 +199,4 @@ func (c *conn) settle(p wire.Packet) error {
 		err = wire.Fail(wire.ProtocolError, "the message %d awaits %s, and not %s", id, f.awaits, t)
 	}
 	return err
-}
-
-// keepShared takes the QoS 2 messages that a connection leaves unfinished out of their
-// shared queues, since no other client may get them. A session that lasts keeps them.
-func (c *conn) keepShared() {
-	c.flow.SetWindow(0)
-	c.mu.Lock()
-	entrusted := c.entrusted
-	c.entrusted = nil
-	c.mu.Unlock()
-	for _, tag := range slices.Sorted(maps.Keys(entrusted)) {
-		c.consuming.Retire(tag)
-		if q := c.client.VHost().Queue(c.queue); q != nil && c.durable {
-			c.client.Forward(q, entrusted[tag])
-		}
-	}
 }

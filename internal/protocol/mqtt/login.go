@@ -1,11 +1,14 @@
 package mqtt
 
 import (
+	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"strings"
 
+	"github.com/weftmq/weft/internal/auth"
+	"github.com/weftmq/weft/internal/message"
 	"github.com/weftmq/weft/internal/protocol/mqtt/wire"
 )
 
@@ -51,15 +54,17 @@ var errAnonymous = errors.New("MQTT takes no anonymous clients")
 
 func (c *conn) login(hello *wire.Hello) (err error) {
 	opts, remote := &c.server.opts, c.socket.RemoteAddr()
-	vhost, user := opts.VHost, string(hello.User)
+	var named, certified string
+	user := string(hello.User)
 	// As in RabbitMQ, "shop:ann" is ann in the virtual host shop. A user's own name may have a colon too.
 	if colon := strings.LastIndexByte(user, ':'); colon >= 0 && opts.Broker.VHost(user[:colon]) != nil {
 		if _, exists := opts.Users.Lookup(user); !exists {
-			vhost, user = user[:colon], user[colon+1:]
+			named, user = user[:colon], user[colon+1:]
 		}
 	}
 	if certificate := c.certificate(); certificate != nil && len(hello.Password) == 0 {
-		user = opts.CertificateLogin.of(certificate)
+		certified = opts.CertificateLogin.of(certificate)
+		user = certified
 		c.user, err = opts.Users.LoginCertified(user, remote)
 	} else if c.user, err = opts.Users.Login(user, string(hello.Password), remote); err == nil && opts.NoAnonymous && c.user.Anonymous() {
 		err = errAnonymous
@@ -72,6 +77,14 @@ func (c *conn) login(hello *wire.Hello) (err error) {
 		}
 		return wire.Fail(reason, "login refused; for details see the broker's log")
 	}
+	mapped, err := c.mappedVHost(certified)
+	if err != nil {
+		return wire.Fail(wire.Unavailable, "%v", err)
+	}
+	vhost := cmp.Or(named, mapped, opts.VHost)
+	if certified != "" { // RabbitMQ's order.
+		vhost = cmp.Or(mapped, vhost)
+	}
 	if c.destinations, err = opts.Destinations.Connect(vhost, c.user); err != nil {
 		return wire.Fail(wire.NotAuthorized, "%v", err)
 	}
@@ -82,4 +95,23 @@ func (c *conn) login(hello *wire.Hello) (err error) {
 		return wire.Fail(wire.Unavailable, "the virtual host %q is not ready", vhost)
 	}
 	return nil
+}
+
+// mayTake returns whose a session is, and an error if that is another user and this one
+// has no right to its queue. Or any user could end it, and have its messages dropped.
+func (c *conn) mayTake(n name) (owner string, err error) {
+	switch local, remote := c.client.VHost().Parts(n.queue()); {
+	case local != nil:
+		owner, _ = local.Spec().Args[ownerArgument].(string)
+	case remote != nil && (remote.Reachable || !remote.Spec.Exclusive):
+		owner, _ = remote.Spec.Args[ownerArgument].(string)
+	}
+	if owner == "" || owner == c.user.Name() {
+		return c.user.Name(), nil
+	}
+	queue := message.Address{Name: n.queue()}
+	if err := cmp.Or(c.client.May(auth.Configure, queue), c.client.May(auth.Read, queue)); err != nil {
+		return "", wire.Fail(wire.NotAuthorized, "the session is another user's: %v", err)
+	}
+	return owner, nil
 }

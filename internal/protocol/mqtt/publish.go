@@ -35,8 +35,23 @@ func checkLimits(what string, reason wire.Reason, topic string) error {
 	return nil
 }
 
+var errReserved = wire.Fail(wire.NotAuthorized, "topics under $SYS and $share are not for publishing")
+
+// reserved is true of the topics that subscribers would take for the broker's own. A
+// Mosquitto bridge tells of its state in one, and could not connect without its will there.
+func reserved(topic string) bool {
+	if !strings.HasPrefix(topic, "$") {
+		return false
+	}
+	first, _, _ := strings.Cut(topic, "/")
+	return first == "$share" || first == "$SYS" && !matches("$SYS/broker/connection/+/state", []byte(topic))
+}
+
 func (s *Server) targetOf(topic string) (target, error) {
 	a := addressOf(s.paths, topic)
+	if reserved(topic) || strings.HasPrefix(topic, queuePrefix) && a.Kind == message.Topic && reserved(string(s.paths.AppendPath(nil, a.Name))) {
+		return target{}, errReserved
+	}
 	return target{topic, a, a.Kind != message.Topic || s.opts.Destinations.Ruled(a.Name)}, checkLimits("topic", wire.InvalidTopic, topic)
 }
 
@@ -98,7 +113,7 @@ func (c *conn) publish(p wire.Packet) error {
 		return c.decline(&in, err)
 	}
 	m := c.server.newMessage(&in, to, c.session.origin, c.now)
-	producer, err := c.server.prepare(c.destinations, to, m, time.Time{})
+	producer, err := c.server.prepare(c.destinations, to, m, nil)
 	if errors.Is(err, retained.ErrFull) && in.QoS == 0 { // Then the specification lets a server not retain it.
 		c.server.warn("a message is delivered and not retained", "topic", to.topic, "reason", err)
 	} else if err != nil {
@@ -108,6 +123,9 @@ func (c *conn) publish(p wire.Packet) error {
 		return send(c.consuming, producer, m)
 	}
 	if err := send(c.promise(in.QoS, in.ID), producer, m); err != nil {
+		if in.QoS == 2 {
+			c.retract(in.ID)
+		}
 		return err
 	}
 	if c.version == wire.V5 && in.QoS == 1 && producer == nil && !c.client.Routed() {
@@ -124,21 +142,28 @@ func (c *conn) decline(in *wire.Message, err error) error {
 	} else if errors.Is(err, retained.ErrFull) {
 		refusal.Reason = wire.QuotaExceeded
 	}
-	if refusal.Reason.Failed() {
-		if c.version != wire.V5 || in.QoS == 0 {
+	reason := refusal.Reason
+	if reason.Failed() {
+		if untold := c.version != wire.V5 || in.QoS == 0; untold && errors.Is(err, errReserved) {
+			reason = wire.Success // As with Mosquitto, whose clients expect to stay connected.
+		} else if untold {
 			return refusal
 		}
 		c.server.warn("message refused", "reason", err, "user", c.user.Name(), "client_id", c.session.name.id)
 	}
-	if in.QoS > 0 {
-		c.reply(reply{kind: receiptFor(in.QoS), id: in.ID, reason: refusal.Reason})
+	if in.QoS == 2 && !reason.Failed() { // Its PUBREL will come.
+		s := c.promise(in.QoS, in.ID)
+		c.amendPromise(reason)
+		s.Checkpoint()
+	} else if in.QoS > 0 {
+		c.reply(reply{kind: receiptFor(in.QoS), id: in.ID, reason: reason})
 	}
 	return nil
 }
 
-// prepare does all that can refuse a message, and retains it as of a time, or else of
-// now. It returns the producer that the target needs, if any.
-func (s *Server) prepare(by *destination.Conn, to *target, m *message.Message, at time.Time) (producer *destination.Producer, err error) {
+// prepare does all that can refuse a message, and retains it. It returns the producer
+// that the target needs, if any. left is nil unless the message is that session's will.
+func (s *Server) prepare(by *destination.Conn, to *target, m *message.Message, left *session) (producer *destination.Producer, err error) {
 	if to.ruled {
 		if producer, err = by.Producer(to.address); err != nil {
 			return nil, err
@@ -147,9 +172,6 @@ func (s *Server) prepare(by *destination.Conn, to *target, m *message.Message, a
 	if !headOf(m).retain || strings.HasPrefix(to.topic, queuePrefix) {
 		return producer, nil
 	}
-	if at.IsZero() {
-		at = time.Now()
-	}
 	// Retained before it is routed, it reaches a new subscriber in one way or the other.
 	kept := m
 	if to.ruled { // The producer writes to its own.
@@ -157,7 +179,15 @@ func (s *Server) prepare(by *destination.Conn, to *target, m *message.Message, a
 		s.paths.Address(kept, to.address.Name)
 	}
 	retained.Follow(by.Client().Ops())
-	return producer, s.opts.Retained.Put(by.Client().VHost().Name(), to.topic, kept, at)
+	switch vhost := by.Client().VHost().Name(); {
+	case left != nil: // As of its CONNECT, since the client may have come back elsewhere, unknown to this broker.
+		err = s.opts.Retained.Offer(vhost, to.topic, kept, time.Unix(0, left.stamp.Load()), left.outlivedBy)
+	case headOf(m).qos == 0:
+		err = s.opts.Retained.Offer(vhost, to.topic, kept, time.Now(), func(*retained.Record) bool { return false })
+	default:
+		err = s.opts.Retained.Put(vhost, to.topic, kept, time.Now())
+	}
+	return producer, err
 }
 
 func send(s *broker.Session, producer *destination.Producer, m *message.Message) (err error) {

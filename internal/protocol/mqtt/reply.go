@@ -1,6 +1,8 @@
 package mqtt
 
 import (
+	"strings"
+
 	"github.com/weftmq/weft/internal/broker"
 	"github.com/weftmq/weft/internal/protocol/mqtt/wire"
 )
@@ -66,6 +68,16 @@ func (c *conn) promise(qos uint8, id uint16) *broker.Session {
 	return c.expect(reply{kind: receiptFor(qos), id: id})
 }
 
+// retract undoes the promise of a QoS 2 message that was not routed, or its repeat would be dropped.
+func (c *conn) retract(id uint16) {
+	c.mu.Lock()
+	delete(c.session.received, id)
+	c.mu.Unlock()
+	if c.durable {
+		c.client.Ops().Delete(flightsTable, c.session.flightKey(inbound, id))
+	}
+}
+
 // amendPromise gives the last promise a reason, unless it has been kept already.
 func (c *conn) amendPromise(reason wire.Reason) {
 	c.mu.Lock()
@@ -127,6 +139,15 @@ func (h *handler) Confirm(number uint64, _, accepted bool) {
 	}
 	c.confirmed = number
 	c.writeReplies()
+}
+
+// Excuses keeps one subscriber's limit from stopping a topic's publishers, whose repeats would reach all the others.
+func (h *handler) Excuses(queue string) bool {
+	ours := strings.HasPrefix(queue, sessionPrefix) || strings.HasPrefix(queue, sharePrefix)
+	if ours {
+		h.server.warn("a subscriber's queue is full, and misses a message that others get", "queue", queue)
+	}
+	return ours
 }
 
 var errRefused = wire.Fail(wire.QuotaExceeded, "a message was refused: its queue is full, or it could not be stored")

@@ -1,6 +1,7 @@
 package mqtt
 
 import (
+	"cmp"
 	"strings"
 	"time"
 
@@ -9,6 +10,29 @@ import (
 	"github.com/weftmq/weft/internal/message"
 	"github.com/weftmq/weft/internal/protocol/mqtt/wire"
 )
+
+const (
+	// copiesPerLimit bounds the copies that wait for a session, in multiples of the limit of retained messages.
+	copiesPerLimit = 4
+	// fewCopyBytes of them are made even in an alarm, whose end may wait for this very client.
+	fewCopyBytes = 1 << 20
+)
+
+// copies estimates the copies of retained messages that wait in a session's queue.
+type copies struct{ count, bytes int64 }
+
+// roomForCopies keeps a client from having much stored by small packets, and reading none of it.
+func (c *conn) roomForCopies() error {
+	waiting := &c.session.copies
+	if q := c.client.VHost().Queue(c.queue); q != nil && waiting.count > 0 {
+		left := min(int64(q.Counts().Ready), waiting.count)
+		*waiting = copies{left, waiting.bytes / waiting.count * left}
+	}
+	if limit := c.server.opts.Retained.Limit(); waiting.bytes/copiesPerLimit >= limit {
+		return wire.Fail(wire.QuotaExceeded, "the session has yet to take %d bytes of retained messages, and the limit is %d", waiting.bytes, copiesPerLimit*limit)
+	}
+	return nil
+}
 
 // sendRetained puts a copy of each retained message that a subscription matches into
 // the session's queue. There they keep their order with live ones, and wait on disk.
@@ -22,6 +46,8 @@ func (c *conn) sendRetained(sub *subscription) error {
 		for _, r := range found {
 			if sub.options&wire.NoLocal == 0 || headOf(r.Message).origin != c.session.origin {
 				t.Arrive(q, broker.Arrival{Message: copyFor(sub, r.Message, now)})
+				c.session.copies.count++
+				c.session.copies.bytes += r.Size()
 			}
 		}
 		t.Commit(nil, func(err error) { done <- err })
@@ -29,7 +55,10 @@ func (c *conn) sendRetained(sub *subscription) error {
 			if err := <-done; err != nil {
 				return err
 			}
-			return c.aborted()
+			if err := cmp.Or(c.aborted(), c.roomForCopies()); err != nil || c.session.copies.bytes <= fewCopyBytes {
+				return err
+			}
+			return c.awaitRoom()
 		}
 	})
 }
@@ -40,10 +69,7 @@ func copyFor(sub *subscription, m *message.Message, now int64) *message.Message 
 	h.stored, h.qos, h.subscription = true, min(h.qos, sub.options.QoS()), sub.id
 	envelope := *m
 	envelope.Time, envelope.TTL, envelope.Durable = now, m.TTL-(now-m.Time), h.qos > 0
-	copied := envelope.WithRoom(h.size() + m.BodySize())
-	copied.Raw = h.appendTo(copied.Raw)
-	copied.BodyAt, copied.Raw = uint32(len(copied.Raw)), append(copied.Raw, m.Body()...)
-	return copied
+	return h.onto(&envelope)
 }
 
 // catchUp takes a retained message that has come from another broker. Whoever has
@@ -74,8 +100,9 @@ func (c *conn) askedSince(r *retained.Record) (late []subscription) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	published := max(r.Stamp, time.UnixMilli(r.Message.Time).UnixNano()) // A will's stamp is older.
 	for _, sub := range c.match(nil, []byte(r.Topic())) {
-		if sub.askedAt >= r.Stamp {
+		if sub.askedAt >= published {
 			late = append(late, *sub)
 		}
 	}

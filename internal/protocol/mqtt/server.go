@@ -46,6 +46,7 @@ const (
 	MaxTopicBytes    = 4000 // Of a topic or a filter.
 	MaxTopicSlashes  = 200
 	MaxSubscriptions = 1_000_000 // Of one session.
+	MaxFilters       = 10_000    // In one SUBSCRIBE.
 	// MaxAliases bounds the topic aliases in each direction.
 	MaxAliases = 256
 	// ReceiveMaximum bounds the QoS 2 messages that a client of MQTT 5 has yet to release.
@@ -64,6 +65,8 @@ type Options struct {
 	// Ask puts a question to the Answer of each broker that can be reached, and reports
 	// whether all replied. It may be nil.
 	Ask func(vhost string, question []byte) (answers [][]byte, all bool)
+	// Parameter returns the JSON of a global parameter, or nil.
+	Parameter func(name string) []byte
 
 	VHost            string   // Of a client that names none.
 	NoAnonymous      bool     // The user who needs no password is refused.
@@ -77,17 +80,18 @@ type Options struct {
 
 // Server serves any number of connections.
 type Server struct {
-	opts        Options
-	refusal     error // See Refusing.
-	id          uint64
-	started     time.Time
-	paths       destination.Paths
-	connections atomic.Int64
-	lasting     atomic.Int64  // The sessions that count towards MaxSessions.
-	warnings    *rate.Limiter // Clients must not be able to flood the log.
-	chores      chores
-	unwatch     func()
-	lot         *transport.Lot
+	opts                  Options
+	refusal               error // See Refusing.
+	id                    uint64
+	started               time.Time
+	paths                 destination.Paths
+	connections           atomic.Int64
+	lasting               atomic.Int64  // The sessions that count towards MaxSessions.
+	warnings              *rate.Limiter // Clients must not be able to flood the log.
+	chores                chores
+	unwatch               func()
+	lot                   *transport.Lot
+	byPort, byCertificate vhostMap
 
 	mu       sync.Mutex
 	spaces   map[string]*space

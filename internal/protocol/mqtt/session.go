@@ -16,6 +16,8 @@ const (
 	sessionPrefix = "mqtt://" // Of a session's queue.
 	// expiryArgument is for a broker that inherits the queue, and knows nothing else of its session.
 	expiryArgument = "x-mqtt-session-expiry"
+	// ownerArgument is the user who began the session.
+	ownerArgument = "x-mqtt-user"
 )
 
 // name is a client identifier in its virtual host.
@@ -44,6 +46,7 @@ type session struct {
 	will    *will
 	timer   *time.Timer
 	flights
+	copies copies
 }
 
 func originOf(clientID string) uint64 {
@@ -104,8 +107,14 @@ func (ses *session) expired(now int64) bool {
 
 // attach gives a connection its session, and reports whether that was there before.
 func (s *Server) attach(c *conn, r *request) (present bool, err error) {
+	if _, err := c.mayTake(r.name); err != nil { // Before its connection is closed.
+		return false, err
+	}
 	ses := s.takeOver(r.name)
 	defer s.give(ses)
+	if r.owner, err = c.mayTake(r.name); err != nil {
+		return false, err
+	}
 	existed, now := ses.stamp.Load() != 0, time.Now()
 	ses.stamp.Store(max(now.UnixNano(), ses.stamp.Load()+1))
 	defer func() {
@@ -128,6 +137,7 @@ func (s *Server) attach(c *conn, r *request) (present bool, err error) {
 	}
 	if present = present && !over; !present {
 		s.clear(ses)
+		r.owner = c.user.Name()
 	}
 	if err := s.open(c, ses, r, present); err != nil {
 		return false, err
@@ -144,7 +154,7 @@ func (s *Server) open(c *conn, ses *session, r *request, present bool) (err erro
 		if !present && s.lasting.Load() >= int64(s.opts.MaxSessions) {
 			return wire.Fail(wire.QuotaExceeded, "the broker has reached its limit of %d sessions that outlast their connections", s.opts.MaxSessions)
 		}
-		spec := broker.QueueSpec{Name: c.queue, Durable: true, Args: message.Table{broker.OneHomeArgument: true, expiryArgument: int64(r.expiry)}}
+		spec := broker.QueueSpec{Name: c.queue, Durable: true, Args: message.Table{broker.OneHomeArgument: true, expiryArgument: int64(r.expiry), ownerArgument: r.owner}}
 		if _, err := c.client.DeclareSubscription(spec, nil); err != nil {
 			return err
 		}
@@ -235,7 +245,7 @@ func (s *Server) clear(ses *session) {
 	}
 	s.setDurable(ses, false)
 	ses.wakeAt(s, 0)
-	ses.saved, ses.will, ses.flights = false, nil, flights{}
+	ses.saved, ses.will, ses.flights, ses.copies = false, nil, flights{}, copies{}
 }
 
 // forget ends the session on this broker.

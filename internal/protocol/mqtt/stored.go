@@ -115,7 +115,7 @@ func (s *Server) restoreSession(key, value []byte) (err error) {
 	ses.origin, ses.expiry, ses.leftAt = originOf(ses.name.id), s.limitExpiry(uint32(r.Uvarint())), r.Varint()
 	var durable, hasWill bool
 	if r.Bits(&durable, &hasWill); hasWill {
-		ses.will = &will{delay: uint32(r.Uvarint()), topic: r.Text(), restored: true}
+		ses.will = &will{delay: uint32(r.Uvarint()), topic: r.Text()}
 		ses.will.message, err = message.Decode(bytes.Clone(r.Rest()))
 		r.Fail(err)
 	}

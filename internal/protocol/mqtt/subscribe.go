@@ -57,7 +57,7 @@ func (c *conn) resumeSubscriptions() error {
 	}
 	err := c.client.Rebind(c.queue, outdated, current)
 	for sub := range c.subs.Values() {
-		if sub.shared() && !sub.denied && err == nil {
+		if sub.shared() && err == nil { // Even if it is denied, since the right may come back.
 			err = c.join(sub)
 		}
 	}
@@ -70,7 +70,8 @@ func (c *conn) attend() error {
 		return nil
 	}
 	if !c.durable {
-		if _, err := c.client.DeclareSubscription(broker.QueueSpec{Name: c.queue, Exclusive: true}, nil); err != nil {
+		spec := broker.QueueSpec{Name: c.queue, Exclusive: true, Args: message.Table{ownerArgument: c.user.Name()}}
+		if _, err := c.client.DeclareSubscription(spec, nil); err != nil {
 			return err
 		}
 	}
@@ -102,19 +103,28 @@ func (c *conn) subscribe(p wire.Packet) error {
 	var verdicts []wire.Reason
 	var asked []*subscription // In the order of verdicts, with nil for a refusal.
 	wanted, now := map[string]*subscription{}, time.Now().UnixNano()
+	noCopies := c.roomForCopies()
 	for filter, options := range request.All() {
-		if c.bridge { // Or what it brings would go straight back.
-			options |= wire.NoLocal | wire.RetainAsPublished
+		if len(asked) == MaxFilters {
+			return wire.Fail(wire.QuotaExceeded, "a SUBSCRIBE has more than %d filters", MaxFilters)
 		}
 		sub, verdict := &subscription{filter: string(filter), id: request.SubscriptionID, options: options}, wire.Reason(options.QoS())
-		if err := c.check(sub.filter, c.subs.Len()+len(wanted)); err != nil {
+		if c.bridge && !sub.shared() { // Or what it brings would go straight back.
+			sub.options |= wire.NoLocal | wire.RetainAsPublished
+		}
+		earlier := wanted[sub.filter]
+		if earlier != nil && earlier.askedAt != 0 ||
+			!sub.shared() && options&wire.RetainedNever == 0 && (options&wire.RetainedIfNew == 0 || c.subs.Get(sub.filter) == nil && earlier == nil) {
+			sub.askedAt = now
+		}
+		err := c.check(sub.filter, c.subs.Len()+len(wanted))
+		if err == nil && sub.askedAt != 0 {
+			err = noCopies
+		}
+		if err != nil {
 			sub, verdict = nil, refusalOf(err).Reason
 			c.server.warn("subscription refused", "reason", err, "user", c.user.Name(), "client_id", c.session.name.id)
 		} else {
-			isNew := c.subs.Get(sub.filter) == nil && wanted[sub.filter] == nil
-			if !sub.shared() && options&wire.RetainedNever == 0 && (isNew || options&wire.RetainedIfNew == 0) {
-				sub.askedAt = now
-			}
 			wanted[sub.filter] = sub
 		}
 		asked, verdicts = append(asked, sub), append(verdicts, verdict)
@@ -132,7 +142,7 @@ func (c *conn) subscribe(p wire.Packet) error {
 	}
 	c.write(wire.AppendVerdicts(nil, c.version, wire.SubAck, request.ID, verdicts))
 	for _, sub := range asked {
-		if sub != nil && sub.askedAt != 0 {
+		if sub != nil && sub.askedAt != 0 && sub == wanted[sub.filter] { // Once for a filter that is repeated.
 			if err := c.sendRetained(sub); err != nil {
 				return refusalOf(err)
 			}

@@ -26,7 +26,8 @@ type head struct {
 	origin       uint64 // See session.origin.
 	qos          uint8
 	retain       bool
-	stored       bool // It is the copy of a retained message for one subscription.
+	stored       bool // It is a copy for one subscription: of a retained message, unless it is dealt.
+	dealt        bool // From a shared subscription to this member.
 	subscription uint32
 	// replyTo is the address of the response topic, on a broker whose topics are not parted by dots.
 	replyTo    []byte
@@ -38,6 +39,7 @@ const (
 	retainFlag = 4 << iota
 	storedFlag
 	replyFlag
+	dealtFlag
 
 	leastHeadBytes = 9
 )
@@ -50,7 +52,7 @@ func (h *head) size() int {
 }
 
 func (h *head) appendTo(dst []byte) []byte {
-	dst = binary.LittleEndian.AppendUint64(append(dst, h.qos|binenc.Bits(h.retain, h.stored, h.replyTo != nil)*retainFlag), h.origin)
+	dst = binary.LittleEndian.AppendUint64(append(dst, h.qos|binenc.Bits(h.retain, h.stored, h.replyTo != nil, h.dealt)*retainFlag), h.origin)
 	if h.stored {
 		dst = binary.AppendUvarint(dst, uint64(h.subscription))
 	}
@@ -58,6 +60,14 @@ func (h *head) appendTo(dst []byte) []byte {
 		dst = binenc.AppendString(dst, h.replyTo)
 	}
 	return append(dst, h.properties...)
+}
+
+// onto returns a copy of m that has this head.
+func (h *head) onto(m *message.Message) *message.Message {
+	copied := m.WithRoom(h.size() + m.BodySize())
+	copied.Raw = h.appendTo(copied.Raw)
+	copied.BodyAt, copied.Raw = uint32(len(copied.Raw)), append(copied.Raw, m.Body()...)
+	return copied
 }
 
 // headOf reads malformed bytes as far as they go.
@@ -73,7 +83,7 @@ func headOf(m *message.Message) (h head) {
 	}
 	r := binenc.NewReader(h.properties)
 	if h.stored {
-		h.subscription = uint32(r.Uvarint() & wire.MaxVarint)
+		h.subscription, h.dealt = uint32(r.Uvarint()&wire.MaxVarint), flags&dealtFlag != 0
 	}
 	if flags&replyFlag != 0 {
 		h.replyTo = r.Bytes()

@@ -13,10 +13,9 @@ import (
 
 // will is what is published when a connection is lost.
 type will struct {
-	topic    string
-	message  *message.Message
-	delay    uint32 // In seconds.
-	restored bool   // It is from an earlier run.
+	topic   string
+	message *message.Message
+	delay   uint32 // In seconds.
 }
 
 func (c *conn) readWill(in *wire.Message, clientID string) (*will, error) {
@@ -41,6 +40,11 @@ func (c *conn) mayLeave(w *will) bool {
 // willAt returns when the will of a session with no connection is due.
 func (ses *session) willAt() int64 { return ses.leftAt + int64(min(ses.will.delay, ses.expiry))*1000 }
 
+// outlivedBy reports whether the session's client has retained r since, on another broker.
+func (ses *session) outlivedBy(r *retained.Record) bool {
+	return r.Hops > 0 && r.Stamp > ses.stamp.Load() && r.Message.Format == message.MQTT && headOf(r.Message).origin == ses.origin
+}
+
 // publishWill takes the will out of the session in the commit that publishes it.
 func (s *Server) publishWill(ses *session) {
 	w := ses.will
@@ -56,13 +60,9 @@ func (s *Server) publishWill(ses *session) {
 		ses.erase(by.Client().Ops())
 		ses.saved = false
 	}
-	var at time.Time
-	if w.restored { // Meanwhile the client may have said on another broker that it is back.
-		at = time.Unix(0, ses.stamp.Load())
-	}
 	to, _ := s.targetOf(w.topic) // It was within the limits at the CONNECT.
 	w.message.Time = time.Now().UnixMilli()
-	producer, err := s.prepare(by, &to, w.message, at)
+	producer, err := s.prepare(by, &to, w.message, ses)
 	if err == nil || errors.Is(err, retained.ErrFull) {
 		err = errors.Join(err, send(by.Client().OpenSession(nobody{}), producer, w.message))
 	}
