@@ -27,13 +27,14 @@ import (
 
 // member is what a node of a cell has for its whole life: it sends each client to whoever leads.
 type member struct {
-	node    *Node
-	cell    *cell.Cell
-	router  *pass.Router
-	proxy   *pass.Proxy
-	metrics http.Handler
-	reign   atomic.Pointer[reign] // Nil unless this node takes clients.
-	close   func() error
+	node     *Node
+	cell     *cell.Cell
+	endpoint *peer.Endpoint
+	router   *pass.Router
+	proxy    *pass.Proxy
+	metrics  http.Handler
+	reign    atomic.Pointer[reign] // Nil unless this node takes clients.
+	close    func() error
 	// definitions are those read at the start, until a reign has dealt with them. Under the node's lock.
 	definitions []*definitions.File
 	stops       // The listeners.
@@ -51,7 +52,7 @@ func (n *Node) startMember(cfg config.Config, files []*definitions.File) error {
 	if err != nil {
 		return err
 	}
-	m := &member{node: n, definitions: files, warnings: rate.Sometimes{First: 5, Interval: 5 * time.Second}}
+	m := &member{node: n, endpoint: endpoint, definitions: files, warnings: rate.Sometimes{First: 5, Interval: 5 * time.Second}}
 	m.cell, err = cell.Start(cell.Options{
 		Node: cfg.Cell.Node, Nodes: cfg.Cell.Addresses(), Listen: cfg.Cell.Listen, Endpoint: endpoint, Store: n.storeOptions(), Logger: n.logger,
 		Lead: m.lead, Passed: m.take,

@@ -33,6 +33,7 @@ type Node struct {
 
 	ready     atomic.Bool
 	serverTLS atomic.Pointer[map[string]*tls.Config] // By listener.
+	startTLS  atomic.Pointer[tls.Config]             // XMPP's. Nil if it is self-signed.
 
 	mu      sync.Mutex    // Orders Start, Reload, Close, and the opening and closing of a reign.
 	parts   *parts        // Nil on a node that does not lead.
@@ -57,7 +58,7 @@ func (n *Node) start(cfg config.Config) (err error) {
 	if n.live, err = n.prepare(cfg); err != nil {
 		return err
 	}
-	n.serverTLS.Store(new(n.live.serverTLS))
+	n.useCertificates(n.live)
 	files, err := definitions.Read(cfg.Catalog.Definitions...) // Before there is a data directory to leave behind.
 	if err != nil {
 		return notImported(err)

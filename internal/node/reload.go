@@ -19,6 +19,8 @@ import (
 // in which applying them cannot fail.
 type liveSettings struct {
 	serverTLS map[string]*tls.Config
+	startTLS  *tls.Config
+	renewCell func() // Nil unless a running node of a cell has certificates.
 	searches  []discovery.Search
 	linkTLS   map[config.TLS]*tls.Config
 }
@@ -49,7 +51,7 @@ func (n *Node) Reload(cfg config.Config) error {
 			n.vhosts = append(n.vhosts, name)
 		}
 	}
-	n.serverTLS.Store(&live.serverTLS)
+	n.useCertificates(live)
 	if n.live = live; n.parts != nil {
 		n.parts.setLinks(cfg, live)
 	}
@@ -61,6 +63,15 @@ func (n *Node) Reload(cfg config.Config) error {
 	n.warn(cfg)
 	n.logger.Info("configuration reloaded", "links", len(cfg.Links), "users", len(cfg.Users))
 	return nil
+}
+
+// useCertificates makes them those of each handshake from now on. Open connections stay.
+func (n *Node) useCertificates(live liveSettings) {
+	n.serverTLS.Store(&live.serverTLS)
+	n.startTLS.Store(live.startTLS)
+	if live.renewCell != nil {
+		live.renewCell()
+	}
 }
 
 // inForce returns the settings of the start, with those that reloads have changed in a broker's catalog.
@@ -108,6 +119,14 @@ func (n *Node) prepare(cfg config.Config) (live liveSettings, err error) {
 			return live, fmt.Errorf("the %s listener's certificates: %w", l.Name, err)
 		}
 	}
+	if live.startTLS = n.startTLS.Load(); cfg.XMPP.TLS != nil {
+		if live.startTLS, err = cfg.XMPP.TLS.Server(); err != nil {
+			return live, fmt.Errorf("XMPP's certificates: %w", err)
+		}
+	}
+	if live.renewCell, err = n.prepareCell(cfg.Cell); err != nil {
+		return live, fmt.Errorf("the cell's certificates: %w", err)
+	}
 	live.linkTLS = make(map[config.TLS]*tls.Config)
 	for _, l := range cfg.Links {
 		link := network.Link{
@@ -132,10 +151,28 @@ func (n *Node) prepare(cfg config.Config) (live liveSettings, err error) {
 	return live, nil
 }
 
+// prepareCell renews certificates, but turns them neither on nor off: a node that did would lose the others.
+func (n *Node) prepareCell(cfg config.Cell) (renew func(), err error) {
+	if n.member == nil || cfg.TLS == nil || n.started.Cell.TLS == nil {
+		return nil, nil
+	}
+	settings, err := cfg.PeerTLS()
+	if err != nil {
+		return nil, err
+	}
+	return n.member.endpoint.PrepareTLS(settings)
+}
+
 // needRestart returns the keys in which cfg differs from what is running, and
 // that a reload cannot change.
 func (n *Node) needRestart(cfg config.Config) []string {
 	was := n.started
+	if was.Cell.TLS != nil && cfg.Cell.TLS != nil {
+		was.Cell.TLS = cfg.Cell.TLS
+	}
+	if was.XMPP.TLS = cfg.XMPP.TLS; cfg.XMPP.TLS == nil && n.startTLS.Load() != nil {
+		was.XMPP.TLS = new(config.TLS) // One that was removed stays in use.
+	}
 	var keys []string
 	for i, p := range cfg.Listen.Ports() {
 		if *p.Address != *was.Listen.Ports()[i].Address {

@@ -20,18 +20,14 @@ func (s xmppServer) on(config.Listener) []transport.Protocol {
 	return []transport.Protocol{s.Protocol()}
 }
 
-func openXMPP(p *parts, cfg config.Config) (_ server, err error) {
+func openXMPP(p *parts, cfg config.Config) (server, error) {
 	o := cfg.XMPP
 	options := xmpp.Options{
 		Broker: p.broker, Destinations: p.destinations, Users: p.users, Logger: p.logger, Version: Version(),
 		Domain: o.Domain, VHost: o.VHost, OptionalTLS: o.OptionalTLS, Mechanisms: o.Mechanisms,
 		StanzaBytes: int(o.StanzaBytes), MaxMessageBytes: cfg.Limits.MessageBytes, ResumeTimeout: o.ResumeTimeout,
 	}
-	if o.TLS != nil {
-		if options.TLS, err = o.TLS.Server(); err != nil {
-			return nil, err
-		}
-	} else {
+	if options.TLS = p.node.startTLS.Load; options.TLS() == nil {
 		options.SelfSigned = slices.ContainsFunc(cfg.AllListeners(), func(l config.Listener) bool { return l.Protocol == config.XMPP && l.TLS == nil })
 	}
 	s, err := xmpp.Open(options)

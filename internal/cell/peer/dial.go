@@ -125,10 +125,11 @@ func (e *Endpoint) dial(ctx context.Context, greeting step, address string) (net
 
 // clientFor expects a certificate to bear the host that is dialled, unless the settings say otherwise.
 func (e *Endpoint) clientFor(address string) *tls.Config {
-	if e.client.InsecureSkipVerify || e.client.ServerName != "" {
-		return e.client
+	client := e.tls.Load().client
+	if client.InsecureSkipVerify || client.ServerName != "" {
+		return client
 	}
-	settings := e.client.Clone()
+	settings := client.Clone()
 	settings.ServerName, _, _ = net.SplitHostPort(address)
 	return settings
 }

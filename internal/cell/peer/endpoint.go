@@ -28,6 +28,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/weftmq/weft/internal/pake"
@@ -52,15 +53,18 @@ type Options struct {
 
 // Endpoint is one node's end of all its connections. It is safe for concurrent use.
 type Endpoint struct {
-	name, secret   string
-	client, server *tls.Config
-	passKey        []byte // Each pass that this node gives is derived from it.
-	guesses        pake.Guesses
-	complaints     complaints
+	name, secret string
+	tls          atomic.Pointer[roles]
+	passKey      []byte // Each pass that this node gives is derived from it.
+	guesses      pake.Guesses
+	complaints   complaints
 
 	mu      sync.Mutex
 	targets map[targetKey]*target
 }
+
+// roles are a node's TLS settings as a dialler and as an acceptor.
+type roles struct{ client, server *tls.Config }
 
 // New returns an endpoint, which holds nothing that needs closing.
 func New(opts Options) (*Endpoint, error) {
@@ -73,14 +77,25 @@ func New(opts Options) (*Endpoint, error) {
 	if opts.Logger == nil {
 		opts.Logger = slog.New(slog.DiscardHandler)
 	}
-	client, server, err := tlsSettings(opts.TLS)
+	e := &Endpoint{
+		name: opts.Name, secret: opts.Secret, passKey: []byte(rand.Text()),
+		complaints: complaints{logger: opts.Logger}, targets: map[targetKey]*target{},
+	}
+	apply, err := e.PrepareTLS(opts.TLS)
 	if err != nil {
 		return nil, err
 	}
-	return &Endpoint{
-		name: opts.Name, secret: opts.Secret, client: client, server: server, passKey: []byte(rand.Text()),
-		complaints: complaints{logger: opts.Logger}, targets: map[targetKey]*target{},
-	}, nil
+	apply()
+	return e, nil
+}
+
+// PrepareTLS checks a replacement for Options.TLS. Once apply is called, new connections use it.
+func (e *Endpoint) PrepareTLS(own *tls.Config) (apply func(), err error) {
+	client, server, err := tlsSettings(own)
+	if err != nil {
+		return nil, err
+	}
+	return func() { e.tls.Store(&roles{client, server}) }, nil
 }
 
 func checkName(name string) error {

@@ -133,7 +133,7 @@ func (l *Listener) release(socket net.Conn) bool {
 
 func (l *Listener) handshake(socket net.Conn) {
 	_ = socket.SetDeadline(time.Now().Add(handshakeTimeout))
-	secured := tls.Server(socket, l.endpoint.server)
+	secured := tls.Server(socket, l.endpoint.tls.Load().server)
 	greeting, err := l.endpoint.verify(secured)
 	if err != nil {
 		var claim []slog.Attr

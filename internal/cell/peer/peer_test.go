@@ -142,7 +142,7 @@ func TestOtherProtocolsAreNamedAtBothEnds(t *testing.T) {
 func TestNeitherAProofNorAPassCanBePassedOn(t *testing.T) {
 	a, b, stranger := member(t, "a"), member(t, "b"), start(t, Options{Name: "x", Secret: "a guess"})
 	between := answerWith(t, func(near net.Conn) {
-		inner, onward := tls.Server(near, stranger.server), tls.Client(connect(t, b.address), stranger.client)
+		inner, onward := tls.Server(near, stranger.tls.Load().server), tls.Client(connect(t, b.address), stranger.tls.Load().client)
 		go func() { _, _ = io.Copy(inner, onward) }()
 		_, _ = io.Copy(onward, inner)
 		_ = onward.Close()
@@ -164,7 +164,7 @@ func TestNeitherAProofNorAPassCanBePassedOn(t *testing.T) {
 func TestAFalseNodeIsNotBelievedAndGetsFewGuesses(t *testing.T) {
 	a, stranger := member(t, "a"), start(t, Options{Name: "b", Secret: "a guess"})
 	accepting := answerWith(t, func(c net.Conn) {
-		secured := tls.Server(c, stranger.server)
+		secured := tls.Server(c, stranger.tls.Load().server)
 		greeting, _ := readStep(secured, hello)
 		_ = writeStep(secured, step{stage: accepted, signature: greeting.signature})
 		hearOut(secured)
@@ -178,7 +178,7 @@ func TestAFalseNodeIsNotBelievedAndGetsFewGuesses(t *testing.T) {
 
 	proofs := make(chan step, maxDials)
 	echoing := answerWith(t, func(c net.Conn) {
-		secured := tls.Server(c, stranger.server)
+		secured := tls.Server(c, stranger.tls.Load().server)
 		greeting, _ := readStep(secured, hello)
 		if x, err := pake.Begin(secured, exporterLabel, stranger.secret, greeting.subject()); err == nil {
 			_ = writeStep(secured, step{stage: challenge, share: x.Share})

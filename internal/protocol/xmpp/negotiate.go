@@ -94,7 +94,8 @@ func (c *conn) secure() bool {
 }
 
 func (c *conn) startTLS() error {
-	if c.secure() || c.user != nil || c.server.opts.TLS == nil {
+	settings := cmp.Or(c.server.opts.TLS(), c.server.fallback)
+	if c.secure() || c.user != nil || settings == nil {
 		c.say(wire.New(tlsSpace, "failure"))
 		return errClosed
 	}
@@ -102,7 +103,7 @@ func (c *conn) startTLS() error {
 	if err := c.out.Wait(); err != nil {
 		return err
 	}
-	upgraded := transport.StartTLS(c.socket, c.server.opts.TLS, c.settle)
+	upgraded := transport.StartTLS(c.socket, settings, c.settle)
 	c.in.Release() // What came before the handshake must not pass for what came through it.
 	c.use(upgraded)
 	c.login = login{failures: c.login.failures}

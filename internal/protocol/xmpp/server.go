@@ -61,10 +61,10 @@ type Options struct {
 	Version      string
 
 	Domain, VHost string
-	TLS           *tls.Config // For STARTTLS.
-	SelfSigned    bool        // In place of TLS: a certificate that is made once, and stored.
-	OptionalTLS   bool        // A client may log in without it.
-	Mechanisms    []string    // Nil means all.
+	TLS           func() *tls.Config // The latest settings for STARTTLS, or nil.
+	SelfSigned    bool               // While TLS gives none: a certificate that is made once, and stored.
+	OptionalTLS   bool               // A client may log in without it.
+	Mechanisms    []string           // Nil means all.
 	StanzaBytes   int
 	// MaxMessageBytes, if not zero, bounds the stanzas that go into queues.
 	MaxMessageBytes int
@@ -75,7 +75,8 @@ type Options struct {
 type Server struct {
 	opts                              Options
 	domain, queueDomain, pubsubDomain string
-	refusal                           string // See Refusing.
+	refusal                           string      // See Refusing.
+	fallback                          *tls.Config // The self-signed certificate, if there is one.
 	connections                       atomic.Int64
 	warnings                          *rate.Limiter // Clients must not be able to flood the log.
 	letters                           letters
@@ -99,6 +100,9 @@ func newServer(opts Options) *Server {
 	opts.VHost = cmp.Or(opts.VHost, destination.DefaultVHost)
 	opts.StanzaBytes = cmp.Or(opts.StanzaBytes, DefaultStanzaBytes)
 	opts.ResumeTimeout = cmp.Or(opts.ResumeTimeout, DefaultResumeTimeout)
+	if opts.TLS == nil {
+		opts.TLS = func() *tls.Config { return nil }
+	}
 	if opts.Mechanisms == nil {
 		opts.Mechanisms = append(slices.Clone(auth.ScramMechanisms), plain)
 	}
@@ -117,7 +121,7 @@ func Open(opts Options) (*Server, error) {
 	s.letters.store = opts.Broker.Store()
 	err := errors.Join(s.loadRosters(), s.loadNodes(), s.recoverLetters())
 	if err == nil && opts.SelfSigned {
-		s.opts.TLS, err = s.selfSigned()
+		s.fallback, err = s.selfSigned()
 	}
 	if err != nil {
 		s.shelf.close()
