@@ -370,6 +370,7 @@ linters:
             - github.com/weftmq/weft/internal/admin$
             - github.com/weftmq/weft/internal/auth
             - github.com/weftmq/weft/internal/cell$
+            - github.com/weftmq/weft/internal/complete
             - github.com/weftmq/weft/internal/definitions
             - github.com/weftmq/weft/internal/federation/params
           deny:
@@ -381,6 +382,7 @@ linters:
             - "**/cmd/**"
             - "**/internal/bench/**"
             - "**/internal/cli/**"
+            - "**/internal/complete/**"
             - "**/internal/demo/**"
             - "**/weft.go"
             - "!**/internal/cli/{backup,data,restore}.go"

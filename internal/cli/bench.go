@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weftmq/weft/internal/bench"
+	"github.com/weftmq/weft/internal/complete"
 )
 
 func newBenchCommand() *cobra.Command {
@@ -48,6 +49,9 @@ Progress goes to standard error each second. The exit status is nonzero if any m
 	flags.DurationVar(&o.Patience, "patience", o.Patience, "give up when no message moves for this `DURATION`")
 	flags.StringVar((*string)(&o.Client), "client", string(o.Client), "the `CLIENT`: lean, which joins its writes, or stock, which is amqp091-go")
 	flags.StringVar(&format, "format", "text", "print the result as `FORMAT`: text or json")
+	complete.Choices(cmd, "format", "text", "json")
+	complete.Choices(cmd, "client", "lean", "stock")
+	complete.Choices(cmd, "queue-type", "classic", "quorum")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if format != "text" && format != "json" {

@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weftmq/weft/internal/admin"
+	"github.com/weftmq/weft/internal/complete"
 )
 
 // remote is the flags of a command that asks a broker about its network.
@@ -31,6 +32,7 @@ func (r *remote) addFlags(cmd *cobra.Command, formats ...string) {
 	cmd.Flags().StringVar(&r.caFile, "cacert", "", admin.CAFileUsage)
 	if formats != nil {
 		cmd.Flags().StringVar(&r.format, "format", formats[0], "print as `FORMAT`: "+strings.Join(formats, ", "))
+		complete.Choices(cmd, "format", formats...)
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/weftmq/weft/internal/complete"
 	"github.com/weftmq/weft/internal/ctl"
 	"github.com/weftmq/weft/internal/node"
 )
@@ -54,6 +55,8 @@ func newRootCommand() *cobra.Command {
 		ctl.NewCommand(),
 		newVersionCommand(),
 	)
+	addCompletionCommand(root)
+	complete.FromUsage(root)
 	return root
 }
 

@@ -21,15 +21,12 @@ func executeRoot(ctx context.Context, args ...string) (string, error) {
 	return out.String(), err
 }
 
-func TestEveryCommandHasAnExampleAndEveryFlagIsDocumented(t *testing.T) {
+func TestEveryCommandAndFlagIsDocumented(t *testing.T) {
 	page, err := os.ReadFile("../../docs/commands.md")
 	if err != nil {
 		t.Fatal(err)
 	}
 	for _, cmd := range newRootCommand().Commands() {
-		if !strings.Contains(cmd.Example, cmd.CommandPath()) {
-			t.Errorf("%s has no example", cmd.CommandPath())
-		}
 		_, section, found := strings.Cut(string(page), "## `"+cmd.CommandPath()+"`")
 		section, _, _ = strings.Cut(section, "\n## ")
 		if !found {

@@ -34,10 +34,8 @@ func cellCommand(o *options, group string) *cobra.Command {
 	const choices = "status, add, remove or transfer-leader"
 	cmd := &cobra.Command{
 		Use: "cell", Short: "Show and change the nodes that act as one broker: " + choices, GroupID: group,
-		Example: `  weft ctl cell status
-  weft ctl cell add d=10.0.0.4:7400
-  weft ctl cell transfer-leader b`,
-		Args: cobra.ArbitraryArgs,
+		Example: examplesOf("cell"),
+		Args:    cobra.ArbitraryArgs,
 		RunE: func(_ *cobra.Command, args []string) error {
 			if len(args) == 0 {
 				return fail(exitUsage, "after cell, name %s", choices)

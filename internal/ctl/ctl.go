@@ -18,6 +18,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/weftmq/weft/internal/admin"
+	"github.com/weftmq/weft/internal/complete"
 )
 
 const (
@@ -27,6 +28,14 @@ const (
 
 	brokerGroup = "The broker, its cell and its network:"
 )
+
+// flagChoices are the values that a shell offers for the verbs' own flags.
+var flagChoices = map[string][]string{
+	"apply-to":           {"all", "exchanges", "queues", "classic_queues", "quorum_queues"},
+	"default-queue-type": {"classic", "quorum"},
+	"format":             {"json"},
+	"protocol":           {"kafka", "rocketmq", "policy"},
+}
 
 // verb is one subcommand.
 type verb struct {
@@ -78,6 +87,7 @@ func NewCommand() *cobra.Command {
 		SuggestionsMinimumDistance: 2,
 	}
 	o.register(root.PersistentFlags())
+	complete.Choices(root, "formatter", formatters[1:]...)
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		if strings.Contains(cmd.Use, "PASSWORD") { // The error would quote it.
 			return fail(exitUsage, "a flag is wrong; put -- before a password that starts with a dash, or see %s --help", cmd.CommandPath())
@@ -119,10 +129,18 @@ func (o *options) register(flags *pflag.FlagSet) {
 
 func (v verb) command(o *options, group string) *cobra.Command {
 	cmd := &cobra.Command{Use: v.usage, Short: v.summary, GroupID: group}
+	cmd.Args = func(_ *cobra.Command, args []string) error { return v.checkCount(len(args)) }
+	cmd.Example = examplesOf(v.parent + cmd.Name())
 	if v.flags != nil {
 		v.flags(cmd.Flags())
 	}
+	for flag, values := range flagChoices {
+		if cmd.Flags().Lookup(flag) != nil {
+			complete.Choices(cmd, flag, values...)
+		}
+	}
 	if v.items != nil {
+		cmd.ValidArgsFunction = complete.SomeOf(names(v.items))
 		cmd.Long = v.summary + ".\n\nItems: " + strings.Join(names(v.items), ", ") + "."
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -139,9 +157,6 @@ func (v verb) command(o *options, group string) *cobra.Command {
 }
 
 func (c *call) perform(ctx context.Context, v verb) (err error) {
-	if err := v.checkCount(len(c.args)); err != nil {
-		return err
-	}
 	if !slices.Contains(formatters, c.formatter) {
 		return fail(exitUsage, "--formatter %q is not among table, pretty_table, json and csv", c.formatter)
 	}
