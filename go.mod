@@ -48,6 +48,7 @@ require (
 	github.com/xdg-go/scram v1.4.0
 	github.com/xmppo/go-xmpp v0.4.1
 	go.etcd.io/raft/v3 v3.7.0
+	go.yaml.in/yaml/v3 v3.0.5
 	golang.org/x/sync v0.25.0
 	mellium.im/sasl v0.3.2
 	mellium.im/xmlstream v0.15.4

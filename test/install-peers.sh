@@ -13,6 +13,8 @@
 # Only one row of test/compare needs NATS, so it is built only when named:
 #
 #   export WEFT_NATS_SERVER=$(test/install-peers.sh nats)
+#
+# "test/install-peers.sh system" installs only the tools that test/install needs.
 set -euo pipefail
 
 readonly nats_version=v2.15.3
@@ -24,8 +26,23 @@ fail() {
 	exit 1
 }
 
-if (($# > 0)); then
-	[[ $* == nats ]] || fail "the only argument is 'nats', not '$*'"
+apt_install() {
+	(($# > 0)) || return 0
+	command -v apt-get >/dev/null || fail "no apt-get; install what Debian calls $*"
+	local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq)
+	((EUID == 0)) || apt=(sudo "${apt[@]}")
+	"${apt[@]}" update >&2
+	"${apt[@]}" install --yes --no-install-recommends "$@" >&2
+}
+
+packages=()
+command -v ip >/dev/null || [[ -x /usr/sbin/ip ]] || packages+=(iproute2) # For the tests in private networks.
+if [[ $* == system ]]; then
+	command -v systemd-analyze >/dev/null || packages+=(systemd)
+	apt_install "${packages[@]}"
+	exit
+elif (($# > 0)); then
+	[[ $* == nats ]] || fail "the only arguments are 'nats' and 'system', not '$*'"
 	server=$cache/nats/nats-server
 	if [[ ! -x $server || $("$server" --version) != *"$nats_version" ]]; then
 		GOBIN=$cache/nats go install "github.com/nats-io/nats-server/v2@$nats_version" >&2
@@ -41,11 +58,9 @@ if [[ ! -x $home/lib/rabbitmq/sbin/rabbitmq-server && ! -x $home/sbin/rabbitmq-s
 	micromamba create --quiet --yes --prefix "$home" --override-channels --channel conda-forge rabbitmq-server=4.2 >&2
 fi
 
-packages=()
 for module in pika celery stomp; do
 	/usr/bin/python3 -c "import $module" 2>/dev/null || packages+=("python3-$module")
 done
-command -v ip >/dev/null || [[ -x /usr/sbin/ip ]] || packages+=(iproute2) # For the tests of multicast.
 /usr/bin/python3 -c "import proton" 2>/dev/null || packages+=(python3-qpid-proton)
 command -v chromium-headless-shell >/dev/null || packages+=(chromium-headless-shell)
 command -v kcat >/dev/null || packages+=(kcat)
@@ -61,13 +76,7 @@ done <<-'JARS'
 	spring3-jms libspring-jms-java
 	spring3-messaging libspring-messaging-java
 JARS
-if ((${#packages[@]} > 0)); then
-	command -v apt-get >/dev/null || fail "no apt-get; install what Debian calls ${packages[*]}"
-	apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq)
-	((EUID == 0)) || apt=(sudo "${apt[@]}")
-	"${apt[@]}" update >&2
-	"${apt[@]}" install --yes --no-install-recommends "${packages[@]}" >&2
-fi
+apt_install "${packages[@]}"
 
 console=$(dirname "$0")/console/testdata
 if [[ ! $console/node_modules/.package-lock.json -nt $console/package-lock.json ]]; then

@@ -80,6 +80,9 @@ func serve(cmd *cobra.Command, flags serveFlags) error {
 	if err != nil {
 		return err
 	}
+	if err := tellSystemd("READY=1"); err != nil {
+		logger.Warn("systemd was not told that the broker is ready", "error", err)
+	}
 	for {
 		select {
 		case <-hangups:

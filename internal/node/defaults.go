@@ -16,8 +16,14 @@ const (
 	defaultMemoryPercent = 40
 )
 
+// release is set by the linker, for packaging/build.
+var release string
+
 // Version returns the version of Weft's module in this program.
 func Version() string {
+	if release != "" {
+		return release
+	}
 	if info, ok := debug.ReadBuildInfo(); ok {
 		for _, module := range append([]*debug.Module{&info.Main}, info.Deps...) {
 			if module.Path == modulePath && module.Version != "" && module.Version != "(devel)" {
