@@ -69,7 +69,7 @@ func TestRefusedFrames(t *testing.T) {
 			"at position 4":                  subscribe("selector:a ="),
 			"from 1 to":                      subscribe("activemq.prefetchSize:0"),
 			"needs a topic":                  subscribe("activemq.subscriptionName:d"),
-			"no streams":                     subscribe("x-stream-offset:first"),
+			"not a stream":                   subscribe("x-stream-offset:first"),
 			"transformation":                 subscribe("transformation:jms-object-xml"),
 			"advisories":                     subscribe("destination:/topic/ActiveMQ.Advisory.Queue"),
 			"no queue 'missing'":             subscribe("destination:/amq/queue/missing"),
