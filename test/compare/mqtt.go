@@ -24,12 +24,12 @@ const (
 )
 
 var mqttRows = []row{
-	{"mqtt-qos0", mqttWork{title: "MQTT, QoS 0", aims: true}.measure},
-	{"mqtt-qos1", mqttWork{title: "MQTT, QoS 1", qos: 1, aims: true}.measure},
-	{"mqtt-fan-out", mqttWork{title: "MQTT, QoS 0 from 1 to 100", copies: 100, aims: true}.measure},
-	{"mqtt-qos0-stock", mqttWork{title: "MQTT, QoS 0, Paho", stock: true}.measure},
-	{"mqtt-qos1-stock", mqttWork{title: "MQTT, QoS 1, Paho", qos: 1, stock: true}.measure},
-	{"mqtt-durable", mqttWork{title: "MQTT, QoS 1 to a session that lasts; only Weft syncs", qos: 1, lasting: true}.measure},
+	{"mqtt-qos0", mqttWork{title: "MQTT, QoS 0", aims: true}.measurement()},
+	{"mqtt-qos1", mqttWork{title: "MQTT, QoS 1", qos: 1, aims: true}.measurement()},
+	{"mqtt-fan-out", mqttWork{title: "MQTT, QoS 0 from 1 to 100", copies: 100, aims: true}.measurement()},
+	{"mqtt-qos0-stock", mqttWork{title: "MQTT, QoS 0, Paho", stock: true}.measurement()},
+	{"mqtt-qos1-stock", mqttWork{title: "MQTT, QoS 1, Paho", qos: 1, stock: true}.measurement()},
+	{"mqtt-durable", mqttWork{title: "MQTT, QoS 1 to a session that lasts; only Weft syncs", qos: 1, lasting: true}.measurement()},
 	{"mqtt-idle", (*lab).mqttIdle},
 	{"mqtt-routing", (*lab).mqttRouting},
 }
@@ -101,7 +101,11 @@ func (l *lab) alternateMQTT(pair [2]mqttBroker, prepare func(i int) (*mqttLoad, 
 	return medians(results[0]), medians(results[1]), nil
 }
 
-func (w mqttWork) measure(l *lab, ctx context.Context) ([]line, error) {
+func (w mqttWork) measurement() func(*lab, context.Context) ([]line, error) {
+	return func(l *lab, ctx context.Context) ([]line, error) { return w.measure(ctx, l) }
+}
+
+func (w mqttWork) measure(ctx context.Context, l *lab) ([]line, error) {
 	const topic = "site/7/sensor/temperature"
 	pair, err := l.mqttPair()
 	if err != nil {

@@ -39,7 +39,11 @@ type model struct {
 }
 
 func TestRandomHistories(t *testing.T) {
-	for seed := range uint64(12) {
+	seeds := uint64(12)
+	if testing.Short() {
+		seeds = 2
+	}
+	for seed := range seeds {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
 			config, compacts := Config{RetentionMillis: "-1"}, seed%2 == 1

@@ -38,7 +38,7 @@ type arrival struct {
 func fail(answer *kmsg.ProduceResponseTopicPartition, err error) {
 	answer.ErrorCode, answer.ErrorMessage = explain(err)
 	answer.BaseOffset, answer.LogAppendTime = -1, -1
-	if some, ok := errors.AsType[*records.RecordsError](err); ok {
+	if some, ok := errors.AsType[*records.FaultsError](err); ok {
 		for _, index := range some.Indexes {
 			answer.ErrorRecords = append(answer.ErrorRecords, kmsg.ProduceResponseTopicPartitionErrorRecord{RelativeOffset: index})
 		}

@@ -17,13 +17,13 @@ type Rules struct {
 	Codec            Codec
 }
 
-// RecordsError refuses a batch for some of its records. It wraps the first one's fault.
-type RecordsError struct {
+// FaultsError refuses a batch for some of its records. It wraps the first one's fault.
+type FaultsError struct {
 	error
 	Indexes []int32 // Of the first thousand.
 }
 
-func (e *RecordsError) Unwrap() error { return e.error }
+func (e *FaultsError) Unwrap() error { return e.error }
 
 // Check reads all of what a producer sent to one partition, and returns the batch to
 // store: data itself, perhaps amended in place, unless it had to be recoded. What it
@@ -92,13 +92,13 @@ func (b Batch) checkHeader() error {
 
 func (b Batch) checkRecords(data []byte, rules *Rules) (latest int64, err error) {
 	const maxNamed = 1000
-	var refused *RecordsError
+	var refused *FaultsError
 	next, latest := int32(0), int64(noTimestamp)
 	err = b.each(data, func(r *Record) error {
 		if r.Delta != next {
 			return fmt.Errorf("%w: record %d has the relative offset %d", ErrInvalid, next, r.Delta)
 		} else if err := rules.check(r); err != nil {
-			refused = cmp.Or(refused, &RecordsError{error: err})
+			refused = cmp.Or(refused, &FaultsError{error: err})
 			if refused.Indexes = append(refused.Indexes, next); len(refused.Indexes) == maxNamed {
 				return refused
 			}

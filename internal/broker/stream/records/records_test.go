@@ -153,7 +153,7 @@ func TestARefusalNamesTheRecordsAtFault(t *testing.T) {
 	rules := anyBatch
 	rules.NeedsKeys = true
 	_, err := check(build(None, slices.Repeat(twoValues, 1500)...), rules)
-	if some, ok := errors.AsType[*RecordsError](err); !ok || len(some.Indexes) != 1000 || some.Indexes[0] != 1 || some.Indexes[999] != 1999 {
+	if some, ok := errors.AsType[*FaultsError](err); !ok || len(some.Indexes) != 1000 || some.Indexes[0] != 1 || some.Indexes[999] != 1999 {
 		t.Errorf("got %v, want the first thousand odd records", err)
 	}
 }
