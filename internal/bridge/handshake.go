@@ -136,7 +136,7 @@ func (s *session) checkPeer() error {
 func await[T wire.Command](conn *openwire.Conn) (found T, err error) {
 	const maxSkipped = 8
 	for range maxSkipped {
-		command, err := conn.Read()
+		command, err := conn.ReadFromStranger()
 		if err != nil {
 			return found, err
 		}

@@ -19,6 +19,8 @@ const (
 	closeTimeout = time.Second
 	// minInactivity keeps a peer from making the keep-alive timer spin.
 	minInactivity = 100 * time.Millisecond
+	// maxStrangerBytes bounds a frame from someone who has not logged in.
+	maxStrangerBytes = 256 << 10
 )
 
 // ErrSilent reports a peer that sent nothing for the agreed time.
@@ -169,16 +171,36 @@ func (c *Conn) Fill() error {
 }
 
 // Read is Next and Fill together: it waits for a command.
-func (c *Conn) Read() (wire.Command, error) {
+func (c *Conn) Read() (wire.Command, error) { return c.read(c.Fill) }
+
+// ReadFromStranger is Read for a peer that has not logged in, whose frames must be small.
+func (c *Conn) ReadFromStranger() (wire.Command, error) {
+	return c.read(func() error {
+		if err := c.checkStranger(); err != nil {
+			return err
+		}
+		return c.Fill()
+	})
+}
+
+func (c *Conn) read(fill func() error) (wire.Command, error) {
 	for {
 		command, err := c.Next()
 		if command != nil || err != nil {
 			return command, err
 		}
-		if err := c.Fill(); err != nil {
+		if err := fill(); err != nil {
 			return nil, err
 		}
 	}
+}
+
+// checkStranger is for when Next has found only a part of a frame.
+func (c *Conn) checkStranger() error {
+	if len(c.in.Bytes()) > maxStrangerBytes {
+		return fmt.Errorf("a frame of more than %d bytes before the login", maxStrangerBytes)
+	}
+	return nil
 }
 
 // Pause stands in for reading until lifted is closed. It fails if the peer goes.

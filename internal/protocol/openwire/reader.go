@@ -12,9 +12,6 @@ import (
 	"github.com/weftmq/weft/internal/protocol/openwire/wire"
 )
 
-// maxStrangerBytes bounds a frame from someone who has not logged in.
-const maxStrangerBytes = 256 << 10
-
 // errLater is what a command's handler returns when it will answer by itself.
 var errLater = errors.New("answered later")
 
@@ -65,8 +62,9 @@ func (r *reader) fill() error {
 	if c := r.client; c != nil {
 		c.broker.Flush()
 		c.now = 0
-	} else if len(r.conn.in.Bytes()) > maxStrangerBytes {
-		return fmt.Errorf("a frame of more than %d bytes before the login", maxStrangerBytes)
+	} else if err := r.conn.checkStranger(); err != nil {
+		r.lastWords(err.Error())
+		return err
 	}
 	if r.oneWay < r.commands {
 		r.oneWay = 0
