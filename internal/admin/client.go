@@ -132,5 +132,14 @@ func (c *Client) get(ctx context.Context, path string) ([]byte, error) {
 		return nil, err
 	}
 	defer func() { _ = body.Close() }()
-	return io.ReadAll(io.LimitReader(body, maxReplyBytes))
+	return readReply(body, maxReplyBytes)
+}
+
+// readReply refuses a long answer, since its first part could pass for all of it.
+func readReply(body io.Reader, limitBytes int) ([]byte, error) {
+	reply, err := io.ReadAll(io.LimitReader(body, int64(limitBytes)+1))
+	if len(reply) > limitBytes {
+		return nil, fmt.Errorf("the broker's answer is larger than the limit of %d bytes", limitBytes)
+	}
+	return reply, err
 }

@@ -38,16 +38,25 @@ func (v *VHost) Prepared() map[string]*Transaction {
 // Void reports whether the transaction has gone with its virtual host.
 func (t *Transaction) Void() bool { return t.vhost.Deleted() }
 
-// listPrepared lists t under id, or takes id off the list if t is nil.
-func (v *VHost) listPrepared(id string, t *Transaction) (listed bool) {
+func (v *VHost) listPrepared(id string, t *Transaction) error {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	if t == nil {
-		delete(v.prepared, id)
-	} else if listed = v.prepared[id] == nil && !v.deleted.Load() && len(v.prepared) < MaxPrepared; listed {
-		v.prepared[id] = t
+	switch {
+	case v.deleted.Load():
+		return refuse(PreconditionFailed, "vhost '%s' is deleted", v.name)
+	case v.prepared[id] != nil:
+		return refuse(PreconditionFailed, "the transaction's id is taken")
+	case len(v.prepared) >= MaxPrepared:
+		return refuse(PreconditionFailed, "vhost '%s' has its limit of %d prepared transactions", v.name, MaxPrepared)
 	}
-	return listed
+	v.prepared[id] = t
+	return nil
+}
+
+func (v *VHost) unlistPrepared(id string) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	delete(v.prepared, id)
 }
 
 // Prepare waits until the transaction is on disk. It then holds its messages,
@@ -68,7 +77,7 @@ func (t *Transaction) Prepare(id string) error {
 		t.mu.Lock()
 		t.prepared = nil
 		t.mu.Unlock()
-		v.listPrepared(id, nil)
+		v.unlistPrepared(id)
 		return refuse(StoreFailed, "the transaction could not be stored: %v", err)
 	}
 	return nil
@@ -83,8 +92,9 @@ func (t *Transaction) prepare(id string) (*store.Batch, error) {
 		return nil, t.spoilt
 	case slices.ContainsFunc(t.published, func(p pendingPublish) bool { return p.into != nil }):
 		return nil, refuse(PreconditionFailed, "a transaction that publishes straight into a queue cannot be prepared")
-	case !v.listPrepared(id, t):
-		return nil, refuse(PreconditionFailed, "the transaction's id is taken, or %d are prepared already", MaxPrepared)
+	}
+	if err := v.listPrepared(id, t); err != nil {
+		return nil, err
 	}
 	t.prepared = &prepared{id: id, list: v.broker.store.NewLists(1)}
 	ops := new(store.Batch)

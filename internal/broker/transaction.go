@@ -152,7 +152,7 @@ func (t *Transaction) end() *work {
 	t.mu.Unlock()
 	t.vhost.broker.transactionBytes.Add(-w.bytes)
 	if w.prepared != nil {
-		t.vhost.listPrepared(w.prepared.id, nil)
+		t.vhost.unlistPrepared(w.prepared.id)
 	}
 	return &w
 }
@@ -231,7 +231,7 @@ func (t *Transaction) failed(w *work) {
 	t.work = *w
 	t.mu.Unlock()
 	t.vhost.broker.transactionBytes.Add(w.bytes)
-	t.vhost.listPrepared(w.prepared.id, t)
+	_ = t.vhost.listPrepared(w.prepared.id, t) // If its place has gone meanwhile, the next start lists it.
 }
 
 // Rollback drops the publishes. A delivery is unsettled again if its consumer

@@ -176,8 +176,10 @@ func (x *expansion) replace(text string, depth int) (string, error) {
 		if !found || end < 0 {
 			return out.String() + text, nil
 		}
-		if x.count++; depth > maxNesting || x.count > maxExpansions {
-			return "", errors.New("its variables refer to each other without end")
+		if x.count++; depth > maxNesting {
+			return "", fmt.Errorf("its variables refer to each other without end, or more than %d deep", maxNesting)
+		} else if x.count > maxExpansions {
+			return "", fmt.Errorf("it takes more than %d variables to expand", maxExpansions)
 		}
 		inner, err := x.replace(rest[:end], depth+1)
 		if err != nil {

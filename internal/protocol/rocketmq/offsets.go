@@ -74,7 +74,7 @@ func (s *session) begin(group, name string) error {
 	switch awaited, _ := s.space().State(id); {
 	case slices.Contains(strings.Fields(string(awaited)), name):
 	case at.topic == nil && len(awaited)+len(name) >= maxAwaitedBytes:
-		return refuse(wire.Failed, "group %s has subscribed to too many topics that did not exist", group)
+		return refuse(wire.Failed, "group %s has subscribed to too many topics that did not exist: the limit is %d bytes of names", group, maxAwaitedBytes)
 	case at.topic == nil:
 		if err := s.space().Logs().Do(func(w *stream.Write) error {
 			return w.SaveState(s.space(), id, slices.Concat(awaited, []byte(name+" ")))
