@@ -26,6 +26,7 @@ func TestProtocol(t *testing.T) {
 		"a silent client is dropped, and its will is sent": silentClient,
 		"identifiers wrap round one that is in use":        wrappingIdentifiers,
 		"a bridge does not get its own messages":           bridgeClient,
+		"a subscriber misses what is too large for it":     smallSubscriber,
 	})
 }
 
@@ -200,4 +201,10 @@ func bridgeClient(t *testing.T, address string) {
 	b.say(b.message(0, topic, 0, "its own")).ping()
 	greet(t, address, raw.Hello{}, false).say(b.message(raw.Retain, topic, 0, "another's"))
 	b.hear(b.message(raw.Retain, topic, 0, "another's"))
+}
+
+func smallSubscriber(t *testing.T, address string) {
+	topic := unique()
+	p := greet(t, address, raw.Hello{Level: 5, Properties: "\x27\x00\x00\x01\x00"}, false).subscribe(topic, 0)
+	p.say(p.message(0, topic, 0, strings.Repeat("x", 256)), p.message(0, topic, 0, "small")).hear(p.message(0, topic, 0, "small"))
 }

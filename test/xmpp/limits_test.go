@@ -1,6 +1,7 @@
 package xmpp
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 )
@@ -46,4 +47,46 @@ func TestAStanzaWithTheMostAttributesKeepsItsSender(t *testing.T) {
 	c := s.connect(bob)
 	c.send("<presence/>")
 	same(t, "the sender", c.awaits("available "+c.jid, "full").attr("from"), alice.jid)
+}
+
+func TestNamesAndGroupsAreBounded(t *testing.T) {
+	s := shared(t)
+	c, long := s.connect(s.user()), strings.Repeat("n", 256)
+	var groups strings.Builder
+	for i := range 65 {
+		fmt.Fprintf(&groups, "<group>%d</group>", i)
+	}
+	c.setContact("<item jid='a'>" + groups.String() + "</item>")
+	c.got("iq not-acceptable")
+	same(t, "a long node", c.pubsub("set", "<create node='%s'/>", long).condition(), "not-acceptable")
+	same(t, "a long id", c.pubsub("set", "<publish node='%s'><item id='%s'><b/></item></publish>", unique("n"), long).condition(), "not-acceptable")
+}
+
+func TestDirectedPresenceIsBounded(t *testing.T) {
+	s := shared(t)
+	c, absent := s.connect(s.user()), s.user()
+	var all strings.Builder
+	for i := range 10_000 {
+		fmt.Fprintf(&all, "<presence to='%s/%d'/>", absent, i)
+	}
+	c.send("%s", all.String())
+	c.got()
+	c.send("<presence to='%s'/>", absent)
+	c.got("presence resource-constraint")
+}
+
+func TestALargeRequestForASubscriptionLosesItsContent(t *testing.T) {
+	s := shared(t)
+	for bytes, kept := range map[int]bool{3 << 10: true, 4 << 10: false} {
+		asker, user := s.connect(s.user()), s.user()
+		asker.send("<presence to='%s' type='subscribe'><status>%s</status></presence>", user, strings.Repeat("x", bytes))
+		asker.sync()
+		c := s.connect(user)
+		c.send("<presence/>")
+		request := c.next()
+		for request.attr("type") != "subscribe" {
+			request = c.next()
+		}
+		same(t, "whether its content was kept", request.has("status"), kept)
+	}
 }

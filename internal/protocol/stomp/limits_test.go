@@ -1,0 +1,77 @@
+package stomp
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/weftmq/weft/internal/destination"
+)
+
+// numbered repeats a frame, with a number in the place of its %d.
+func numbered(frame string, from, count int) string {
+	var all strings.Builder
+	for i := range count {
+		fmt.Fprintf(&all, frame, from+i)
+	}
+	return all.String()
+}
+
+func TestAConnectionHasOnlySoManyOfEachThing(t *testing.T) {
+	for _, tc := range []struct {
+		what, frame string
+		limit       int
+	}{
+		{"subscriptions", text("SUBSCRIBE", "id:%d", "destination:/queue/q"), MaxSubscriptions},
+		{"open transactions", text("BEGIN", "transaction:%d"), MaxTransactions},
+		{"temporary destinations", text("SEND", "destination:/temp-topic/%d"), MaxTemporaries},
+	} {
+		t.Run(tc.what, func(t *testing.T) {
+			run(t, func(r *rig) {
+				c := r.connect()
+				c.raw(numbered(tc.frame, 0, tc.limit)).expect()
+				c.raw(numbered(tc.frame, tc.limit, 1)).fails(fmt.Sprint("at most ", tc.limit, " ", tc.what))
+			})
+		})
+	}
+}
+
+func TestOnlySoManyBrowsersRunAtOnce(t *testing.T) {
+	run(t, func(r *rig) {
+		body := strings.Repeat("x", 600<<10) // Two fill the write buffer of a client that does not read.
+		r.connect().send("/queue/q", body, body, body).expect()
+		browse := text("SUBSCRIBE", "id:%d", "destination:/queue/q", "browser:true")
+		r.dial().raw(text("CONNECT") + numbered(browse, 0, MaxBrowsers+1)).listen().fails("at most 16 browsers")
+	})
+}
+
+func TestLongNamesAreRefused(t *testing.T) {
+	run(t, func(r *rig) {
+		id, name, short := strings.Repeat("i", MaxIDBytes+1), strings.Repeat("n", destination.MaxNameBytes+1), strings.Repeat("n", 256)
+		for _, tc := range []struct{ frame, why string }{
+			{text("SUBSCRIBE", "id:"+id, "destination:q"), "longer than the limit"},
+			{text("BEGIN", "transaction:"+id), "longer than the limit"},
+			{text("SEND", "destination:/queue/"+name), "1024"},
+			{text("SEND", "destination:/temp-queue/"+name), "1024"},
+			{text("SEND", "destination:/exchange/amq.topic/"+short), "255 bytes"},
+			{text("SUBSCRIBE", "id:s", "destination:/queue/"+short, "x-max-length:1"), "255 bytes"},
+			{text("SEND", "destination:"+strings.Repeat("q,", destination.MaxComposite)+"q"), "limit of 256"},
+		} {
+			r.connect().raw(tc.frame).fails(tc.why)
+		}
+		r.dial().listen().write("CONNECT", "client-id:"+name).fails("1024 bytes")
+	})
+}
+
+func TestAClientHasOnlySoLongToConnect(t *testing.T) {
+	run(t, func(r *rig) {
+		c := r.dial().listen().raw("CONNECT\n")
+		if time.Sleep(handshakeTimeout - time.Nanosecond); c.isClosed() {
+			r.Fatal("closed before the deadline")
+		}
+		if time.Sleep(time.Nanosecond + closeTimeout); !c.isClosed() {
+			r.Fatal("still open after the deadline")
+		}
+	})
+}
