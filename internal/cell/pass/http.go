@@ -82,6 +82,7 @@ func (p *Proxy) rewrite(r *httputil.ProxyRequest) {
 	r.Out.URL.Scheme, r.Out.URL.RawQuery = "http", r.In.URL.RawQuery
 	r.Out.URL.Host = fmt.Sprintf("%x.%x.%d", c.Remote.String(), c.Local.String(), period.number)
 	r.Out.Host = cmp.Or(r.In.Host, c.Local.String())
+	r.Out.Close = r.In.Close // No other client could use the connection.
 }
 
 func (p *Proxy) dial(ctx context.Context, _, _ string) (net.Conn, error) {

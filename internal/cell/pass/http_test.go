@@ -18,6 +18,9 @@ func TestARequestReachesTheLeaderAsItWasSent(t *testing.T) {
 			if r.URL.Path == "/dies" {
 				panic(http.ErrAbortHandler)
 			}
+			if !r.Close {
+				t.Errorf("a connection to %s is kept for a client that has no more requests", leader)
+			}
 			body, _ := io.ReadAll(r.Body)
 			_, _ = fmt.Fprint(w, r.RemoteAddr, " ", r.Host, " ", r.RequestURI, " ", string(body))
 		})}
