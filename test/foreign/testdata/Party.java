@@ -20,7 +20,7 @@ import javax.jms.Session;
 import javax.jms.TextMessage;
 import org.apache.activemq.ActiveMQConnectionFactory;
 
-/** One JMS client of the table. helper_test.go is the other end. */
+/** One JMS client. foreign.go is the other end. */
 public final class Party {
     private static final ObjectMapper JSON = new ObjectMapper();
     private static final Map<String, Party> PARTIES = new ConcurrentHashMap<>();
@@ -64,17 +64,20 @@ public final class Party {
         switch (call) {
             case "dial" -> {
                 connection = new ActiveMQConnectionFactory("tcp://" + address).createConnection();
+                connection.setExceptionListener(thrown -> write(JSON.createObjectNode().put("Lost", true)));
                 session = connection.createSession(false, Session.AUTO_ACKNOWLEDGE);
                 producer = session.createProducer(null);
                 connection.start();
             }
             case "subscribe" -> consume(session.createTopic(address));
+            case "take" -> consume(session.createQueue(address));
             case "listen" -> {
                 Destination queue = session.createTemporaryQueue();
                 consume(queue);
                 return remember(queue);
             }
             case "publish" -> send(session.createTopic(address), note);
+            case "put" -> send(session.createQueue(address), note);
             case "reply" -> send(replyAddresses.get(address), note);
             default -> connection.close();
         }
@@ -89,29 +92,29 @@ public final class Party {
     private void send(Destination to, JsonNode note) throws Exception {
         byte[] body = note.get("Body").isNull() ? new byte[0] : note.get("Body").binaryValue();
         Message message;
-        if (note.get("Text").asBoolean()) {
+        if (note.path("Text").asBoolean()) {
             message = session.createTextMessage(new String(body, StandardCharsets.UTF_8));
         } else {
             BytesMessage bytes = session.createBytesMessage();
             bytes.writeBytes(body);
             message = bytes;
         }
-        for (var headers = note.get("Headers").fields(); headers.hasNext(); ) {
+        for (var headers = note.path("Headers").fields(); headers.hasNext(); ) {
             var header = headers.next();
             message.setStringProperty(header.getKey(), header.getValue().asText());
         }
-        for (var numbers = note.get("Numbers").fields(); numbers.hasNext(); ) {
+        for (var numbers = note.path("Numbers").fields(); numbers.hasNext(); ) {
             var number = numbers.next();
             message.setIntProperty(number.getKey(), number.getValue().asInt());
         }
-        if (!note.get("ContentType").asText().isEmpty()) {
-            message.setStringProperty("content-type", note.get("ContentType").asText());
+        if (!note.path("ContentType").asText().isEmpty()) {
+            message.setStringProperty("content-type", note.path("ContentType").asText());
         }
-        if (!note.get("CorrelationID").asText().isEmpty()) {
-            message.setJMSCorrelationID(note.get("CorrelationID").asText());
+        if (!note.path("CorrelationID").asText().isEmpty()) {
+            message.setJMSCorrelationID(note.path("CorrelationID").asText());
         }
-        message.setJMSReplyTo(replyAddresses.get(note.get("ReplyTo").asText()));
-        producer.send(to, message, DeliveryMode.PERSISTENT, Message.DEFAULT_PRIORITY, note.get("TTL").asLong());
+        message.setJMSReplyTo(replyAddresses.get(note.path("ReplyTo").asText()));
+        producer.send(to, message, DeliveryMode.PERSISTENT, Message.DEFAULT_PRIORITY, note.path("TTL").asLong());
     }
 
     private void consume(Destination from) throws JMSException {
@@ -150,7 +153,7 @@ public final class Party {
                 headers.put(property, value.toString());
             }
         }
-        note.put("CorrelationID", message.getJMSCorrelationID());
+        note.put("CorrelationID", message.getJMSCorrelationID()).put("Redelivered", message.getJMSRedelivered());
         if (message.getJMSReplyTo() != null) {
             note.put("ReplyTo", remember(message.getJMSReplyTo()));
         }

@@ -1,5 +1,7 @@
-"""The STOMP clients of the table. helper_test.go is the other end."""
+"""STOMP clients. foreign.go is the other end."""
 import base64
+import collections
+import contextlib
 import json
 import logging
 import queue
@@ -11,7 +13,7 @@ import stomp
 
 FIELDS = {"content-type": "ContentType", "correlation-id": "CorrelationID", "reply-to": "ReplyTo"}
 STEERING = {"subscription", "message-id", "amqp-message-id", "destination", "content-length", "persistent", "priority",
-            "timestamp", "expires", "expiration"}
+            "timestamp", "expires", "expiration", "ack", "redelivered"}
 WRITING = threading.Lock()
 
 
@@ -35,7 +37,8 @@ class Party(stomp.ConnectionListener):
 
     def dial(self, address, _):
         host, port = address.split(":")
-        self.conn = stomp.Connection12([(host, int(port))], auto_decode=False, auto_content_length=False)
+        self.conn = stomp.Connection12([(host, int(port))], auto_decode=False, auto_content_length=False, reconnect_attempts_max=1,
+                                       reconnect_sleep_initial=0)
         self.conn.set_listener("", self)
         self.conn.connect()
         self.wait()
@@ -44,13 +47,21 @@ class Party(stomp.ConnectionListener):
         self.conn.subscribe("/topic/" + topic, "1", receipt="r")
         self.wait()
 
+    def take(self, name, _):
+        self.conn.subscribe("/queue/" + name, "1", ack="client-individual", receipt="r")
+        self.wait()
+
     def listen(self, *_):
         return "/temp-queue/answers"  # Naming it in reply-to subscribes to it.
 
     def publish(self, topic, note):
         self.reply("/topic/" + topic, note)
 
+    def put(self, name, note):
+        self.reply("/queue/" + name, note)
+
     def reply(self, to, note):
+        note = collections.defaultdict(lambda: None, note)
         body = base64.b64decode(note["Body"] or "")
         headers = {**(note["Headers"] or {}), **(note["Numbers"] or {}), "persistent": "true", "receipt": "r"}
         headers.update({name: note[field] for name, field in FIELDS.items() if note[field]})
@@ -75,6 +86,7 @@ class Party(stomp.ConnectionListener):
 
     def on_disconnected(self):
         self.outcomes.put("disconnected")
+        self.write(Lost=True)
 
     def on_message(self, frame):
         headers = frame.headers
@@ -83,7 +95,11 @@ class Party(stomp.ConnectionListener):
         note["Headers"] = {name: value for name, value in headers.items() if name not in STEERING and name not in FIELDS}
         if expires := int(headers["expires"]):
             note["TTL"] = max(1, expires - int(time.time() * 1000))
+        note["Redelivered"] = headers.get("redelivered") == "true"
         self.write(Note={**note, "Numbers": {}, "Body": base64.b64encode(frame.body).decode()})
+        if "ack" in headers:
+            with contextlib.suppress(OSError, stomp.exception.NotConnectedException):
+                self.conn.ack(headers["ack"])
 
 
 logging.disable(logging.CRITICAL)
