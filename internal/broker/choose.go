@@ -21,7 +21,7 @@ const (
 
 // Chooser takes the place of Handler.Deliver, and runs as that does.
 type Chooser interface {
-	Choose(c *Consumer, m *message.Message, tag uint64) Choice
+	Choose(c *Consumer, m *message.Message, tag uint64, redelivered bool) Choice
 }
 
 // choosingSink is the sink of a consumer that has a Chooser.
@@ -47,7 +47,7 @@ func (c *choosingSink) Offer(e *queue.Entry) bool {
 	if room <= 0 {
 		return false
 	}
-	switch c.chooser.Choose((*Consumer)(c.sink), e.Message, s.lastTag+1) {
+	switch c.chooser.Choose((*Consumer)(c.sink), e.Message, s.lastTag+1, e.Redelivered) {
 	case Later:
 		return false
 	case Hold:

@@ -42,7 +42,7 @@ func (h *handler) Full() bool {
 	return h.out.Full() || h.durable && h.heldBytes.Load() >= transport.FullBytes
 }
 
-func (h *handler) Choose(from *broker.Consumer, m *message.Message, tag uint64) broker.Choice {
+func (h *handler) Choose(from *broker.Consumer, m *message.Message, tag uint64, redelivered bool) broker.Choice {
 	c := (*conn)(h)
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -90,6 +90,7 @@ func (h *handler) Choose(from *broker.Consumer, m *message.Message, tag uint64) 
 		}
 		return broker.Later
 	}
+	out.Dup = out.Dup || redelivered && out.QoS == 1 // A crash may have taken the identifier under which it was sent.
 	if learns {
 		c.aliases[string(out.Topic)] = uint16(len(c.aliases) + 1)
 	}
@@ -202,7 +203,7 @@ func (h *handler) Flush() {
 func (c *conn) commit() {
 	st := c.server.opts.Broker.Store()
 	if len(c.held) == 0 {
-		if !c.ops.Empty() { // At QoS 1 a lost identifier costs nothing: the message comes under another.
+		if !c.ops.Empty() { // At QoS 1 a message whose identifier is lost comes under another.
 			st.CommitLazy(&c.ops)
 			c.ops.Reset()
 		}
