@@ -32,8 +32,12 @@ type client struct {
 
 // run calls use with a channel of each new connection, until ctx ends.
 func (c *client) run(ctx context.Context, use func(ch *amqp.Channel, node string, opened Time) error) {
+	c.redial(ctx, func(n *node) error { return c.connect(ctx, n, use) })
+}
+
+func (c *client) redial(ctx context.Context, connect func(*node) error) {
 	for ctx.Err() == nil {
-		err := c.connect(ctx, c.nodes[rand.IntN(len(c.nodes))], use)
+		err := connect(c.nodes[rand.IntN(len(c.nodes))])
 		if c.trouble.Store(&err); err != nil {
 			time.Sleep(redialPause)
 		}
@@ -74,6 +78,19 @@ type publisher struct {
 	confirmed   atomic.Int64
 }
 
+// next notes a send that is about to begin, and returns its body.
+func (p *publisher) next(node string) []byte {
+	p.sends = append(p.sends, Send{Connection: p.connections, Node: node, At: p.clock.now()})
+	return Body(ID{p.id, len(p.sends) - 1})
+}
+
+func (p *publisher) confirm(number int) {
+	send := &p.sends[number]
+	send.Confirmed = p.clock.now()
+	p.progress.Store(int64(send.At))
+	p.confirmed.Add(1)
+}
+
 func (p *publisher) publish(ch *amqp.Channel, node string, _ Time) error {
 	if err := ch.Confirm(false); err != nil {
 		return err
@@ -89,15 +106,11 @@ func (p *publisher) publish(ch *amqp.Channel, node string, _ Time) error {
 				return amqp.ErrClosed
 			}
 			if unanswered--; confirm.Ack {
-				send := &p.sends[first+int(confirm.DeliveryTag)-1]
-				send.Confirmed = p.clock.now()
-				p.progress.Store(int64(send.At))
-				p.confirmed.Add(1)
+				p.confirm(first + int(confirm.DeliveryTag) - 1)
 			}
 		case <-ticker.C:
 			for range min(p.burst, confirmWindow-unanswered) {
-				body := Body(ID{p.id, len(p.sends)})
-				p.sends = append(p.sends, Send{Connection: p.connections, Node: node, At: p.clock.now()})
+				body := p.next(node)
 				unanswered++
 				if ch.Publish("", p.queue, false, false, amqp.Publishing{DeliveryMode: amqp.Persistent, Body: body}) != nil {
 					ticker.Stop() // Confirms that came before the end still count.

@@ -4,6 +4,11 @@
 //	go test -tags interop ./test/faults
 //	go test -tags interop ./test/faults -run FiveNodes -v -timeout 1h -seed 7 -faults 220
 //
+// TestEndurance does the same to a network of a cell and two single brokers,
+// with every protocol at once, and also looks for leaks. See docs/guarantees.md.
+//
+//	go test -tags interop ./test/faults -run Endurance -v -timeout 1h -seed 7 -length 30m
+//
 // The seed fixes the kinds of fault, their order and their overlap. It cannot
 // fix who wins an election, so a failed run keeps its nodes' logs and data.
 //

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 )
 
 // fault is one injection.
@@ -16,9 +17,11 @@ type fault struct {
 	kind
 	number   int
 	atLeader bool
-	brief    bool       // It is not held until the cell has coped with it.
-	file     string     // One of fileKinds, if it harms a file.
-	random   *rand.Rand // Its own, so that what the cell does cannot shift the next fault's choices.
+	brief    bool          // It is not held until the cell has coped with it.
+	lasts    time.Duration // If set, it is held for so long instead.
+	among    []*node       // If set, only these can be aimed at.
+	file     string        // One of fileKinds, if it harms a file.
+	random   *rand.Rand    // Its own, so that what the cell does cannot shift the next fault's choices.
 
 	victims []*node
 	detail  string
@@ -78,7 +81,7 @@ func plan(seed uint64, count, maxOverlap int) (rounds [][]*fault) {
 
 // aim chooses up to count victims among the nodes that qualify.
 func (r *run) aim(f *fault, count int, qualifies func(*node) bool) bool {
-	nodes := r.where(qualifies)
+	nodes := r.where(func(n *node) bool { return qualifies(n) && (f.among == nil || slices.Contains(f.among, n)) })
 	f.random.Shuffle(len(nodes), func(i, j int) { nodes[i], nodes[j] = nodes[j], nodes[i] })
 	if i := slices.IndexFunc(nodes, func(n *node) bool { return n.Name == r.leader }); i >= 0 && f.atLeader {
 		nodes[0], nodes[i] = nodes[i], nodes[0]
@@ -217,7 +220,9 @@ func (r *run) cut(f *fault, outward, inward bool) func() {
 	}
 	from := r.clock.now()
 	return func() {
-		r.cuts = append(r.cuts, Cut{Minority: names(f.victims), BothWays: outward && inward, From: from, Until: r.clock.now()})
+		if slices.Contains(r.nodes, f.victims[0]) { // A single broker goes on alone.
+			r.cuts = append(r.cuts, Cut{Minority: names(f.victims), BothWays: outward && inward, From: from, Until: r.clock.now()})
+		}
 		for _, mend := range mends {
 			mend()
 		}

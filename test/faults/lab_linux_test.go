@@ -32,8 +32,11 @@ const (
 // lab is a cell on a bridge, over which clients reach every node whatever is cut.
 type lab struct {
 	t       *testing.T
+	binary  string
+	dir     string
 	network int32
-	nodes   []*node
+	nodes   []*node // The cell's.
+	singles []*node // Brokers beside the cell.
 	clock   clock
 }
 
@@ -42,6 +45,7 @@ type node struct {
 	*harness.Node
 	harness.Namespace
 	host string
+	disk string // Where its small disk is mounted, if it has one.
 
 	up, paused bool
 	faults     int       // How many have it for a victim now.
@@ -51,28 +55,57 @@ type node struct {
 
 var networks atomic.Int32
 
-func newLab(t *testing.T, binary string, size int) *lab {
-	l := &lab{t: t, network: networks.Add(1), clock: newClock()}
-	bridge := fmt.Sprint("br", l.network)
-	l.must(harness.OwnNamespace.IP("link add "+bridge+" address "+harness.BridgeAddress+" up type bridge", "address add "+l.host(testsHost)+"/24 dev "+bridge))
-	dir := keptOnFailure(t)
+func newLab(t *testing.T, binary string) *lab {
+	l := &lab{t: t, binary: binary, dir: keptOnFailure(t), network: networks.Add(1), clock: newClock()}
+	l.must(harness.OwnNamespace.IP("link add "+l.bridge()+" address "+harness.BridgeAddress+" up type bridge", "address add "+l.host(testsHost)+"/24 dev "+l.bridge()))
+	return l
+}
+
+func (l *lab) bridge() string { return fmt.Sprint("br", l.network) }
+
+// machine makes the next host on the bridge. It must be configured and listed before another is made.
+func (l *lab) machine() *node {
+	i := len(l.all())
+	n := &node{Namespace: harness.NewNamespace(l.t), host: l.host(1 + i)}
+	l.must(harness.OwnNamespace.IP(fmt.Sprintf("link add port%d-%d up master %s type veth peer name eth0 netns %d", l.network, i, l.bridge(), n.Namespace)))
+	l.must(n.IP("link set lo up", "address add "+n.host+"/24 dev eth0", "link set eth0 up",
+		"neighbour add "+l.host(voidHost)+" lladdr 02:00:00:00:00:01 dev eth0 nud permanent",
+		"route add default via "+l.host(voidHost)+" table "+voidTable))
+	return n
+}
+
+// addCell makes the cell's nodes, each with the options that it is given.
+func (l *lab) addCell(size int, options func(*node) harness.Options) {
 	var members []*harness.Node
 	for i := range size {
-		n := &node{Namespace: harness.NewNamespace(t), host: l.host(1 + i)}
-		l.must(harness.OwnNamespace.IP(fmt.Sprintf("link add port%d-%d up master %s type veth peer name eth0 netns %d", l.network, i, bridge, n.Namespace)))
-		l.must(n.IP("link set lo up", "address add "+n.host+"/24 dev eth0", "link set eth0 up",
-			"neighbour add "+l.host(voidHost)+" lladdr 02:00:00:00:00:01 dev eth0 nud permanent",
-			"route add default via "+l.host(voidHost)+" table "+voidTable))
-		name := string(rune('a' + i))
-		l.configure(n, binary, filepath.Join(dir, name), name)
+		n, name := l.machine(), string(rune('a'+i))
+		var err error
+		n.Node, err = harness.NewNode(l.configure(n, name, options(n)), name)
+		l.must(err)
+		n.Address = n.host + ":" + cellPort
 		l.nodes, members = append(l.nodes, n), append(members, n.Node)
 	}
-	t.Cleanup(l.close)
 	for _, n := range l.nodes {
 		n.Join(members...)
+	}
+}
+
+// addSingle makes a broker that is not in the cell.
+func (l *lab) addSingle(name string, options func(*node) harness.Options) *node {
+	n := l.machine()
+	n.Node = &harness.Node{Weft: l.configure(n, name, options(n)), Name: name}
+	l.singles = append(l.singles, n)
+	return n
+}
+
+func (l *lab) all() []*node { return slices.Concat(l.nodes, l.singles) }
+
+// open starts all that has been added.
+func (l *lab) open() {
+	l.t.Cleanup(l.close)
+	for _, n := range l.all() {
 		l.start(n)
 	}
-	return l
 }
 
 func keptOnFailure(t *testing.T) string {
@@ -92,18 +125,18 @@ func keptOnFailure(t *testing.T) string {
 
 func (l *lab) host(n int) string { return fmt.Sprintf("10.%d.%d.%d", l.network>>8, l.network&0xff, n) }
 
-func (l *lab) configure(n *node, binary, dir, name string) {
-	o := harness.Options{
-		Wrap:   n.Enter(),
-		Config: fmt.Sprintf("[[user]]\nname = %q\npassword = %q\ntags = [\"administrator\"]\npermissions = \"all\"\n", user, password),
-	}
-	w, err := harness.NewWeft(binary, dir, o)
+func (l *lab) configure(n *node, name string, o harness.Options) *harness.Weft {
+	o.Wrap = n.Enter()
+	o.Config += userTable(user)
+	w, err := harness.NewWeft(l.binary, filepath.Join(l.dir, name), o)
 	l.must(err)
 	w.AMQP, w.HTTP = n.host+":5672", n.host+":15672"
 	l.must(w.Configure(o))
-	n.Node, err = harness.NewNode(w, name)
-	l.must(err)
-	n.Address = n.host + ":" + cellPort
+	return w
+}
+
+func userTable(name string) string {
+	return fmt.Sprintf("[[user]]\nname = %q\npassword = %q\ntags = [\"administrator\", \"link\"]\npermissions = \"all\"\n", name, password)
 }
 
 func (l *lab) must(err error) {
@@ -144,7 +177,7 @@ func (l *lab) terminate(n *node) {
 }
 
 func (l *lab) requireNoExit() {
-	for _, n := range l.nodes {
+	for _, n := range l.all() {
 		if n.up && !n.Running() {
 			l.t.Fatalf("at %v node %s has exited by itself (%v); its log ends:\n%s", l.clock.now(), n.Name, n.Wait(), n.LogTail())
 		}
@@ -159,13 +192,13 @@ func crashed(line string) bool {
 }
 
 func (l *lab) close() {
-	for _, n := range l.nodes {
+	for _, n := range l.all() {
 		lines := strings.Split(n.Log(), "\n")
 		if i := slices.IndexFunc(lines, crashed); i >= 0 {
 			l.t.Errorf("node %s logged: %s", n.Name, lines[i])
 		}
 	}
-	for _, n := range l.nodes {
+	for _, n := range l.all() {
 		if l.t.Failed() && n.Running() && !n.paused && n.Signal(syscall.SIGQUIT) == nil {
 			_ = n.Wait() // Its goroutines are now in its log.
 		}

@@ -25,18 +25,23 @@ func TestFiveNodesKeepTheirPromisesUnderFaults(t *testing.T) { testCell(t, 5) }
 func testCell(t *testing.T, size int) {
 	t.Parallel()
 	h := record(t, harness.Binary(t), size, plan(*seed<<8|uint64(size), *faultCount, 1+size/2))
+	report(t, Check(h))
+	if totals := h.Totals(); *faultCount >= len(kinds) && (totals.Confirmed <= firstBacklog || totals.Flagged == 0 || totals.Settled == 0) {
+		t.Errorf("too little happened for the check to mean anything: %+v", totals)
+	}
+}
+
+func report(t *testing.T, violations []Violation) {
+	t.Helper()
 	const shown = 5
 	counts := map[Kind]int{}
-	for _, v := range Check(h) {
+	for _, v := range violations {
 		if counts[v.Kind]++; counts[v.Kind] <= shown {
 			t.Error(v)
 		}
 	}
 	if len(counts) > 0 {
 		t.Errorf("in all: %v", counts)
-	}
-	if totals := h.Totals(); *faultCount >= len(kinds) && (totals.Confirmed <= firstBacklog || totals.Flagged == 0 || totals.Settled == 0) {
-		t.Errorf("too little happened for the check to mean anything: %+v", totals)
 	}
 }
 
@@ -51,11 +56,18 @@ type run struct {
 	}
 }
 
+func newRun(w *load) *run {
+	r := &run{load: w}
+	r.tally.kinds, r.tally.files = map[string]int{}, map[string]int{}
+	return r
+}
+
 // record runs a cell through rounds of faults, and returns what its clients saw.
 func record(t *testing.T, binary string, size int, rounds [][]*fault) History {
-	l := newLab(t, binary, size)
-	r := &run{load: startLoad(l)}
-	r.tally.kinds, r.tally.files = map[string]int{}, map[string]int{}
+	l := newLab(t, binary)
+	l.addCell(size, func(*node) harness.Options { return harness.Options{} })
+	l.open()
+	r := newRun(startLoad(l))
 	r.settle()
 	for _, round := range rounds {
 		for len(round) > 0 {
@@ -127,6 +139,8 @@ func (r *run) hold(f *fault) {
 	const outage = 1500 * time.Millisecond // Longer than a leader's lease.
 	since := r.clock.now()
 	switch {
+	case f.lasts > 0:
+		time.Sleep(f.lasts)
 	case f.brief:
 	case r.mustServe():
 		r.await(func() error {

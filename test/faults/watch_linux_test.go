@@ -105,7 +105,7 @@ func (l *lab) review() {
 func (n *node) unsound() bool { return n.blank || len(n.damage) > 0 }
 
 func (l *lab) where(condition func(*node) bool) []*node {
-	return slices.DeleteFunc(slices.Clone(l.nodes), func(n *node) bool { return !condition(n) })
+	return slices.DeleteFunc(l.all(), func(n *node) bool { return !condition(n) })
 }
 
 func (l *lab) minority() int { return len(l.nodes) / 2 }

@@ -2,12 +2,16 @@ package harness
 
 import (
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
+	"runtime"
 	"strconv"
 	"strings"
 	"syscall"
 	"testing"
+
+	"golang.org/x/sys/unix"
 )
 
 // What the test binary tells itself when it starts again in a network namespace.
@@ -21,12 +25,11 @@ const (
 const BridgeAddress = "02:00:00:00:00:fe"
 
 // MainInNamespace is Main for tests that need a network of their own, from which
-// no packet reaches any other. The commands of ip(8) prepare it. Up to 8 tests
-// run at once, as they mostly wait.
+// no packet reaches any other. The commands of ip(8) prepare it. What the tests
+// mount is their own too. Up to 8 run at once, as they mostly wait.
 func MainInNamespace(m *testing.M, commands ...string) int {
 	current, err := os.Readlink("/proc/self/ns/net")
 	if outer := os.Getenv(outerVariable); err == nil && outer != "" && outer != current {
-		built = func() (string, error) { return os.Getenv(binaryVariable), nil }
 		if err = OwnNamespace.IP(commands...); err == nil {
 			return Main(m)
 		}
@@ -41,19 +44,19 @@ func MainInNamespace(m *testing.M, commands ...string) int {
 }
 
 func runInNamespace(outer string) error {
-	dir, err := os.MkdirTemp("", "weft-test-")
-	if err != nil {
+	var err error
+	if scratch, err = os.MkdirTemp("", "weft-test-"); err != nil {
 		return err
 	}
-	defer func() { _ = os.RemoveAll(dir) }()
-	weft, err := Build(dir) // Out here, where modules can be fetched.
+	defer func() { _ = os.RemoveAll(scratch) }()
+	weft, err := built() // Out here, where modules can be fetched.
 	if err != nil {
 		return err
 	}
 	cmd := exec.Command("/proc/self/exe", append([]string{"-test.parallel=8"}, os.Args[1:]...)...)
 	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
 	cmd.Env = append(os.Environ(), outerVariable+"="+outer, binaryVariable+"="+weft, "PATH="+os.Getenv("PATH")+":/usr/sbin:/sbin")
-	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET, Pdeathsig: syscall.SIGKILL}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET, Unshareflags: syscall.CLONE_NEWNS, Pdeathsig: syscall.SIGKILL}
 	if os.Geteuid() != 0 {
 		cmd.SysProcAttr.Cloneflags |= syscall.CLONE_NEWUSER
 		cmd.SysProcAttr.UidMappings = []syscall.SysProcIDMap{{HostID: os.Geteuid(), Size: 1}}
@@ -89,6 +92,31 @@ func (n Namespace) Enter() []string {
 		return nil
 	}
 	return []string{"nsenter", "--net", "--target", strconv.Itoa(int(n))}
+}
+
+// Dial connects from inside the namespace, and so can reach its loopback.
+func (n Namespace) Dial(network, address string) (net.Conn, error) {
+	handle, err := os.Open(fmt.Sprintf("/proc/%d/ns/net", n))
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = handle.Close() }()
+	home, err := os.Open("/proc/thread-self/ns/net")
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = home.Close() }()
+	// The thread must come back: if it ended, so would the processes that it has started.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	if err := unix.Setns(int(handle.Fd()), unix.CLONE_NEWNET); err != nil {
+		return nil, err
+	}
+	socket, err := net.DialTimeout(network, address, Patience)
+	if err := unix.Setns(int(home.Fd()), unix.CLONE_NEWNET); err != nil {
+		panic(err)
+	}
+	return socket, err
 }
 
 // IP runs commands of ip(8) in the namespace.

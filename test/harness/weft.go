@@ -37,6 +37,8 @@ type Options struct {
 	// Wrap is a command that prepares something and then execs its arguments,
 	// which are the broker's command line. It runs in the broker's directory.
 	Wrap []string
+	// Flags are more of the broker's command line.
+	Flags []string
 	// DataDir replaces the data directory among the broker's other files.
 	DataDir string
 }
@@ -57,7 +59,7 @@ func (w *Weft) Address(key string) string { return w.others[key] }
 func NewWeft(binary, dir string, o Options) (*Weft, error) {
 	w := &Weft{DataDir: cmp.Or(o.DataDir, filepath.Join(dir, "data")), others: map[string]string{}}
 	w.Process = Process{
-		argv: slices.Concat(o.Wrap, []string{binary, "serve", "--config", configFile, "--data", w.DataDir}),
+		argv: slices.Concat(o.Wrap, []string{binary, "serve", "--config", configFile, "--data", w.DataDir}, o.Flags),
 		dir:  dir, logFile: filepath.Join(dir, "weft.log"), ready: w.healthy,
 	}
 	if err := freeAddresses(&w.AMQP, &w.AMQPS, &w.HTTP); err != nil {
@@ -71,7 +73,7 @@ func NewWeft(binary, dir string, o Options) (*Weft, error) {
 
 const configFile = "weft.toml"
 
-// Configure rewrites weft.toml, for the next Start or SIGHUP. It ignores o.Wrap and o.DataDir.
+// Configure rewrites weft.toml, for the next Start or SIGHUP. It ignores o.Wrap, o.Flags and o.DataDir.
 func (w *Weft) Configure(o Options) error {
 	var lines []string
 	if o.Name != "" {
