@@ -18,15 +18,7 @@ import (
 func TestSessions(t *testing.T) {
 	t.Parallel()
 	together(t, harness.Serve(t, options("", "")), map[string]func(*testing.T, *harness.Weft){
-		"what may have been seen has DUP, under any identifier": func(t *testing.T, w *harness.Weft) {
-			address, jobs := w.Address("mqtt"), unique()
-			first := greet(t, address, raw.Hello{ID: unique()}, false).subscribe("$share/g/"+jobs, 1)
-			connect(t, address, paho.Connect{}).publish(jobs, "job")
-			first.hear(first.message(raw.QoS1, jobs, 1, "job"))
-			second := greet(t, address, raw.Hello{ID: unique()}, false).subscribe("$share/g/"+jobs, 1)
-			first.leave()
-			second.hear(second.message(raw.QoS1|raw.Dup, jobs, 1, "job"))
-		},
+		"what may have been seen has DUP":                possiblySeen,
 		"a take-over sends only a will with no delay":    takeOver,
 		"a quick return loses nothing that was sent":     quickReturn,
 		"a session ends at its expiry, with its will":    expiry,
@@ -208,4 +200,14 @@ func operator(t *testing.T, w *harness.Weft) {
 	w.API(t, "DELETE", "queues/%2F/"+url.PathEscape("mqtt://"+id), "", nil)
 	p.dismissed(0x98)
 	greet(t, w.Address("mqtt"), hello, false)
+}
+
+func possiblySeen(t *testing.T, w *harness.Weft) {
+	address, jobs := w.Address("mqtt"), unique()
+	first := greet(t, address, raw.Hello{ID: unique()}, false).subscribe("$share/g/"+jobs, 1)
+	connect(t, address, paho.Connect{}).publish(jobs, "job")
+	first.hear(first.message(raw.QoS1, jobs, 1, "job"))
+	second := greet(t, address, raw.Hello{ID: unique()}, false).subscribe("$share/g/"+jobs, 1)
+	first.leave()
+	second.hear(second.message(raw.QoS1|raw.Dup, jobs, 1, "job"))
 }
