@@ -83,6 +83,18 @@ func (p *Proxy) rewrite(r *httputil.ProxyRequest) {
 	r.Out.URL.Host = fmt.Sprintf("%x.%x.%d", c.Remote.String(), c.Local.String(), period.number)
 	r.Out.Host = cmp.Or(r.In.Host, c.Local.String())
 	r.Out.Close = r.In.Close // No other client could use the connection.
+	sizeBody(r.Out)
+}
+
+// sizeBody has a body end by its own count. The transport reads once more after the last byte, and the server
+// closes the body when the answer begins. If the answer came first, that read would fail and cut it off.
+func sizeBody(r *http.Request) {
+	if r.Body != nil && r.ContentLength > 0 {
+		r.Body = struct {
+			io.Reader
+			io.Closer
+		}{io.LimitReader(r.Body, r.ContentLength), r.Body}
+	}
 }
 
 func (p *Proxy) dial(ctx context.Context, _, _ string) (net.Conn, error) {
