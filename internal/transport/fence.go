@@ -33,7 +33,7 @@ type Fence struct {
 }
 
 // NewFence returns a fence with no connections. lost is called once, before any
-// is cut, and returns what their peers are told.
+// is cut, and returns what their peers are told. It must not wait for a connection to close.
 func NewFence(lease Lease, lost func() (reason string)) *Fence {
 	return &Fence{lease: lease, lost: lost, conns: map[*fenced]struct{}{}}
 }
@@ -61,14 +61,14 @@ func (f *Fence) Dial(ctx context.Context, address string) (net.Conn, error) {
 // Cut is for when the lease is lost. It interrupts every read and write, and does not wait.
 func (f *Fence) Cut() {
 	f.once.Do(func() {
-		reason := f.lost()
+		// Held throughout: a protocol that lost has dismissed must not close its connection before the farewell.
 		f.mu.Lock()
-		conns := f.conns
-		f.conns = nil
-		f.mu.Unlock()
-		for c := range conns {
+		defer f.mu.Unlock()
+		reason := f.lost()
+		for c := range f.conns {
 			c.cut(reason)
 		}
+		f.conns = nil
 	})
 }
 

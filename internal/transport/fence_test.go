@@ -96,6 +96,30 @@ func TestACutEndsReadsForGoodAndClosesLaterConnections(t *testing.T) {
 	}
 }
 
+func TestAProtocolThatLeavesDuringTheCutStillSaysFarewell(t *testing.T) {
+	ours, theirs := socketPair(t)
+	ready, dismissed, leaving := make(chan struct{}), make(chan struct{}), make(chan struct{})
+	fence := NewFence(new(testLease), func() string {
+		close(dismissed)
+		<-leaving
+		for range 1000 { // Its turn to close the connection, if it could.
+			runtime.Gosched()
+		}
+		return "why"
+	})
+	go fence.Serve(ours, func(conn net.Conn) {
+		SetFarewell(conn, bye)
+		close(ready)
+		<-dismissed
+		close(leaving)
+	})
+	<-ready
+	fence.Cut()
+	if got, err := io.ReadAll(theirs); string(got) != "bye:why" || err != nil {
+		t.Errorf("the peer read %q, %v", got, err)
+	}
+}
+
 func TestNoFarewellFollowsPartOfAFrame(t *testing.T) {
 	ours, theirs := net.Pipe()
 	fence, _ := newTestFence()
