@@ -10,11 +10,12 @@
 # The web console's tests get Debian's Chromium, and what their package-lock.json pins.
 # Nothing is started, as Debian's activemq package comes with no instance enabled.
 #
-# Only one row of test/compare needs NATS, so it is built only when named:
+# Only test/compare needs NATS, so it is built only when named:
 #
 #   export WEFT_NATS_SERVER=$(test/install-peers.sh nats)
 #
 # "test/install-peers.sh system" installs only the tools that test/install needs.
+# "test/install-peers.sh compare" installs only fio and Mosquitto's broker, which Debian starts as a service.
 set -euo pipefail
 
 readonly nats_version=v2.15.3
@@ -41,8 +42,13 @@ if [[ $* == system ]]; then
 	command -v systemd-analyze >/dev/null || packages+=(systemd)
 	apt_install "${packages[@]}"
 	exit
+elif [[ $* == compare ]]; then
+	command -v fio >/dev/null || packages+=(fio)
+	command -v mosquitto >/dev/null || [[ -x /usr/sbin/mosquitto ]] || packages+=(mosquitto)
+	apt_install "${packages[@]}"
+	exit
 elif (($# > 0)); then
-	[[ $* == nats ]] || fail "the only arguments are 'nats' and 'system', not '$*'"
+	[[ $* == nats ]] || fail "the only arguments are 'compare', 'nats' and 'system', not '$*'"
 	server=$cache/nats/nats-server
 	if [[ ! -x $server || $("$server" --version) != *"$nats_version" ]]; then
 		GOBIN=$cache/nats go install "github.com/nats-io/nats-server/v2@$nats_version" >&2

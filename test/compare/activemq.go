@@ -41,15 +41,8 @@ type jmsWork struct {
 type fleet struct {
 	name                 string
 	processes            []*harness.Process
+	cpu                  func() (time.Duration, error)
 	producers, consumers []string // HOST:PORT.
-}
-
-func (f fleet) cpu() (total time.Duration, err error) {
-	for _, p := range f.processes {
-		used, cpuErr := p.CPU()
-		total, err = total+used, errors.Join(err, cpuErr)
-	}
-	return total, err
 }
 
 func (w jmsWork) measurement() func(*lab, context.Context) ([]line, error) {
@@ -77,13 +70,11 @@ func (l *lab) besideActiveMQ(ctx context.Context, w jmsWork) ([]line, error) {
 	if err != nil {
 		return nil, err
 	}
-	l.activeMQVersion = regexp.MustCompile(`ActiveMQ \d[\d.]*`).FindString(peer.processes[0].Log())
-	java, err := harness.StartJava(l.brokerDir("client"), "Load", loadSource, "-Xms512m", "-Xmx512m", "-XX:+UseParallelGC")
+	l.notePeer("ActiveMQ", strings.TrimPrefix(regexp.MustCompile(`ActiveMQ \d[\d.]*`).FindString(peer.processes[0].Log()), "ActiveMQ "))
+	client, err := l.startJavaClient()
 	if err != nil {
 		return nil, err
 	}
-	l.closers = append(l.closers, java.Kill)
-	client := &javaClient{in: java.In, out: bufio.NewReader(java.Out)}
 
 	// Many producers bring the JIT compilers more messages in the time. Five JVMs share the cores, and so need longer.
 	warm, o := w, l.workload
@@ -106,10 +97,7 @@ func (l *lab) besideActiveMQ(ctx context.Context, w jmsWork) ([]line, error) {
 		}
 	}
 	lines, err := speedLines(w.title, medians(results[0]), medians(results[1]), w.cpu, w.rate, nil)
-	for i := range lines {
-		lines[i].peer = "ActiveMQ"
-	}
-	return lines, err
+	return beside("ActiveMQ", lines), err
 }
 
 func (l *lab) startFleet(name string, w jmsWork, configure func(harness.XML, string, harness.Addresses) (*harness.Process, error)) (fleet, error) {
@@ -140,6 +128,7 @@ func (l *lab) startFleet(name string, w jmsWork, configure func(harness.XML, str
 			f.consumers = append(f.consumers, address)
 		}
 	}
+	f.cpu = totalCPU(f.processes)
 	return f, nil
 }
 
@@ -148,6 +137,15 @@ type javaClient struct {
 	in   io.Writer
 	out  *bufio.Reader
 	runs int
+}
+
+func (l *lab) startJavaClient() (*javaClient, error) {
+	java, err := harness.StartJava(l.brokerDir("client"), "Load", loadSource, "-Xms512m", "-Xmx512m", "-XX:+UseParallelGC")
+	if err != nil {
+		return nil, err
+	}
+	l.closers = append(l.closers, java.Kill)
+	return &javaClient{in: java.In, out: bufio.NewReader(java.Out)}, nil
 }
 
 // reading is the client's count of deliveries and the brokers' CPU time, at one moment.

@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 
 	amqp "github.com/rabbitmq/amqp091-go"
+	"github.com/weftmq/weft/internal/bench"
 )
 
 // amqp10Work is one producer and one consumer over AMQP 1.0. Transient messages
@@ -41,7 +42,9 @@ func (w amqp10Work) measurement() func(*lab, context.Context) ([]line, error) {
 		var results [2][]speed
 		for round := 0; round < 2*l.rounds && err == nil; round++ {
 			b := brokers[round%2]
-			s, roundErr := w.round(ctx, l, b)
+			o := l.workload
+			o.BrokerCPU = b.CPU
+			s, roundErr := w.round(ctx, o, b.url)
 			if roundErr != nil {
 				return nil, fmt.Errorf("%s: %w", b.name, roundErr)
 			}
@@ -55,18 +58,17 @@ func (w amqp10Work) measurement() func(*lab, context.Context) ([]line, error) {
 	}
 }
 
-func (w amqp10Work) round(ctx context.Context, l *lab, b broker) (s speed, err error) {
-	o := l.workload
+func (w amqp10Work) round(ctx context.Context, o bench.Options, brokerURL string) (s speed, err error) {
 	if w.durable {
-		o = l.durableWorkload()
+		o.QueueType = "quorum"
 	}
 	queue := "compare-" + rand.Text()
-	remove, err := declareQueue(b.url, queue, o.QueueType)
+	remove, err := declareQueue(brokerURL, queue, o.QueueType)
 	if err != nil {
 		return s, err
 	}
 	defer func() { err = errors.Join(err, remove()) }()
-	at, err := url.Parse(b.url)
+	at, err := url.Parse(brokerURL)
 	if err != nil {
 		return s, err
 	}
@@ -85,7 +87,7 @@ func (w amqp10Work) round(ctx context.Context, l *lab, b broker) (s speed, err e
 	for _, client := range clients {
 		running.Go(func() { stop(client(ctx)) })
 	}
-	return meter(ctx, b.CPU, &r.received, o.Warmup, o.Duration)
+	return meter(ctx, o.BrokerCPU, &r.received, o.Warmup, o.Duration)
 }
 
 func declareQueue(brokerURL, name, kind string) (remove func() error, err error) {

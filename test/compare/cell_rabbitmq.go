@@ -12,12 +12,12 @@ import (
 
 func (l *lab) cellLeader(ctx context.Context) ([]line, error) {
 	weft, peer, err := l.besideRabbitMQCluster(ctx, false)
-	return speedLines("Durable on three nodes, clients on the leader", weft, peer, ratioAtMost(1, 5), ratioAtLeast(3, 1), err)
+	return speedLines("Durable on three nodes", weft, peer, ratioAtMost(1, 5), ratioAtLeast(3, 1), err)
 }
 
 func (l *lab) cellFollower(ctx context.Context) ([]line, error) {
 	weft, peer, err := l.besideRabbitMQCluster(ctx, true)
-	return speedLines("Durable on three nodes, clients on a follower", weft, peer, target{}, target{}, err)
+	return speedLines("Durable on three nodes, through a follower", weft, peer, target{}, target{}, err)
 }
 
 func (l *lab) besideRabbitMQCluster(ctx context.Context, onFollower bool) (weft, rabbitMQ speed, _ error) {

@@ -50,7 +50,7 @@ func (l *lab) cellFailover(ctx context.Context) (lines []line, _ error) {
 			line{work: work, figure: fmt.Sprintf("next confirm, worst of %d", l.kills), unit: "s", weft: slices.Max(seconds), target: under(2, "s")},
 			line{work: work, figure: "next confirm, median", unit: "s", weft: median(seconds)})
 	}
-	return lines, nil
+	return beside("Weft", lines), nil
 }
 
 // fillCell leaves exactly that many messages in the backlog's queue.
@@ -193,12 +193,12 @@ func (l *lab) cellCatchUp(ctx context.Context) ([]line, error) {
 		nodeMiB, leaderMiB = max(nodeMiB, r.nodeMiB), max(leaderMiB, r.leaderMiB)
 	}
 	work := fmt.Sprintf("Wiped node rejoins under load, backlog of %s × 1 KiB", humanize.Comma(l.backlogMessages))
-	return []line{
+	return beside("Weft", []line{
 		{work: work, figure: "time until it votes and has caught up", unit: "s", weft: median(seconds)},
 		{work: work, figure: "peak resident, that node", unit: "MiB", weft: nodeMiB},
 		{work: work, figure: "peak resident, the leader", unit: "MiB", weft: leaderMiB},
 		{work: work, figure: "rate meanwhile", unit: "msg/s", weft: median(during), other: median(before), otherIs: "while it was away"},
-	}, nil
+	}), nil
 }
 
 func (l *lab) catchUp(ctx context.Context, c cell) (r catchUpResult, _ error) {

@@ -56,18 +56,17 @@ func (l *lab) console(ctx context.Context) ([]line, error) {
 	}
 	o := l.workload
 	o.Queue, o.URL, o.BrokerCPU = busyQueue, w.URL(), w.CPU
-	with, without, err := inShortTurns(ctx, w, o, 10*l.rounds)
-	work := fmt.Sprintf("Transient beside %s queues, with the console open and metrics scraped", humanize.Comma(listedQueues))
+	with, without, standardError, err := inShortTurns(ctx, w, o, 10*l.rounds)
+	work := fmt.Sprintf("Transient beside %s queues, watched", humanize.Comma(listedQueues))
 	lines, err := speedLines(work, with, without, target{}, ratioAtLeast(97, 100), err)
-	for i := range lines {
-		lines[i].otherIs = "unwatched"
-	}
-	return append(lines, line{work: work, figure: "CPU when no message moves", unit: "% of a core", weft: share, target: under(3, "%")}), err
+	return beside("Unwatched", append(lines,
+		line{work: work, figure: "standard error of the difference in rate", unit: "%", weft: standardError},
+		line{work: work, figure: "CPU when no message moves", unit: "% of a core", weft: share, target: under(3, "%")})), err
 }
 
 // inShortTurns returns means over many pairs of turns. The machine drifts by more than
 // the target from one long round to the next, and a median would hide the rarer polls.
-func inShortTurns(ctx context.Context, w *harness.Weft, o bench.Options, pairs int) (with, without speed, err error) {
+func inShortTurns(ctx context.Context, w *harness.Weft, o bench.Options, pairs int) (with, without speed, errorPercent float64, err error) {
 	o.Warmup, o.Duration = 200*time.Millisecond, time.Second
 	var paused atomic.Bool
 	stop := watch(ctx, w, &paused)
@@ -79,7 +78,7 @@ func inShortTurns(ctx context.Context, w *harness.Weft, o bench.Options, pairs i
 			paused.Store(!watched)
 			r, err := bench.Run(ctx, o)
 			if err != nil {
-				return with, without, err
+				return with, without, 0, err
 			}
 			mean, sign := &without, -1.0
 			if watched {
@@ -90,9 +89,7 @@ func inShortTurns(ctx context.Context, w *harness.Weft, o bench.Options, pairs i
 		sum, squares = sum+gain, squares+gain*gain
 	}
 	n := float64(pairs)
-	log.Printf("watching changes the rate by %+.1f%%, with a standard error of %.1f%% over %d pairs",
-		100*sum/n/without.rate, 100*math.Sqrt((squares-sum*sum/n)/(n-1)/n)/without.rate, pairs)
-	return with, without, nil
+	return with, without, 100 * math.Sqrt((squares-sum*sum/n)/(n-1)/n) / without.rate, nil
 }
 
 // watchingShare measures watching by itself, which two rates that each vary by some percent cannot.

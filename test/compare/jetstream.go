@@ -32,11 +32,8 @@ func (l *lab) cellJetStream(ctx context.Context) ([]line, error) {
 	}
 	other := contender{name: "JetStream", cpu: totalCPU(cluster.servers), run: cluster.run}
 	weft, peer, err := l.alternate(ctx, l.durableWorkload(), c.contender(false), other)
-	lines, err := speedLines("Durable on three nodes, clients on the leader", weft, peer, target{}, target{}, err)
-	for i := range lines {
-		lines[i].peer = "JetStream"
-	}
-	return lines, err
+	lines, err := speedLines("Durable on three nodes", weft, peer, target{}, target{}, err)
+	return beside("JetStream, synced", lines), err
 }
 
 func (l *lab) startJetStream(ctx context.Context) (c jetStreamCluster, err error) {
@@ -53,7 +50,8 @@ func (l *lab) startJetStream(ctx context.Context) (c jetStreamCluster, err error
 	if err != nil {
 		return c, err
 	}
-	l.closers, l.natsVersion = append(l.closers, conn.Close), conn.ConnectedServerVersion()
+	l.closers = append(l.closers, conn.Close)
+	l.notePeer("NATS", conn.ConnectedServerVersion())
 	if c.api, err = jetstream.New(conn); err != nil {
 		return c, err
 	}

@@ -83,10 +83,7 @@ func (l *lab) kafka(ctx context.Context) ([]line, error) {
 		if err != nil {
 			return lines, err
 		}
-		for i := range more {
-			more[i].peer = against.name
-		}
-		lines = append(lines, more...)
+		lines = append(lines, beside(against.name, more)...)
 	}
 	return lines, nil
 }

@@ -6,11 +6,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"net/http"
 	"os"
 	"os/exec"
-	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -22,26 +19,13 @@ import (
 
 // bytesPerSync returns how much the broker wrote for each sync while f ran.
 func bytesPerSync(w *harness.Weft, f func() error) (int64, error) {
-	written, syncs, err := journalTotals(w)
+	const written, syncs = "weft_store_written_bytes_total", "weft_store_syncs_total"
+	before, err := readMetrics(w, written, syncs)
 	if err = errors.Join(err, f()); err != nil {
 		return 0, err
 	}
-	writtenAfter, syncsAfter, err := journalTotals(w)
-	return int64((writtenAfter - written) / max(syncsAfter-syncs, 1)), err
-}
-
-func journalTotals(w *harness.Weft) (written, syncs float64, err error) {
-	response, err := http.Get("http://" + w.HTTP + "/metrics")
-	if err != nil {
-		return 0, 0, err
-	}
-	text, err := io.ReadAll(response.Body)
-	for name, into := range map[string]*float64{"weft_store_written_bytes_total": &written, "weft_store_syncs_total": &syncs} {
-		_, rest, _ := strings.Cut(string(text), "\n"+name+" ")
-		_, missing := fmt.Sscan(rest, into)
-		err = errors.Join(err, missing)
-	}
-	return written, syncs, errors.Join(err, response.Body.Close())
+	after, err := readMetrics(w, written, syncs)
+	return int64((after[0] - before[0]) / max(after[1]-before[1], 1)), err
 }
 
 // awaitReclaimed waits until the broker is idle, since deleting a round's gigabytes would slow the next round.
@@ -95,7 +79,7 @@ func (l *lab) singleJetStream(syncInterval string) (contender, error) {
 			return result, err
 		}
 		defer conn.Close()
-		l.natsVersion = conn.ConnectedServerVersion()
+		l.notePeer("NATS", conn.ConnectedServerVersion())
 		api, err := jetstream.New(conn, jetstream.WithDefaultTimeout(o.Patience))
 		if err != nil {
 			return result, err

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"time"
 
@@ -25,12 +26,12 @@ type lab struct {
 	kills           int
 	alone           bool
 	jvmWarmup       time.Duration
+	binary, page    string
 
-	dir, binary     string
-	rabbitMQVersion string
-	activeMQVersion string
-	natsVersion     string
-	closers         []func()
+	dir     string
+	peers   []string // Those of the section being measured, with their versions.
+	missed  bool
+	closers []func()
 }
 
 // broker is a running Weft or RabbitMQ.
@@ -72,7 +73,7 @@ func (l *lab) noteRabbitMQVersion(url string) error {
 	if err != nil {
 		return err
 	}
-	l.rabbitMQVersion = fmt.Sprint(conn.Properties["version"])
+	l.notePeer("RabbitMQ", conn.Properties["version"])
 	return conn.Close()
 }
 
@@ -87,7 +88,7 @@ func (l *lab) clear() error {
 
 // inTurn measures Weft, and then RabbitMQ unless it is left out, each with
 // the machine to itself. RabbitMQ's result is the zero value if it is left out.
-func inTurn[T any](l *lab, measure func(broker) (T, error)) (weft, rabbitMQ T, err error) {
+func inTurn[T any](l *lab, alone bool, measure func(broker) (T, error)) (weft, rabbitMQ T, err error) {
 	one := func(start func() (broker, error)) (result T, err error) {
 		b, err := start()
 		if err != nil {
@@ -98,27 +99,22 @@ func inTurn[T any](l *lab, measure func(broker) (T, error)) (weft, rabbitMQ T, e
 		}
 		return result, errors.Join(err, l.clear())
 	}
-	if weft, err = one(l.weft); err == nil && !l.alone {
+	if weft, err = one(l.weft); err == nil && !alone {
 		rabbitMQ, err = one(l.rabbitMQ)
 	}
 	return weft, rabbitMQ, err
 }
 
-// describe says where and how the table was measured.
+func (l *lab) notePeer(name string, version any) {
+	if peer := fmt.Sprint(name, " ", version); !slices.Contains(l.peers, peer) {
+		l.peers = append(l.peers, peer)
+	}
+}
+
+// describe says where and how a section was measured.
 func (l *lab) describe() string {
-	text := fmt.Sprintf("%d CPUs (%s), %s", runtime.NumCPU(), processorName(), runtime.Version())
-	if l.rabbitMQVersion != "" {
-		text += ", RabbitMQ " + l.rabbitMQVersion
-	}
-	if l.activeMQVersion != "" {
-		text += fmt.Sprintf(", %s (loaded for %v or more beforehand)", l.activeMQVersion, l.jvmWarmup)
-	}
-	if l.natsVersion != "" {
-		text += ", NATS " + l.natsVersion
-	}
-	w := l.workload
-	return text + fmt.Sprintf(". Rates, CPU and latency are medians of %d rounds of %v, each after %v of warm-up, with %d B bodies and %d in flight.",
-		l.rounds, w.Duration, w.Warmup, w.BodyBytes, w.InFlight)
+	with := append([]string{fmt.Sprintf("%d × %s", runtime.NumCPU(), processorName()), runtime.Version()}, l.peers...)
+	return fmt.Sprintf("*%s; -rounds %d -warmup %v -duration %v*", strings.Join(with, ", "), l.rounds, l.workload.Warmup, l.workload.Duration)
 }
 
 func processorName() string {

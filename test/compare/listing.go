@@ -51,7 +51,7 @@ func (l *lab) timeListing(ctx context.Context, name, url, httpAddress string) (m
 	}
 	defer func() { _ = conn.Close() }()
 	if conn.Properties["product"] == "RabbitMQ" {
-		l.rabbitMQVersion = fmt.Sprint(conn.Properties["version"])
+		l.notePeer("RabbitMQ", conn.Properties["version"])
 	}
 	ch, err := conn.Channel()
 	for i := 0; i < listedQueues && err == nil && ctx.Err() == nil; i++ {

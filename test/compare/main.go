@@ -1,15 +1,12 @@
-// Command compare measures Weft beside RabbitMQ, ActiveMQ and NATS on this machine,
-// and prints Markdown tables of the results and of Weft's targets. It needs Linux.
+// Command compare measures Weft beside RabbitMQ, ActiveMQ, NATS, Mosquitto and the
+// bare disk on this machine, and prints Markdown tables of the results and of
+// Weft's targets. It needs Linux, and the peers that test/compare/run installs.
 //
-//	export WEFT_RABBITMQ_HOME=$(test/install-peers.sh)
-//	export WEFT_NATS_SERVER=$(test/install-peers.sh nats)
-//	go run ./test/compare                   # Every row.
-//	go run ./test/compare durable latency   # Only these.
-//	go run ./test/compare activemq          # The rows with a target beside ActiveMQ.
-//	go run ./test/compare amqp10            # The rows over AMQP 1.0.
-//	go run ./test/compare cell              # The rows of a three-node cell.
+//	test/compare/run -write docs/performance.md   # Everything, into that page and its chart.
+//	test/compare/run durable latency cell         # Two rows and a section, to standard output.
+//	test/compare/run -train cmd/weft/default.pgo  # The profile by which the compiler optimises.
 //
-// Each run is reported on standard error. The exit status is 1 if a
+// Each round is reported on standard error. The exit status is 1 if a
 // measurement failed, and 3 if all worked but a target was missed.
 package main
 
@@ -19,11 +16,9 @@ import (
 	"flag"
 	"fmt"
 	"log"
-	"maps"
 	"os"
 	"os/signal"
 	"slices"
-	"strings"
 	"syscall"
 	"time"
 
@@ -32,60 +27,6 @@ import (
 )
 
 const statusMissed = 3
-
-// row is one workload, which yields one or more lines of the table.
-type row struct {
-	name    string
-	measure func(*lab, context.Context) ([]line, error)
-}
-
-var rows = []row{
-	{"transient", (*lab).transient},
-	{"transient-stock", (*lab).transientStock},
-	{"durable", (*lab).durable},
-	{"durable-stock", (*lab).durableStock},
-	{"latency", (*lab).latency},
-	{"network", (*lab).network},
-	{"federation", (*lab).federation},
-	{"idle", (*lab).idle},
-	{"listing", (*lab).listing},
-	{"console", (*lab).console},
-	{"backlog", func(l *lab, ctx context.Context) ([]line, error) { return l.backlog(ctx, l.backlogMessages) }},
-	{"backlog-10x", func(l *lab, ctx context.Context) ([]line, error) { return l.backlog(ctx, 10*l.backlogMessages) }},
-	{"amqp10-transient", amqp10Work{title: "AMQP 1.0, transient", cpu: ratioAtMost(1, 5)}.measurement()},
-	{"amqp10-transient-stock", amqp10Work{title: "AMQP 1.0, transient, go-amqp", stock: true, cpu: ratioAtMost(1, 5)}.measurement()},
-	{"amqp10-durable", amqp10Work{title: "AMQP 1.0, durable", durable: true, cpu: ratioAtMost(1, 5)}.measurement()},
-	{"amqp10-durable-stock", amqp10Work{title: "AMQP 1.0, durable, go-amqp", durable: true, stock: true, cpu: ratioAtMost(1, 5)}.measurement()},
-	{"jms-transient", jmsWork{title: "Transient", producers: 1, cpu: ratioAtMost(1, 5)}.measurement()},
-	{"jms-transient-stock", jmsWork{title: "Transient, client's defaults", producers: 1, stock: true}.measurement()},
-	{"jms-persistent", jmsWork{title: "Persistent", producers: 1, persistent: true, cpu: ratioAtMost(1, 5)}.measurement()},
-	{"jms-persistent-stock", jmsWork{title: "Persistent, client's defaults", producers: 1, persistent: true, stock: true}.measurement()},
-	{"jms-producers", jmsWork{
-		title: "Persistent, 32 producers, client's defaults", producers: manyProducers, persistent: true, stock: true, rate: ratioAtLeast(2, 1),
-	}.measurement()},
-	{"jms-network", jmsWork{
-		title: "Persistent over five brokers, 32 producers, client's defaults", producers: manyProducers, persistent: true, stock: true,
-		network: true, rate: ratioAtLeast(3, 1),
-	}.measurement()},
-	{"jms-network-transient", jmsWork{title: "Transient over five brokers, 2 producers", producers: 2, network: true}.measurement()},
-	{"kafka", (*lab).kafka},
-	{"kafka-stock", (*lab).kafkaStock},
-	{"kafka-wide", (*lab).kafkaWide},
-	{"kafka-log", (*lab).kafkaLog},
-	{"rocketmq", (*lab).rocketMQ},
-	{"cell-leader", (*lab).cellLeader},
-	{"cell-follower", (*lab).cellFollower},
-	{"cell-failover", (*lab).cellFailover},
-	{"cell-catch-up", (*lab).cellCatchUp},
-	{"cell-jetstream", (*lab).cellJetStream},
-}
-
-// groups are names that stand for several rows.
-var groups = map[string][]string{
-	"activemq": {"jms-transient", "jms-persistent", "jms-producers", "jms-network"},
-	"amqp10":   {"amqp10-transient", "amqp10-transient-stock", "amqp10-durable", "amqp10-durable-stock"},
-	"cell":     {"cell-leader", "cell-follower", "cell-failover", "cell-catch-up", "cell-jetstream"},
-}
 
 func main() {
 	log.SetFlags(log.Ltime)
@@ -99,69 +40,80 @@ func main() {
 	flag.IntVar(&l.idleConnections, "connections", 5000, "open `N` idle connections")
 	flag.IntVar(&l.kills, "kills", 7, "kill a cell's leader `N` times for each figure of failover")
 	flag.BoolVar(&l.alone, "alone", false, "leave RabbitMQ out of the idle and backlog rows, whose targets do not depend on it")
+	flag.StringVar(&l.binary, "weft", "", "measure this `program`, instead of building one")
+	flag.StringVar(&l.page, "write", "", "replace the tables of each whole section in this `page`, and draw its chart")
+	profile := flag.String("train", "", "measure nothing, and write a CPU profile of every protocol to `file`")
 	parent := flag.String("dir", os.TempDir(), "keep the brokers' data under `directory`, which should be on a real disk")
 	flag.Usage = func() {
-		fmt.Fprintf(os.Stderr, "usage: go run ./test/compare [flags] [row...]\nrows: %s\n", strings.Join(rowNames(), " "))
-		for _, group := range slices.Sorted(maps.Keys(groups)) {
-			fmt.Fprintf(os.Stderr, "%s stands for: %s\n", group, strings.Join(groups[group], " "))
-		}
+		fmt.Fprintf(os.Stderr, "usage: test/compare/run [flags] [section or row...]\n%s", listSections())
 		flag.PrintDefaults()
 	}
 	flag.Parse()
 
-	lines, err := l.run(*parent, flag.Args())
-	if len(lines) > 0 {
-		fmt.Print(l.describe(), "\n\n", table(lines))
+	chosen, err := choose(flag.Args())
+	if err == nil && (l.rounds < 1 || l.idleConnections < 1 || l.kills < 1) {
+		err = errors.New("-rounds, -connections and -kills must be at least 1")
+	} else if err == nil && l.page != "" {
+		err = checkPage(l.page, chosen)
+	}
+	if err == nil {
+		err = l.open(*parent, func(ctx context.Context) error {
+			if *profile != "" {
+				return l.train(ctx, *profile)
+			}
+			return l.measure(ctx, chosen)
+		})
 	}
 	if err != nil {
 		log.Fatal(err)
 	}
-	if slices.ContainsFunc(lines, line.missed) {
+	if l.missed {
 		os.Exit(statusMissed)
 	}
 }
 
-func rowNames() (names []string) {
-	for _, r := range rows {
-		names = append(names, r.name)
-	}
-	return names
-}
-
-// run measures the named rows, or all. A row that fails does not stop the others.
-func (l *lab) run(parent string, names []string) (lines []line, err error) {
-	for group, members := range groups {
-		if i := slices.Index(names, group); i >= 0 {
-			names = slices.Concat(names[:i], members, names[i+1:])
-		}
-	}
-	for _, name := range names {
-		if !slices.Contains(rowNames(), name) {
-			return nil, fmt.Errorf("no row is called %q; the rows are: %s", name, strings.Join(rowNames(), " "))
-		}
-	}
-	if l.rounds < 1 || l.idleConnections < 1 || l.kills < 1 {
-		return nil, errors.New("-rounds, -connections and -kills must be at least 1")
-	}
+// open gives the lab a directory and a broker's program for as long as work runs.
+func (l *lab) open(parent string, work func(context.Context) error) (err error) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	if l.dir, err = os.MkdirTemp(parent, "weft-compare-"); err != nil {
-		return nil, err
+		return err
 	}
-	defer func() { err = errors.Join(err, os.RemoveAll(l.dir)) }()
-	if l.binary, err = harness.Build(l.dir); err != nil {
-		return nil, err
-	}
-	for _, r := range rows {
-		if ctx.Err() != nil || (len(names) > 0 && !slices.Contains(names, r.name)) {
-			continue
+	defer func() { err = errors.Join(err, l.clear(), os.RemoveAll(l.dir)) }()
+	if l.binary == "" {
+		if l.binary, err = harness.Build(l.dir); err != nil {
+			return err
 		}
-		log.Printf("== %s", r.name)
-		measured, rowErr := r.measure(l, ctx)
-		if rowErr = errors.Join(rowErr, l.clear()); rowErr != nil {
-			err = errors.Join(err, fmt.Errorf("%s: %w", r.name, rowErr))
-		}
-		lines = append(lines, measured...)
 	}
-	return lines, errors.Join(err, context.Cause(ctx))
+	return errors.Join(work(ctx), context.Cause(ctx))
+}
+
+// measure reports each section as it ends. A row that fails does not stop the
+// others, but its section on the page stays as it was.
+func (l *lab) measure(ctx context.Context, chosen []section) (err error) {
+	for _, s := range chosen {
+		var lines []line
+		var failed error
+		l.peers = nil
+		for _, r := range s.rows {
+			if ctx.Err() != nil {
+				return errors.Join(err, failed)
+			}
+			log.Printf("== %s", r.name)
+			measured, rowErr := r.measure(l, ctx)
+			if rowErr = errors.Join(rowErr, l.clear()); rowErr != nil {
+				log.Print(rowErr)
+				failed = errors.Join(failed, fmt.Errorf("%s: %w", r.name, rowErr))
+			}
+			lines = append(lines, measured...)
+		}
+		l.missed = l.missed || slices.ContainsFunc(lines, line.missed)
+		report := table(lines) + "\n" + l.describe() + "\n"
+		fmt.Printf("## %s\n\n%s\n", s.name, report)
+		if failed == nil && l.page != "" {
+			failed = writeSection(l.page, s.name, report)
+		}
+		err = errors.Join(err, failed)
+	}
+	return err
 }

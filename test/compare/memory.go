@@ -28,8 +28,8 @@ type backlogResult struct {
 	restartSeconds            float64
 }
 
-func (l *lab) backlog(ctx context.Context, messages int64) ([]line, error) {
-	weft, peer, err := inTurn(l, func(b broker) (backlogResult, error) { return l.fillKillAndDrain(ctx, b, messages) })
+func (l *lab) backlog(ctx context.Context, messages int64, alone bool) ([]line, error) {
+	weft, peer, err := inTurn(l, alone, func(b broker) (backlogResult, error) { return l.fillKillAndDrain(ctx, b, messages) })
 	if err != nil {
 		return nil, err
 	}
@@ -123,7 +123,7 @@ func openChannel(url string) (*amqp.Connection, *amqp.Channel, error) {
 }
 
 func (l *lab) idle(ctx context.Context) ([]line, error) {
-	weft, peer, err := inTurn(l, func(b broker) (float64, error) { return l.kibibytesPerConnection(ctx, b) })
+	weft, peer, err := inTurn(l, l.alone, func(b broker) (float64, error) { return l.kibibytesPerConnection(ctx, b) })
 	if err != nil {
 		return nil, err
 	}

@@ -34,12 +34,6 @@ var mqttRows = []row{
 	{"mqtt-routing", (*lab).mqttRouting},
 }
 
-func init() {
-	for _, r := range mqttRows {
-		rows, groups["mqtt"] = append(rows, r), append(groups["mqtt"], r.name)
-	}
-}
-
 // mqttWork is one publisher's messages to one topic.
 type mqttWork struct {
 	title   string
@@ -123,10 +117,7 @@ func (w mqttWork) measure(ctx context.Context, l *lab) ([]line, error) {
 		cpu, rate = ratioAtMost(1, 1), ratioAtLeast(1, 1)
 	}
 	lines, err := speedLines(w.title, weft, peer, cpu, rate, err)
-	for i := range lines {
-		lines[i].peer = pair[1].name
-	}
-	return lines, err
+	return beside(pair[1].name, lines), err
 }
 
 // mqttRouting sends the same traffic, to 1,000 topics in turn, among few subscriptions and among many.

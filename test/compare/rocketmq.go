@@ -49,10 +49,7 @@ func (l *lab) rocketMQ(ctx context.Context) (lines []line, _ error) {
 		if err != nil {
 			return lines, err
 		}
-		for i := range more {
-			more[i].peer = "Weft over Kafka"
-		}
-		lines = append(lines, more...)
+		lines = append(lines, beside("Weft over Kafka", more)...)
 	}
 	return lines, nil
 }

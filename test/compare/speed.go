@@ -13,7 +13,10 @@ import (
 	"github.com/weftmq/weft/test/harness"
 )
 
-const latencyRate = 5000
+const (
+	latencyRate = 5000
+	cpuFigure   = "CPU per message"
+)
 
 // speed holds one round of a contender, or the medians of its rounds.
 type speed struct{ cpuMicros, rate, p99Millis float64 }
@@ -31,14 +34,14 @@ func (b broker) contender() contender { return contender{name: b.name, url: b.ur
 
 func (l *lab) transient(ctx context.Context) ([]line, error) {
 	weft, peer, err := l.besideRabbitMQ(ctx, l.workload)
-	return speedLines("Transient", weft, peer, ratioAtMost(1, 10), target{}, err)
+	return speedLines("AMQP 0-9-1, transient", weft, peer, ratioAtMost(1, 20), target{}, err)
 }
 
 func (l *lab) transientStock(ctx context.Context) ([]line, error) {
 	o := l.workload
 	o.Client = bench.Stock
 	weft, peer, err := l.besideRabbitMQ(ctx, o)
-	return speedLines("Transient, stock client", weft, peer, ratioAtMost(1, 6), target{}, err)
+	return speedLines("AMQP 0-9-1, transient, amqp091-go", weft, peer, ratioAtMost(1, 6), target{}, err)
 }
 
 // durableWorkload asks for a quorum queue, RabbitMQ's kind that syncs before it confirms.
@@ -50,14 +53,14 @@ func (l *lab) durableWorkload() bench.Options {
 
 func (l *lab) durable(ctx context.Context) ([]line, error) {
 	weft, peer, err := l.besideRabbitMQ(ctx, l.durableWorkload())
-	return speedLines("Durable", weft, peer, ratioAtMost(1, 10), ratioAtLeast(3, 1), err)
+	return speedLines("AMQP 0-9-1, durable", weft, peer, ratioAtMost(1, 15), ratioAtLeast(3, 1), err)
 }
 
 func (l *lab) durableStock(ctx context.Context) ([]line, error) {
 	o := l.durableWorkload()
 	o.Client = bench.Stock
 	weft, peer, err := l.besideRabbitMQ(ctx, o)
-	return speedLines("Durable, stock client", weft, peer, target{}, target{}, err)
+	return speedLines("AMQP 0-9-1, durable, amqp091-go", weft, peer, target{}, target{}, err)
 }
 
 func (l *lab) latency(ctx context.Context) ([]line, error) {
@@ -88,19 +91,10 @@ func (l *lab) network(ctx context.Context) ([]line, error) {
 	if err != nil {
 		return nil, err
 	}
-	chain := contender{name: "three brokers", url: entry.URL(), consumerURL: spoke.URL(), cpu: func() (total time.Duration, err error) {
-		for _, w := range []*harness.Weft{entry, hub, spoke} {
-			used, cpuErr := w.CPU()
-			total, err = total+used, errors.Join(err, cpuErr)
-		}
-		return total, err
-	}}
+	chain := contender{name: "three brokers", url: entry.URL(), consumerURL: spoke.URL(), cpu: totalCPU([]*harness.Weft{entry, hub, spoke})}
 	three, one, err := l.alternate(ctx, l.durableWorkload(), chain, single.contender())
 	lines, err := speedLines("Durable over three brokers", three, one, target{}, ratioAtLeast(1, 3), err)
-	for i := range lines {
-		lines[i].otherIs = "one Weft"
-	}
-	return lines, err
+	return beside("One broker", lines), err
 }
 
 func speedLines(work string, weft, other speed, cpuTarget, rateTarget target, err error) ([]line, error) {
@@ -108,7 +102,7 @@ func speedLines(work string, weft, other speed, cpuTarget, rateTarget target, er
 		return nil, err
 	}
 	return []line{
-		{work: work, figure: "broker CPU per message", unit: "µs", weft: weft.cpuMicros, other: other.cpuMicros, target: cpuTarget},
+		{work: work, figure: cpuFigure, unit: "µs", weft: weft.cpuMicros, other: other.cpuMicros, target: cpuTarget},
 		{work: work, figure: "rate", unit: "msg/s", weft: weft.rate, other: other.rate, target: rateTarget},
 	}, nil
 }

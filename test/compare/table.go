@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize"
@@ -16,6 +17,14 @@ type line struct {
 	peer               string  // Heads the table's column. Empty: RabbitMQ.
 	otherIs            string  // Empty: the peer.
 	target             target
+}
+
+// beside names the column of what the lines compare Weft with.
+func beside(peer string, lines []line) []line {
+	for i := range lines {
+		lines[i].peer = peer
+	}
+	return lines
 }
 
 // target is a goal for a figure. The zero value is no goal.
@@ -40,6 +49,10 @@ func under(limit float64, unit string) target {
 	return target{fmt.Sprintf("under %g %s", limit, unit), func(weft, _ float64) bool { return weft < limit }}
 }
 
+func atMost(limit float64) target {
+	return target{fmt.Sprintf("at most %g", limit), func(weft, _ float64) bool { return weft <= limit }}
+}
+
 func fraction(numerator, denominator float64) string {
 	if denominator == 1 {
 		return fmt.Sprint(numerator)
@@ -52,32 +65,54 @@ func (l line) missed() bool {
 	return l.target.met != nil && (l.weft <= 0 || !l.target.met(l.weft, l.other))
 }
 
+// table gives a new heading wherever the peer changes. A run of lines with nothing beside them has fewer columns.
 func table(lines []line) string {
 	var b strings.Builder
-	for i, l := range lines {
-		if i == 0 || l.peer != lines[i-1].peer {
-			if i > 0 {
-				b.WriteString("\n")
-			}
-			fmt.Fprintf(&b, "| Work | Figure | Weft | %s | Ratio | Target | Met |\n|---|---|--:|--:|--:|---|---|\n", cmp.Or(l.peer, "RabbitMQ"))
+	for len(lines) > 0 {
+		n := 1
+		for n < len(lines) && lines[n].peer == lines[0].peer {
+			n++
 		}
-		var other, ratio, met string
+		if b.Len() > 0 {
+			b.WriteString("\n")
+		}
+		writeTable(&b, lines[:n])
+		lines = lines[n:]
+	}
+	return b.String()
+}
+
+func writeTable(b *strings.Builder, lines []line) {
+	alone := !slices.ContainsFunc(lines, func(l line) bool { return l.other != 0 })
+	write := func(cells ...string) {
+		if alone {
+			cells = slices.Delete(cells, 3, 5)
+		}
+		fmt.Fprintf(b, "| %s |\n", strings.Join(cells, " | "))
+	}
+	write("Work", "Figure", "Weft", cmp.Or(lines[0].peer, "RabbitMQ"), "Ratio", "Target", "Met")
+	write("---", "---", "--:", "--:", "--:", "---", "---")
+	for i, l := range lines {
+		work, other, ratio, met := l.work, "", "", ""
+		if i > 0 && work == lines[i-1].work {
+			work = ""
+		}
 		if l.other != 0 {
-			other, ratio = number(l.other)+" "+l.unit, describeRatio(l.weft/l.other)
+			other, ratio = quantity(l.other, l.unit), describeRatio(l.weft/l.other)
 		}
 		if l.otherIs != "" {
-			other = fmt.Sprintf("(%s: %s)", l.otherIs, other)
+			other += " (" + l.otherIs + ")"
 		}
 		if l.missed() {
 			met = "**no**"
 		} else if l.target.met != nil {
 			met = "yes"
 		}
-		cells := []string{l.work, l.figure, number(l.weft) + " " + l.unit, other, ratio, l.target.text, met}
-		fmt.Fprintf(&b, "| %s |\n", strings.Join(cells, " | "))
+		write(work, l.figure, quantity(l.weft, l.unit), other, ratio, l.target.text, met)
 	}
-	return b.String()
 }
+
+func quantity(x float64, unit string) string { return strings.TrimSpace(number(x) + " " + unit) }
 
 func describeRatio(r float64) string {
 	if r > 0 && r < 0.5 {

@@ -14,7 +14,7 @@ func TestTableJudgesEachTarget(t *testing.T) {
 		{"a ratio on its limit", line{weft: 4, other: 40, target: ratioAtMost(1, 10)}, "4.00 u | 40.0 u | 1/10.0 | ratio at most 1/10 | yes |"},
 		{"a ratio past its limit", line{weft: 4.1, other: 40, target: ratioAtMost(1, 10)}, "1/9.76 | ratio at most 1/10 | **no** |"},
 		{"a rate that falls short", line{weft: 44449, other: 15000, target: ratioAtLeast(3, 1)}, "44,400 u | 15,000 u | 2.96 | ratio at least 3 | **no** |"},
-		{"a limit that needs no peer", line{weft: 149, target: under(150, "u")}, "149 u |  |  | under 150 u | yes |"},
+		{"a limit that needs no peer", line{weft: 149, target: under(150, "u")}, "149 u | under 150 u | yes |"},
 		{"nothing measured", line{other: 40, target: ratioAtMost(1, 10)}, "| **no** |"},
 		{"no target", line{weft: 1, other: 1}, "| 1.00 |  |  |"},
 	} {
