@@ -93,6 +93,16 @@ linters:
           deny:
             - pkg: github.com/weftmq/weft
               desc: the broker imports no protocol and no network
+        adapter:
+          list-mode: lax
+          files: ["**/internal/protocol/adapter/**", "!$test"]
+          allow:
+            - github.com/weftmq/weft/internal/auth
+            - github.com/weftmq/weft/internal/broker
+            - github.com/weftmq/weft/internal/transport
+          deny:
+            - pkg: github.com/weftmq/weft
+              desc: what the adapters share knows none of them
         amqp091:
           list-mode: lax
           files: ["**/internal/protocol/amqp091/**", "!$test"]
@@ -101,6 +111,7 @@ linters:
             - github.com/weftmq/weft/internal/binenc
             - github.com/weftmq/weft/internal/broker
             - github.com/weftmq/weft/internal/message
+            - github.com/weftmq/weft/internal/protocol/adapter
             - github.com/weftmq/weft/internal/protocol/amqp091
             - github.com/weftmq/weft/internal/transport
           deny:
@@ -129,6 +140,7 @@ linters:
             - github.com/weftmq/weft/internal/broker
             - github.com/weftmq/weft/internal/destination
             - github.com/weftmq/weft/internal/message
+            - github.com/weftmq/weft/internal/protocol/adapter
             - github.com/weftmq/weft/internal/protocol/openwire
             - github.com/weftmq/weft/internal/selector
             - github.com/weftmq/weft/internal/store
@@ -145,6 +157,7 @@ linters:
             - github.com/weftmq/weft/internal/broker
             - github.com/weftmq/weft/internal/destination
             - github.com/weftmq/weft/internal/message
+            - github.com/weftmq/weft/internal/protocol/adapter
             - github.com/weftmq/weft/internal/protocol/stomp
             - github.com/weftmq/weft/internal/selector
             - github.com/weftmq/weft/internal/store
@@ -161,6 +174,7 @@ linters:
             - github.com/weftmq/weft/internal/broker
             - github.com/weftmq/weft/internal/destination
             - github.com/weftmq/weft/internal/message
+            - github.com/weftmq/weft/internal/protocol/adapter
             - github.com/weftmq/weft/internal/protocol/mqtt
             - github.com/weftmq/weft/internal/store
             - github.com/weftmq/weft/internal/transport
@@ -176,6 +190,7 @@ linters:
             - github.com/weftmq/weft/internal/broker
             - github.com/weftmq/weft/internal/destination
             - github.com/weftmq/weft/internal/message
+            - github.com/weftmq/weft/internal/protocol/adapter
             - github.com/weftmq/weft/internal/protocol/xmpp
             - github.com/weftmq/weft/internal/store
             - github.com/weftmq/weft/internal/transport
@@ -191,6 +206,7 @@ linters:
             - github.com/weftmq/weft/internal/broker
             - github.com/weftmq/weft/internal/destination
             - github.com/weftmq/weft/internal/message
+            - github.com/weftmq/weft/internal/protocol/adapter
             - github.com/weftmq/weft/internal/protocol/amqp10
             - github.com/weftmq/weft/internal/selector
             - github.com/weftmq/weft/internal/transport
@@ -205,6 +221,7 @@ linters:
             - github.com/weftmq/weft/internal/binenc
             - github.com/weftmq/weft/internal/broker
             - github.com/weftmq/weft/internal/message
+            - github.com/weftmq/weft/internal/protocol/adapter
             - github.com/weftmq/weft/internal/protocol/kafka
             - github.com/weftmq/weft/internal/store$
             - github.com/weftmq/weft/internal/transport
@@ -219,6 +236,7 @@ linters:
             - github.com/weftmq/weft/internal/binenc
             - github.com/weftmq/weft/internal/broker
             - github.com/weftmq/weft/internal/message
+            - github.com/weftmq/weft/internal/protocol/adapter
             - github.com/weftmq/weft/internal/protocol/rocketmq
             - github.com/weftmq/weft/internal/selector
             - github.com/weftmq/weft/internal/store$

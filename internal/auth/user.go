@@ -83,6 +83,9 @@ func newUser(spec UserSpec) (*User, error) {
 // Name returns the user's name.
 func (u *User) Name() string { return u.name }
 
+// MayPublishAs reports whether the user may put a user id into a message.
+func (u *User) MayPublishAs(id []byte) bool { return string(id) == u.name || u.HasTag(TagImpersonator) }
+
 // HasTag reports whether the user carries tag, or has its right without it.
 func (u *User) HasTag(tag string) bool {
 	return slices.Contains(u.tags, tag) || tag == TagLink && u.mayLink

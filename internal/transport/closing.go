@@ -14,6 +14,14 @@ func SocketOf(conn net.Conn) net.Conn {
 	return conn
 }
 
+// TLSState returns the state of TLS on a connection of any kind, which is zero if that is plain.
+func TLSState(conn net.Conn) (state tls.ConnectionState) {
+	if secure, ok := conn.(interface{ ConnectionState() tls.ConnectionState }); ok {
+		state = secure.ConnectionState()
+	}
+	return state
+}
+
 // Passed reports whether another node of a cell has passed the connection on.
 func Passed(conn net.Conn) bool {
 	if c, ok := conn.(*fenced); ok {

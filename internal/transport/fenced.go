@@ -75,12 +75,7 @@ func (c *fenced) CloseWrite() error {
 }
 
 // ConnectionState is zero if the connection is plain.
-func (c *fenced) ConnectionState() (state tls.ConnectionState) {
-	if secure, ok := c.Conn.(interface{ ConnectionState() tls.ConnectionState }); ok {
-		state = secure.ConnectionState()
-	}
-	return state
-}
+func (c *fenced) ConnectionState() tls.ConnectionState { return TLSState(c.Conn) }
 
 func (c *fenced) SetDeadline(t time.Time) error     { return c.unlessCut(net.Conn.SetDeadline, t) }
 func (c *fenced) SetReadDeadline(t time.Time) error { return c.unlessCut(net.Conn.SetReadDeadline, t) }

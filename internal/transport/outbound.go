@@ -123,6 +123,10 @@ func (o *Outbound) Full() bool {
 	return o.waiting.Load() >= FullBytes // The writer may have finished before the flag was up.
 }
 
+// FullOrFailed reports whether deliveries should stop. After a failed write the buffer
+// discards what it is given, so it would never be Full, and would swallow a whole backlog.
+func (o *Outbound) FullOrFailed() bool { return o.Full() || o.failed.Load() }
+
 // Buffered returns the bytes that have been added and not yet written.
 func (o *Outbound) Buffered() int { return int(o.waiting.Load()) }
 

@@ -141,9 +141,7 @@ func (c *webConn) RemoteAddr() net.Addr { return c.remote }
 // ConnectionState is zero if the socket is plain. A browser shows its certificate to
 // the broker for any page, so a connection from another origin's has none.
 func (c *webConn) ConnectionState() (state tls.ConnectionState) {
-	if secure, ok := c.Conn.(interface{ ConnectionState() tls.ConnectionState }); ok {
-		state = secure.ConnectionState()
-	}
+	state = TLSState(c.Conn)
 	if _, page := c.remote.(pageAddr); page {
 		state.PeerCertificates, state.VerifiedChains = nil, nil
 	}

@@ -55,6 +55,9 @@ type Logs struct {
 	tenders          sync.WaitGroup
 }
 
+// Copies returns on how many disks a safe commit is.
+func (l *Logs) Copies() int { return l.copies() }
+
 // New returns logs that hold nothing yet. copies says on how many disks a safe commit is, and nil means one.
 func New(st *store.Store, log *slog.Logger, copies func() int) *Logs {
 	if copies == nil {

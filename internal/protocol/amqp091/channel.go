@@ -144,7 +144,7 @@ func (ch *channel) serveWhileClosing(f wire.Frame) error {
 }
 
 func (ch *channel) closeFor(reported *fault) {
-	ch.conn.warn("channel closed", "channel", ch.id, "reason", reported.Error())
+	ch.conn.Warn("channel closed", "channel", ch.id, "reason", reported.Error())
 	ch.release()
 	ch.conn.send(ch.id, &wire.ChannelClose{ReplyCode: reported.code, ReplyText: reported.Error(), Cause: reported.cause})
 }

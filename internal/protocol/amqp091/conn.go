@@ -7,32 +7,20 @@ import (
 	"io"
 	"net"
 	"os"
-	"sync/atomic"
-	"time"
 
-	"github.com/weftmq/weft/internal/auth"
 	"github.com/weftmq/weft/internal/broker"
+	"github.com/weftmq/weft/internal/protocol/adapter"
 	"github.com/weftmq/weft/internal/protocol/amqp091/wire"
-	"github.com/weftmq/weft/internal/transport"
 )
-
-// closeTimeout is how long a client has to read our last words and answer them.
-const closeTimeout = time.Second
 
 var errClosedByClient = errors.New("closed by the client")
 
 // conn is one connection. Its fields belong to the reading goroutine, apart from
-// the atomic ones and those that are fixed by the handshake.
+// overdue and those that are fixed by the handshake.
 type conn struct {
-	server   *Server
-	ctx      context.Context // Ends at shutdown, or when an operator closes the connection.
-	abort    context.CancelCauseFunc
-	shutdown context.Context
-	socket   net.Conn
-	in       transport.Inbound
-	out      *transport.Outbound
+	adapter.Line
+	server *Server
 
-	user                      *auth.User
 	client                    *broker.Client
 	frameMax                  int
 	channelMax                uint16
@@ -42,47 +30,31 @@ type conn struct {
 	recent          *channel
 	assemblingBytes int   // Of messages that are not yet whole.
 	now             int64 // Read once for each batch, if at all.
-
-	pulse   *transport.Pulse
-	debt    *transport.Debt
-	awake   atomic.Pointer[broker.Client]
-	overdue overdue
+	overdue         overdue
 }
 
 func newConn(ctx context.Context, s *Server, socket net.Conn) *conn {
-	c := &conn{server: s, shutdown: ctx, socket: socket, frameMax: handshakeFrameBytes}
-	c.out = transport.NewOutbound(socket, c.drained)
-	c.pulse = transport.NewPulse(socket, c.out, heartbeatFrame)
-	c.debt = transport.NewDebt(c.out, c.pulse)
+	c := &conn{server: s, frameMax: handshakeFrameBytes}
+	c.Open(ctx, socket, adapter.LineOptions{Warnings: s.warnings, Beat: heartbeatFrame})
 	return c
 }
 
 func (c *conn) run() {
-	defer c.in.Release()
+	defer c.Release()
 	defer c.leave() // Even after a panic, or its messages would stay unacknowledged.
-	c.ctx, c.abort = context.WithCancelCause(c.shutdown)
-	defer c.abort(nil)
-	interrupted := make(chan struct{})
-	keep := context.AfterFunc(c.ctx, func() {
-		_ = c.socket.SetReadDeadline(time.Now())
-		close(interrupted)
-	})
 	err := c.handshake()
 	for err == nil {
 		if err = c.serveBuffered(); err == nil {
 			err = c.fill()
 		}
 	}
-	if c.overdue.end(); !keep() {
-		<-interrupted // Or it could cut short the time for last words.
-	}
+	c.overdue.end()
+	c.StopReading()
 	c.end(err)
 }
 
 func (c *conn) fill() error {
-	c.pulse.Listen()
-	err := c.in.Fill(c.socket)
-	c.pulse.Heard()
+	err := c.Fill()
 	if c.now = 0; err != nil {
 		return c.closeOverdue(err)
 	}
@@ -92,16 +64,16 @@ func (c *conn) fill() error {
 // serveBuffered acts on every whole frame that has been read, as one batch.
 func (c *conn) serveBuffered() error {
 	for {
-		f, n, err := wire.NextFrame(c.in.Bytes(), c.frameMax)
+		f, n, err := wire.NextFrame(c.In.Bytes(), c.frameMax)
 		if err != nil {
 			return err
 		}
 		if n == 0 {
 			c.client.Flush()
-			c.out.Flush()
+			c.Out.Flush()
 			return nil
 		}
-		c.in.Consume(n)
+		c.In.Consume(n)
 		if err := c.serveFrame(f); err != nil {
 			return err
 		}
@@ -188,19 +160,19 @@ func (c *conn) openChannel(id uint16, method wire.Method) error {
 // send adds a method to the buffer. The end of the batch flushes it.
 func (c *conn) send(channel uint16, m wire.Method) {
 	const usualBytes = 512
-	buf := c.out.Begin(usualBytes)
+	buf := c.Out.Begin(usualBytes)
 	before := len(buf)
 	buf = wire.AppendMethod(buf, channel, m)
-	c.out.End(buf)
+	c.Out.End(buf)
 	c.owe(len(buf) - before)
 }
 
 // leave gives up all that the connection holds in the broker.
 func (c *conn) leave() {
-	c.pulse.Stop()
+	c.Pulse.Stop()
 	switch {
 	case c.client == nil:
-	case c.shutdown.Err() != nil:
+	case c.ShuttingDown():
 		c.client.Suspend()
 	default:
 		c.client.Close()
@@ -217,14 +189,14 @@ func (c *conn) end(err error) {
 		c.finishWriting()
 		return
 	case reported != nil:
-		c.warn("connection closed", "reason", reported.Error())
-	case c.ctx.Err() != nil:
+		c.Warn("connection closed", "reason", reported.Error())
+	case c.Ctx.Err() != nil:
 		reported = &fault{code: wire.ConnectionForced, text: "broker forced connection closure with reason 'shutdown'"}
-	case c.pulse.Silent():
-		c.warn("connection closed", "reason", "missed heartbeats")
+	case c.Pulse.Silent():
+		c.Warn("connection closed", "reason", "missed heartbeats")
 		return
 	case errors.Is(err, os.ErrDeadlineExceeded):
-		c.warn("connection closed", "reason", "the handshake took too long")
+		c.Warn("connection closed", "reason", "the handshake took too long")
 		return
 	case errors.Is(err, io.EOF): // It may have closed only its own direction.
 		c.finishWriting()
@@ -246,37 +218,25 @@ func (c *conn) end(err error) {
 }
 
 func (c *conn) finishWriting() {
-	_ = c.socket.SetDeadline(time.Now().Add(closeTimeout))
-	_ = c.out.Wait()
+	c.AllowLastWords()
+	_ = c.Out.Wait()
 }
 
-// hangUp reads on for a moment, until a frame is the last. Closing with bytes
-// unread would reset the connection, and the client might never see why.
+// hangUp is HangUp for a client that answers our close. It reads on until a frame is the last.
 func (c *conn) hangUp(last func(wire.Frame) bool) {
 	c.finishWriting()
 	for {
-		switch f, n, err := wire.NextFrame(c.in.Bytes(), c.frameMax); {
+		switch f, n, err := wire.NextFrame(c.In.Bytes(), c.frameMax); {
 		case err != nil:
-			c.in.Consume(len(c.in.Bytes()))
+			c.In.Consume(len(c.In.Bytes()))
 		case n == 0:
-			if c.in.Fill(c.socket) != nil {
+			if c.In.Fill(c.Socket) != nil {
 				return
 			}
 		case last(f):
 			return
 		default:
-			c.in.Consume(n)
+			c.In.Consume(n)
 		}
 	}
-}
-
-func (c *conn) warn(what string, args ...any) {
-	if !c.server.warnings.Allow() {
-		return
-	}
-	args = append(args, "client", c.socket.RemoteAddr().String())
-	if c.user != nil {
-		args = append(args, "user", c.user.Name())
-	}
-	c.server.opts.Logger.Warn(what, args...)
 }

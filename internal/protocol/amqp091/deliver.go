@@ -15,13 +15,12 @@ const methodBytes = 96
 // handler is a channel as its session sees it. Any goroutine may call it.
 type handler channel
 
-// Full stays true after a failed write, from when the buffer discards all that it is given.
-func (h *handler) Full() bool { return h.conn.out.Full() || h.conn.out.Err() != nil }
+func (h *handler) Full() bool { return h.conn.Out.FullOrFailed() }
 
-func (h *handler) Flush() { h.conn.out.Flush() }
+func (h *handler) Flush() { h.conn.Out.Flush() }
 
 func (h *handler) Deliver(c *broker.Consumer, d broker.Delivery) {
-	m, out := native(d.Message), h.conn.out
+	m, out := native(d.Message), h.conn.Out
 	properties := outgoingProperties(m, d.Count)
 	if teller, wanted := c.Data.(*placeTeller); wanted {
 		properties = teller.tell(properties, c.Distinct(d.Place))
@@ -32,7 +31,7 @@ func (h *handler) Deliver(c *broker.Consumer, d broker.Delivery) {
 }
 
 func (h *handler) Confirm(number uint64, several, accepted bool) {
-	out := h.conn.out
+	out := h.conn.Out
 	if accepted {
 		out.End(wire.AppendAck(out.Begin(methodBytes), h.id, number, several))
 	} else {
@@ -54,7 +53,7 @@ func (h *handler) Cancelled(c *broker.Consumer) {
 
 // sendContent sends a reply that carries a message.
 func (ch *channel) sendContent(method wire.Method, d broker.Delivery) {
-	m, out := native(d.Message), ch.conn.out
+	m, out := native(d.Message), ch.conn.Out
 	properties := outgoingProperties(m, d.Count)
 	buf := wire.AppendMethod(out.Begin(copiedBytes(m, properties)), ch.id, method)
 	out.End(ch.appendContent(buf, properties, m.Body()))
@@ -77,7 +76,7 @@ func (ch *channel) appendContent(buf, properties, body []byte) []byte {
 	}
 	buf = wire.AppendContentHeader(buf, ch.id, uint64(len(body)), properties)
 	for piece := range slices.Chunk(body, c.frameMax-wire.FrameOverheadBytes) {
-		buf = append(c.out.Share(wire.AppendFramePrefix(buf, wire.FrameBody, ch.id, len(piece)), piece), wire.FrameEnd)
+		buf = append(c.Out.Share(wire.AppendFramePrefix(buf, wire.FrameBody, ch.id, len(piece)), piece), wire.FrameEnd)
 	}
 	return buf
 }

@@ -9,7 +9,7 @@ func TestAConnectionThatCannotBeWrittenToTakesNoDeliveries(t *testing.T) {
 	ours, theirs := net.Pipe()
 	_ = theirs.Close()
 	c := newConn(t.Context(), NewServer(Options{}), ours)
-	if c.out.Send(heartbeatFrame); c.out.Wait() == nil {
+	if c.Out.Send(heartbeatFrame); c.Out.Wait() == nil {
 		t.Fatal("the write did not fail")
 	}
 	if h := (&handler{conn: c}); !h.Full() {

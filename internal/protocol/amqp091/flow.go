@@ -9,19 +9,11 @@ import (
 
 var heartbeatFrame = wire.AppendHeartbeat(nil)
 
-// drained runs on the writer's goroutine when a full buffer has room again.
-func (c *conn) drained() {
-	c.debt.Drained()
-	if client := c.awake.Load(); client != nil && c.out.Err() == nil {
-		client.Wake()
-	}
-}
-
 // owe counts a reply, which may have gone into a full buffer.
-func (c *conn) owe(bytes int) { c.debt.Add(bytes) }
+func (c *conn) owe(bytes int) { c.Debt.Add(bytes) }
 
 // awaitReading holds back a client that asks for much and reads nothing.
-func (c *conn) awaitReading() error { return c.debt.Await(c.ctx, c.client.Flush) }
+func (c *conn) awaitReading() error { return c.Debt.Await(c.Ctx, c.client.Flush) }
 
 // awaitUnblocked stops reading a connection that publishes while it may not.
 func (c *conn) awaitUnblocked(block *broker.Block) error {
@@ -30,7 +22,7 @@ func (c *conn) awaitUnblocked(block *broker.Block) error {
 		c.send(0, &wire.ConnectionBlocked{Reason: block.Reason})
 	}
 	for ; block != nil; block = c.client.Blocked() {
-		if err := c.pulse.Pause(c.ctx, block.Lifted); err != nil {
+		if err := c.Pulse.Pause(c.Ctx, block.Lifted); err != nil {
 			return err
 		}
 	}

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"math"
 	"runtime"
-	"strings"
 	"time"
 
+	"github.com/weftmq/weft/internal/auth"
 	"github.com/weftmq/weft/internal/message"
 	"github.com/weftmq/weft/internal/protocol/amqp091/wire"
 	"github.com/weftmq/weft/internal/transport"
@@ -53,10 +53,10 @@ func startFrame(clusterName, version string) []byte {
 }
 
 func (c *conn) handshake() error {
-	if err := c.setDeadline(time.Now().Add(handshakeTimeout)); err != nil {
+	if err := c.StartReading(handshakeTimeout); err != nil {
 		return err
 	}
-	c.out.Send(c.server.greet())
+	c.Out.Send(c.server.greet())
 	startOk, err := expect[*wire.ConnectionStartOk](c, wire.IDConnectionStartOk)
 	if err != nil {
 		return err
@@ -81,7 +81,7 @@ func (c *conn) handshake() error {
 		return &fault{code: wire.ConnectionForced, text: reason.Error(), cause: wire.IDConnectionOpen}
 	}
 	agreed := time.Duration(tuneOk.Heartbeat) * time.Second
-	if c.client, err = c.server.opts.Broker.Connect(open.VirtualHost, c.user); err == nil {
+	if c.client, err = c.server.opts.Broker.Connect(open.VirtualHost, c.User); err == nil {
 		err = c.describe(startOk, agreed)
 	}
 	if err != nil {
@@ -89,33 +89,24 @@ func (c *conn) handshake() error {
 		refusal.cause = wire.IDConnectionOpen
 		return refusal
 	}
-	c.awake.Store(c.client)
+	c.WakeOnRoom(c.client)
 	c.channels = map[uint16]*channel{}
 	c.send(0, &wire.ConnectionOpenOk{})
-	transport.SetFarewell(c.socket, farewell)
-	c.pulse.Start(agreed, agreed)
-	return c.setDeadline(time.Time{})
-}
-
-// setDeadline also reports a shutdown, whose own deadline it may have replaced.
-func (c *conn) setDeadline(at time.Time) error {
-	if err := c.socket.SetDeadline(at); err != nil {
-		return err
-	}
-	return c.ctx.Err()
+	transport.SetFarewell(c.Socket, farewell)
+	return c.Admit(agreed, agreed)
 }
 
 func expect[M wire.Method](c *conn, want wire.MethodID) (none M, err error) {
-	c.out.Flush()
+	c.Out.Flush()
 	for {
-		f, n, err := wire.NextFrame(c.in.Bytes(), c.frameMax)
+		f, n, err := wire.NextFrame(c.In.Bytes(), c.frameMax)
 		if err == nil && n == 0 {
 			err = c.fill()
 		}
 		if err != nil {
 			return none, err
 		}
-		if c.in.Consume(n); n == 0 || f.Type == wire.FrameHeartbeat {
+		if c.In.Consume(n); n == 0 || f.Type == wire.FrameHeartbeat {
 			continue
 		}
 		if f.Type != wire.FrameMethod || f.Channel != 0 {
@@ -145,8 +136,7 @@ func (c *conn) login(m *wire.ConnectionStartOk) error {
 	var name, password string
 	switch m.Mechanism {
 	case "PLAIN":
-		_, credentials, _ := strings.Cut(m.Response, "\x00")
-		name, password, _ = strings.Cut(credentials, "\x00")
+		_, name, password, _ = auth.SplitPlain(m.Response)
 	case "AMQPLAIN":
 		fields, _ := wire.DecodeEntries([]byte(m.Response))
 		name, _ = fields["LOGIN"].(string)
@@ -154,11 +144,9 @@ func (c *conn) login(m *wire.ConnectionStartOk) error {
 	default:
 		return fail(wire.CommandInvalid, "unknown authentication mechanism '%s'", m.Mechanism)
 	}
-	var err error
-	if c.user, err = c.server.opts.Users.Login(name, password, c.socket.RemoteAddr()); err == nil {
+	if c.Login(c.server.opts.Users, name, password) == nil {
 		return nil
 	}
-	c.warn("login refused", "user", name[:min(len(name), wire.MaxShortStringBytes)], "reason", err)
 	if capabilities["authentication_failure_close"] != true {
 		return errLoginRefused
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/weftmq/weft/internal/auth"
 	"github.com/weftmq/weft/internal/broker"
 	"github.com/weftmq/weft/internal/message"
+	"github.com/weftmq/weft/internal/protocol/adapter"
 	"github.com/weftmq/weft/internal/protocol/amqp091/wire"
 )
 
@@ -34,7 +35,7 @@ func Compose(by *auth.User, exchange, key string, properties message.Table, body
 		}
 	}
 	m := &message.Message{Exchange: exchange, Key: key, Time: time.Now().UnixMilli(), Format: message.AMQP091}
-	publisher := channel{conn: &conn{user: by}}
+	publisher := channel{conn: &conn{Line: adapter.Line{User: by}}}
 	raw, err := publisher.readProperties(m, new(wire.Properties).AppendEdited(nil, edit))
 	if err != nil {
 		return nil, err

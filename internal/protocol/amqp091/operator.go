@@ -14,16 +14,15 @@ import (
 // This file is what others may know of a connection, and do to it from outside its goroutine.
 
 func (c *conn) describe(start *wire.ConnectionStartOk, heartbeat time.Duration) error {
-	return c.client.Describe(broker.ConnectionInfo{
-		Protocol: "AMQP 0-9-1", Socket: c.socket, Mechanism: start.Mechanism, Properties: start.ClientProperties,
+	return c.Describe(c.client, broker.ConnectionInfo{
+		Protocol: "AMQP 0-9-1", Mechanism: start.Mechanism, Properties: start.ClientProperties,
 		Heartbeat: heartbeat, FrameMax: c.frameMax, ChannelMax: int(c.channelMax),
-		Traffic: func() (uint64, uint64) { return c.in.Received(), c.out.Written() },
-		End:     func(reason string) { c.abort(fail(wire.ConnectionForced, "%s", reason)) },
+		End: func(reason string) { c.Abort(fail(wire.ConnectionForced, "%s", reason)) },
 	})
 }
 
 // forced returns why the connection was told to end, or nil.
-func (c *conn) forced() *fault { return asFault(context.Cause(c.ctx)) }
+func (c *conn) forced() *fault { return asFault(context.Cause(c.Ctx)) }
 
 // overdue holds the channels that have passed a consumer timeout, until the reader closes them.
 type overdue struct {
@@ -44,7 +43,7 @@ func (h *handler) Overdue(timeout time.Duration) {
 		o.channels = map[*channel]time.Duration{}
 	}
 	o.channels[(*channel)(h)] = timeout
-	_ = h.conn.socket.SetReadDeadline(time.Now())
+	_ = h.conn.Socket.SetReadDeadline(time.Now())
 }
 
 func (o *overdue) end() {
@@ -59,10 +58,10 @@ func (c *conn) closeOverdue(err error) error {
 	o.mu.Lock()
 	channels := o.channels
 	if o.channels = nil; channels != nil {
-		_ = c.socket.SetReadDeadline(time.Time{})
+		_ = c.Socket.SetReadDeadline(time.Time{})
 	}
 	o.mu.Unlock()
-	if channels == nil || !errors.Is(err, os.ErrDeadlineExceeded) || c.ctx.Err() != nil || c.pulse.Silent() {
+	if channels == nil || !errors.Is(err, os.ErrDeadlineExceeded) || c.Ctx.Err() != nil || c.Pulse.Silent() {
 		return err
 	}
 	for ch, timeout := range channels {

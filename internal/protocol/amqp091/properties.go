@@ -28,7 +28,7 @@ func (ch *channel) readProperties(m *message.Message, raw []byte) ([]byte, error
 		return nil, err
 	}
 	m.Durable, m.Priority, m.Replies = p.Persistent(), p.Priority(), p.Has(wire.ReplyTo)
-	if user := ch.conn.user; p.Has(wire.UserID) && string(p.Get(wire.UserID)) != user.Name() && !user.HasTag("impersonator") {
+	if user := ch.conn.User; p.Has(wire.UserID) && !user.MayPublishAs(p.Get(wire.UserID)) {
 		return nil, fail(wire.PreconditionFailed, "user_id property set to '%s' but authenticated user was '%s'", p.Get(wire.UserID), user.Name())
 	}
 	if p.Has(wire.Expiration) {

@@ -13,17 +13,16 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/time/rate"
-
 	"github.com/weftmq/weft/internal/auth"
 	"github.com/weftmq/weft/internal/broker"
+	"github.com/weftmq/weft/internal/protocol/adapter"
 	"github.com/weftmq/weft/internal/protocol/amqp091/wire"
 	"github.com/weftmq/weft/internal/transport"
 )
 
 // The defaults of Options.
 const (
-	DefaultMaxMessageBytes = 16 << 20
+	DefaultMaxMessageBytes = adapter.DefaultMaxMessageBytes
 	DefaultHeartbeat       = 60 * time.Second
 
 	frameMaxBytes = 128 << 10
@@ -49,7 +48,7 @@ type Server struct {
 	refusal     error // See Refusing.
 	greeting    atomic.Pointer[greeting]
 	connections atomic.Int64
-	warnings    *rate.Limiter // Clients must not be able to flood the log.
+	warnings    *adapter.Warnings
 }
 
 // NewServer returns a server that has no listener yet.
@@ -61,7 +60,7 @@ func NewServer(opts Options) *Server {
 	if opts.ClusterName == nil {
 		opts.ClusterName = func() string { return "" }
 	}
-	return &Server{opts: opts, warnings: rate.NewLimiter(10, 100)}
+	return &Server{opts: opts, warnings: adapter.NewWarnings(opts.Logger)}
 }
 
 // Protocol plugs the server into a listener. It also takes the openings that no
@@ -74,8 +73,9 @@ func (s *Server) Connections() int { return int(s.connections.Load()) }
 func (s *Server) serve(ctx context.Context, socket net.Conn, opening transport.Opening) {
 	c := newConn(ctx, s, socket)
 	if string(opening[:]) != wire.ProtocolHeader {
-		c.warn("connection refused: it does not speak AMQP 0-9-1", "opening", string(opening[:4]))
-		c.out.Send([]byte(wire.ProtocolHeader))
+		defer c.Release()
+		c.Warn("connection refused: it does not speak AMQP 0-9-1", "opening", string(opening[:4]))
+		c.Out.Send([]byte(wire.ProtocolHeader))
 		c.hangUp(func(wire.Frame) bool { return false })
 		return
 	}

@@ -69,7 +69,7 @@ func (o *outlet) deliver(d *broker.Delivery) {
 // write sends frames until the message or the client's window ends, and reports
 // whether it was the message. It runs under the session's lock, like writeBacklog.
 func (s *session) write(m *outgoing) (done bool) {
-	o, out, room := m.outlet, s.conn.out, s.conn.peerFrameBytes-wire.TransferBytes
+	o, out, room := m.outlet, s.conn.Out, s.conn.peerFrameBytes-wire.TransferBytes
 	for ; !done && s.peerWindow > 0; s.peerWindow-- {
 		if !m.begun {
 			m.id, m.begun = uint32(s.nextDelivery), true

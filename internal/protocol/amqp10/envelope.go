@@ -49,8 +49,8 @@ func (c *conn) readMessage(d *draft, payload []byte) (*message.Message, error) {
 		c.now = time.Now().UnixMilli()
 	}
 	p, s := &d.properties, &d.sections
-	if len(p.UserID) > 0 && string(p.UserID) != c.user.Name() && !c.user.HasTag("impersonator") {
-		return nil, fail(wire.UnauthorizedAccess, "user-id is %.80q but the authenticated user is %q", p.UserID, c.user.Name())
+	if len(p.UserID) > 0 && !c.User.MayPublishAs(p.UserID) {
+		return nil, fail(wire.UnauthorizedAccess, "user-id is %.80q but the authenticated user is %q", p.UserID, c.User.Name())
 	}
 	envelope := message.Message{
 		Format: message.AMQP10, Time: c.now, Durable: d.header.Durable, Priority: d.header.Priority, Replies: len(p.ReplyTo) > 0, Mourned: true,

@@ -9,6 +9,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
+	"github.com/weftmq/weft/internal/auth"
 	"github.com/weftmq/weft/internal/broker"
 	"github.com/weftmq/weft/internal/destination"
 	"github.com/weftmq/weft/internal/message"
@@ -34,7 +35,7 @@ var (
 )
 
 func (c *conn) handshake() error {
-	if err := c.setDeadline(time.Now().Add(handshakeTimeout)); err != nil {
+	if err := c.StartReading(handshakeTimeout); err != nil {
 		return err
 	}
 	header, err := c.readHeader()
@@ -51,39 +52,28 @@ func (c *conn) handshake() error {
 	}
 	if err != nil {
 		if header != wire.SASLHeader {
-			c.out.Send([]byte(wire.SASLHeader)) // This is how a server says what it wants.
+			c.Out.Send([]byte(wire.SASLHeader)) // This is how a server says what it wants.
 		}
 		return err
 	}
 	c.speaks = true
-	c.out.Send([]byte(wire.ProtocolHeader))
+	c.Out.Send([]byte(wire.ProtocolHeader))
 	fields, err := c.expect(wire.CodeOpen)
-	if err == nil {
-		err = c.open(fields)
-	}
 	if err != nil {
 		return err
 	}
-	return c.setDeadline(time.Time{})
-}
-
-// setDeadline also reports an interruption, whose own deadline it may have replaced.
-func (c *conn) setDeadline(at time.Time) error {
-	if err := c.socket.SetDeadline(at); err != nil {
-		return err
-	}
-	return c.ctx.Err()
+	return c.open(fields)
 }
 
 func (c *conn) expect(want wire.Code) (wire.Value, error) {
-	c.out.Flush()
+	c.Out.Flush()
 	for {
 		var f wire.Frame
-		n, err := f.Parse(c.in.Bytes(), handshakeFrameBytes)
+		n, err := f.Parse(c.In.Bytes(), handshakeFrameBytes)
 		if err == nil && n == 0 {
 			err = c.fill()
 		}
-		if c.in.Consume(n); err != nil || f.Code == want {
+		if c.In.Consume(n); err != nil || f.Code == want {
 			return f.Fields, err
 		} else if f.Code != wire.Unknown {
 			return nil, fail(wire.IllegalState, "expected performative %#x, got %#x", want, f.Code)
@@ -93,7 +83,7 @@ func (c *conn) expect(want wire.Code) (wire.Value, error) {
 
 // authenticate runs the SASL layer, and reads the header that follows it.
 func (c *conn) authenticate() error {
-	c.out.Send(wire.AppendFrame([]byte(wire.SASLHeader), 0, wire.Compose(wire.CodeMechanisms, wire.Symbols{"PLAIN", "ANONYMOUS"})))
+	c.Out.Send(wire.AppendFrame([]byte(wire.SASLHeader), 0, wire.Compose(wire.CodeMechanisms, wire.Symbols{"PLAIN", "ANONYMOUS"})))
 	name, password, err := c.credentials()
 	if err == nil {
 		err = c.login(name, password)
@@ -105,21 +95,21 @@ func (c *conn) authenticate() error {
 	c.send(0, wire.Compose(wire.CodeOutcome, saslOK))
 	header, err := c.readHeader()
 	if err == nil && header != wire.ProtocolHeader {
-		c.out.Send([]byte(wire.ProtocolHeader))
+		c.Out.Send([]byte(wire.ProtocolHeader))
 		return fail(wire.FramingError, "SASL was not followed by AMQP 1.0's header")
 	}
 	return err
 }
 
 func (c *conn) readHeader() (string, error) {
-	c.out.Flush()
-	for len(c.in.Bytes()) < len(wire.ProtocolHeader) {
+	c.Out.Flush()
+	for len(c.In.Bytes()) < len(wire.ProtocolHeader) {
 		if err := c.fill(); err != nil {
 			return "", err
 		}
 	}
-	header := string(c.in.Bytes()[:len(wire.ProtocolHeader)])
-	c.in.Consume(len(header))
+	header := string(c.In.Bytes()[:len(wire.ProtocolHeader)])
+	c.In.Consume(len(header))
 	return header, nil
 }
 
@@ -142,17 +132,12 @@ func (c *conn) credentials() (name, password string, err error) {
 		f = fields.Fields()
 		response = f.Text()
 	}
-	_, response, _ = strings.Cut(response, "\x00")
-	name, password, _ = strings.Cut(response, "\x00")
+	_, name, password, _ = auth.SplitPlain(response)
 	return name, password, err
 }
 
-func (c *conn) login(name, password string) (err error) {
-	if c.server.refusal != nil {
-		return nil
-	}
-	if c.user, err = c.server.opts.Users.Login(name, password, c.socket.RemoteAddr()); err != nil {
-		c.warn("login refused", "user", name[:min(len(name), 255)], "reason", err)
+func (c *conn) login(name, password string) error {
+	if c.server.refusal == nil && c.Login(c.server.opts.Users, name, password) != nil {
 		return errLoginRefused
 	}
 	return nil
@@ -172,7 +157,7 @@ func (c *conn) open(fields wire.Value) (err error) {
 		return fail(wire.InvalidField, "idle-time-out is %d ms, and must be at least %d", open.IdleMillis, MinIdleMillis)
 	}
 	opts := &c.server.opts
-	if c.destinations, err = opts.Destinations.Connect(c.vhostOf(open.Hostname), c.user); err != nil {
+	if c.destinations, err = opts.Destinations.Connect(c.vhostOf(open.Hostname), c.User); err != nil {
 		return err
 	}
 	c.client = c.destinations.Client()
@@ -191,11 +176,10 @@ func (c *conn) open(fields wire.Value) (err error) {
 	c.container, c.origin = open.Container, xxhash.Sum64String(open.Container)
 	c.peerFrameBytes = int(min(open.MaxFrameBytes, maxOutgoingFrameBytes))
 	c.sessions, c.transactions = map[uint16]*session{}, map[uint64]*transaction{}
-	c.awake.Store(c.client)
+	c.WakeOnRoom(c.client)
 	c.sendOpen(opts.IdleTimeout)
-	transport.SetFarewell(c.socket, farewell)
-	c.pulse.Start(time.Duration(open.IdleMillis)*time.Millisecond/2, opts.IdleTimeout)
-	return nil
+	transport.SetFarewell(c.Socket, farewell)
+	return c.Admit(time.Duration(open.IdleMillis)*time.Millisecond/2, opts.IdleTimeout)
 }
 
 func (c *conn) describe(open *wire.Open) error {
@@ -206,11 +190,10 @@ func (c *conn) describe(open *wire.Open) error {
 	if properties["container_id"] = open.Container; properties["connection_name"] == nil {
 		properties["connection_name"] = open.Container
 	}
-	return c.client.Describe(broker.ConnectionInfo{
-		Protocol: "AMQP 1.0", Socket: c.socket, Mechanism: c.mechanism, Properties: properties, Heartbeat: c.server.opts.IdleTimeout,
+	return c.Describe(c.client, broker.ConnectionInfo{
+		Protocol: "AMQP 1.0", Mechanism: c.mechanism, Properties: properties, Heartbeat: c.server.opts.IdleTimeout,
 		FrameMax: int(min(open.MaxFrameBytes, maxOutgoingFrameBytes)), ChannelMax: int(min(open.ChannelMax, MaxSessions-1)),
-		Traffic: func() (uint64, uint64) { return c.in.Received(), c.out.Written() },
-		End:     func(reason string) { c.abort(fail(wire.ConnectionForced, "%s", reason)) },
+		End: func(reason string) { c.Abort(fail(wire.ConnectionForced, "%s", reason)) },
 	})
 }
 

@@ -143,7 +143,7 @@ func (in *inlet) replenish() {
 		case <-block.Lifted:
 			c.post(func() { in.waiting = nil; in.replenish() })
 		case <-stopped:
-		case <-c.ctx.Done():
+		case <-c.Ctx.Done():
 		}
 	})
 }
@@ -245,7 +245,7 @@ func (in *inlet) pace(bytes int) error {
 		}
 		if c.overdraftBytes += bytes + wire.TransferBytes; c.overdraftBytes > maxOverdraftBytes {
 			c.flush()
-			if err := c.pulse.Pause(c.ctx, block.Lifted); err != nil {
+			if err := c.Pulse.Pause(c.Ctx, block.Lifted); err != nil {
 				return err
 			}
 			c.now, c.overdraftBytes = 0, 0

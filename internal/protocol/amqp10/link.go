@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 
 	"github.com/weftmq/weft/internal/message"
+	"github.com/weftmq/weft/internal/protocol/adapter"
 	"github.com/weftmq/weft/internal/protocol/amqp10/wire"
 )
 
@@ -120,7 +121,7 @@ func (l *link) refuse(err error) {
 	c.client.Drain()
 	l.stop()
 	l.release()
-	c.warn("link closed", "link", l.name[:min(len(l.name), 255)], "reason", err)
+	c.Warn("link closed", "link", adapter.Shortened(l.name), "reason", err)
 	c.send(l.session.channel, wire.Compose(wire.CodeDetach, l.handle, true, errorField(err)))
 }
 

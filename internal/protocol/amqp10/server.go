@@ -17,17 +17,16 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/time/rate"
-
 	"github.com/weftmq/weft/internal/auth"
 	"github.com/weftmq/weft/internal/broker"
 	"github.com/weftmq/weft/internal/destination"
+	"github.com/weftmq/weft/internal/protocol/adapter"
 	"github.com/weftmq/weft/internal/protocol/amqp10/wire"
 	"github.com/weftmq/weft/internal/transport"
 )
 
 // DefaultMaxMessageBytes is the default of Options.MaxMessageBytes.
-const DefaultMaxMessageBytes = 16 << 20
+const DefaultMaxMessageBytes = adapter.DefaultMaxMessageBytes
 
 // The most that one connection may have at a time.
 const (
@@ -61,7 +60,7 @@ type Server struct {
 	opts        Options
 	refusal     error // See Refusing.
 	connections atomic.Int64
-	warnings    *rate.Limiter // Clients must not be able to flood the log.
+	warnings    *adapter.Warnings
 	notes       notes
 }
 
@@ -69,14 +68,14 @@ type Server struct {
 func NewServer(opts Options) *Server {
 	opts.MaxMessageBytes = cmp.Or(opts.MaxMessageBytes, DefaultMaxMessageBytes)
 	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
-	return &Server{opts: opts, warnings: rate.NewLimiter(10, 100)}
+	return &Server{opts: opts, warnings: adapter.NewWarnings(opts.Logger, "protocol", "amqp10")}
 }
 
 // Protocols plugs the server into a listener, for clients with SASL and without.
 func (s *Server) Protocols(prefixes destination.Prefixes) []transport.Protocol {
 	serve := func(ctx context.Context, socket net.Conn, opening transport.Opening) {
 		c := newConn(ctx, s, socket, prefixes)
-		c.in.Preload(opening[:])
+		c.In.Preload(opening[:])
 		c.run()
 	}
 	return []transport.Protocol{{Prefix: wire.SASLHeader, Serve: serve}, {Prefix: wire.ProtocolHeader, Serve: serve}}

@@ -99,7 +99,7 @@ func (s *session) end(fault *wire.Error) {
 	}
 	s.conn.links -= len(s.links)
 	if s.broker, s.links, s.recent = nil, nil, nil; fault != nil {
-		s.conn.warn("session ended", "reason", fault.Error())
+		s.conn.Warn("session ended", "reason", fault.Error())
 	}
 	s.conn.send(s.channel, wire.Compose(wire.CodeEnd, fault.Field()))
 }
@@ -180,25 +180,24 @@ func (s *session) writeFlow(flow wire.Flow) {
 	const flowBytes = 64
 	flow.NextIncoming, flow.IncomingWindow = s.nextIncoming.Load(), window
 	flow.NextOutgoing, flow.OutgoingWindow = s.nextOutgoing, window
-	out := s.conn.out
+	out := s.conn.Out
 	out.End(flow.Append(out.Begin(flowBytes), s.channel))
-	s.conn.debt.Add(flowBytes)
+	s.conn.Debt.Add(flowBytes)
 }
 
 // dispose writes a disposition. Any goroutine may call it.
 func (s *session) dispose(d wire.Disposition) {
-	out, size := s.conn.out, 40+len(d.State)
+	out, size := s.conn.Out, 40+len(d.State)
 	out.End(d.Append(out.Begin(size), s.channel))
-	s.conn.debt.Add(size)
+	s.conn.Debt.Add(size)
 }
 
 // handler is a session as the broker sees it. Any goroutine may call it.
 type handler session
 
-// Full stays true after a failed write, from when the buffer discards all that it is given.
-func (h *handler) Full() bool { return h.shut.Load() || h.conn.out.Full() || h.conn.out.Err() != nil }
+func (h *handler) Full() bool { return h.shut.Load() || h.conn.Out.FullOrFailed() }
 
-func (h *handler) Flush() { h.conn.out.Flush() }
+func (h *handler) Flush() { h.conn.Out.Flush() }
 
 func (h *handler) Deliver(consumer *broker.Consumer, d broker.Delivery) {
 	consumer.Data.(*outlet).deliver(&d)

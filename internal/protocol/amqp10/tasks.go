@@ -41,8 +41,8 @@ func (c *conn) runTasks() {
 	defer c.serving.Unlock()
 	defer func() { // As on the reader's goroutine, a bug ends only this connection.
 		if p := recover(); p != nil {
-			c.server.opts.Logger.Error("connection ended by a bug", "client", c.socket.RemoteAddr().String(), "panic", p, "stack", string(debug.Stack()))
-			c.abort(fail(wire.InternalError, "for details see the broker's log"))
+			c.server.opts.Logger.Error("connection ended by a bug", "client", c.Socket.RemoteAddr().String(), "panic", p, "stack", string(debug.Stack()))
+			c.Abort(fail(wire.InternalError, "for details see the broker's log"))
 		}
 	}()
 	t := &c.tasks

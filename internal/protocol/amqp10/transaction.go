@@ -106,7 +106,7 @@ func (in *inlet) discharge(number uint64, failed bool) error {
 			outcome = rejected(fail(wire.TransactionRollback, "%v", err))
 		}
 		in.answer(request, outcome)
-		c.out.Flush()
+		c.Out.Flush()
 	})
 	return nil
 }

@@ -1,10 +1,10 @@
 package kafka
 
 import (
-	"time"
-
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weftmq/weft/internal/protocol/adapter"
 )
 
 // api is one kind of request, and the versions of it that are served.
@@ -73,10 +73,10 @@ func apiOf(key kmsg.Key) *api {
 }
 
 func (c *conn) apiVersions(request *kmsg.ApiVersionsRequest, response *kmsg.ApiVersionsResponse) {
-	c.software, c.softwareVersion = shortened(request.ClientSoftwareName), shortened(request.ClientSoftwareVersion)
+	c.software, c.softwareVersion = adapter.Shortened(request.ClientSoftwareName), adapter.Shortened(request.ClientSoftwareVersion)
 	if listVersions(response); c.client == nil && !c.welcome { // Clients open connections long before they use them.
-		_, err := c.server.opts.Users.Login("", "", c.socket.RemoteAddr())
-		c.welcome, c.renewed = err == nil, time.Time{}
+		_, err := c.server.opts.Users.Login("", "", c.Socket.RemoteAddr())
+		c.welcome = err == nil
 	}
 }
 

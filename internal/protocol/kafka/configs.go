@@ -26,8 +26,6 @@ func set(config stream.Config, name string, value *string) error {
 	return nil
 }
 
-func (all *cluster) majority() int { return len(all.replicas)/2 + 1 }
-
 func describeConfig(config stream.Config, only []string, synonyms bool) (described []describedConfig) {
 	for _, k := range stream.Keys {
 		if len(only) > 0 && !slices.Contains(only, k.Name) {
@@ -70,7 +68,7 @@ func (c *conn) brokerConfig(only []string, documented bool) (described []describ
 		{"log.retention.bytes", usual(stream.RetentionBytes), stream.Long, byTopics},
 		{"log.retention.ms", usual(stream.RetentionMillis), stream.Long, byTopics},
 		{"message.max.bytes", usual(stream.MaxMessageBytes), stream.Int, byTopics},
-		{stream.MinReplicas, all.majority(), stream.Int, "A write waits for a majority of the nodes."},
+		{stream.MinReplicas, c.space.Logs().Copies(), stream.Int, "A write waits for a majority of the nodes."},
 		{"num.partitions", opts.Partitions, stream.Int, "Set by kafka.partitions."},
 		{"transaction.max.timeout.ms", stream.MaxTransactionTimeout.Milliseconds(), stream.Int, fixed},
 	} {

@@ -4,18 +4,16 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
-	"io"
 	"net"
-	"os"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weftmq/weft/internal/broker"
 	"github.com/weftmq/weft/internal/broker/stream"
+	"github.com/weftmq/weft/internal/protocol/adapter"
 	"github.com/weftmq/weft/internal/transport"
 )
 
@@ -24,16 +22,10 @@ const IdleTimeout = 10 * time.Minute
 
 // conn is one client's connection. But for what says otherwise, it belongs to the reading goroutine.
 type conn struct {
-	server *Server
-	socket net.Conn
-	nodes  func() []Node
-	ctx    context.Context
-	end    context.CancelCauseFunc // Any goroutine may call it.
-
-	in       transport.Inbound
-	borrowed *[]byte
-	out      *transport.Outbound
-	renewed  time.Time // When the deadline was last set.
+	adapter.RequestLine
+	server   *Server
+	nodes    func() []Node
+	borrowed *[]byte // The buffer of a large request.
 
 	login
 	clientID                  string
@@ -49,8 +41,8 @@ type conn struct {
 }
 
 func newConn(ctx context.Context, s *Server, socket net.Conn, nodes func() []Node) *conn {
-	c := &conn{server: s, socket: socket, nodes: nodes, out: transport.NewOutbound(socket, nil), wake: make(chan struct{}, 1)}
-	c.ctx, c.end = context.WithCancelCause(ctx)
+	c := &conn{server: s, nodes: nodes, wake: make(chan struct{}, 1)}
+	c.Open(ctx, socket)
 	return c
 }
 
@@ -58,57 +50,38 @@ func (c *conn) run(opening transport.Opening) {
 	c.server.connections.Add(1)
 	defer c.server.connections.Add(-1)
 	defer c.close()
-	context.AfterFunc(c.ctx, c.interrupt)
-	c.in.Preload(opening[:])
-	for c.ctx.Err() == nil {
+	c.StartReading(opening)
+	for c.Ctx.Err() == nil {
 		c.allowTime()
 		if err := c.serveNext(); err != nil {
-			c.end(err)
+			c.Abort(err)
 		}
-		c.release()
+		c.returnFrame()
 	}
 }
 
-// allowTime renews the deadlines, but not at every request.
 func (c *conn) allowTime() {
-	if now := time.Now(); now.Sub(c.renewed) > time.Second {
-		allowed := IdleTimeout
-		if c.client == nil && !c.welcome {
-			allowed = transport.OpeningTimeout
-		}
-		c.renewed, _ = now, c.socket.SetDeadline(now.Add(allowed)) // If it fails, so does the read.
-		if c.ctx.Err() != nil {
-			c.interrupt()
-		}
+	if c.client == nil && !c.welcome {
+		c.Allow(transport.OpeningTimeout)
+	} else {
+		c.Allow(IdleTimeout)
 	}
-}
-
-func (c *conn) interrupt() {
-	_ = c.socket.SetReadDeadline(time.Now())
-	_ = c.socket.SetWriteDeadline(time.Now().Add(transport.ShutdownGrace))
 }
 
 func (c *conn) close() {
-	c.end(nil)
+	c.Abort(nil)
 	c.producing.Wait()
-	c.interrupt()
-	_ = c.out.Wait() // The client may have gone.
-	c.in.Release()
+	fault := c.Release()
 	if c.client != nil {
 		c.client.Close()
 	}
-	switch why := context.Cause(c.ctx); {
-	case errors.Is(why, context.Canceled), errors.Is(why, io.EOF), errors.Is(why, net.ErrClosed), errors.Is(why, os.ErrDeadlineExceeded),
-		errors.Is(why, syscall.ECONNRESET), errors.Is(why, syscall.EPIPE):
-	default:
-		c.warn("Kafka connection closed", "reason", why)
+	if fault != nil {
+		c.warn("Kafka connection closed", "reason", fault)
 	}
 }
 
 func (c *conn) warn(what string, args ...any) {
-	if c.server.warnings.Allow() {
-		c.server.opts.Logger.Warn(what, append(args, "client", c.socket.RemoteAddr().String(), "client_id", c.clientID)...)
-	}
+	c.server.warnings.Warn(what, append(args, "client", c.Socket.RemoteAddr().String(), "client_id", c.clientID)...)
 }
 
 func (c *conn) serveNext() error {
@@ -121,8 +94,6 @@ func (c *conn) serveNext() error {
 	}
 	key, limit := kmsg.Key(binary.BigEndian.Uint16(head[sizeBytes:])), MaxRequestBytes
 	switch {
-	case head[0] == 0x16 && head[1] == 3:
-		return errors.New("the client speaks TLS, and this listener does not")
 	case key == kmsg.ApiVersions || key == kmsg.SASLHandshake || key == kmsg.SASLAuthenticate:
 		limit = MaxLoginBytes
 	case c.client == nil:
@@ -141,7 +112,7 @@ func (c *conn) serveNext() error {
 	if err != nil {
 		return err
 	} else if h.clientID != c.clientID {
-		c.clientID = shortened(h.clientID)
+		c.clientID = adapter.Shortened(h.clientID)
 	}
 	if c.client != nil && !c.described {
 		if err := c.describe(); err != nil {
@@ -165,13 +136,13 @@ func (c *conn) serveNext() error {
 
 // respond returns once the response is written.
 func (c *conn) respond(correlation int32, response kmsg.Response) error {
-	if c.ctx.Err() != nil { // A wait was cut short, so the response may say nothing true.
+	if c.Ctx.Err() != nil { // A wait was cut short, so the response may say nothing true.
 		return nil
 	}
 	buf := borrow()
 	defer giveBack(buf)
 	*buf = appendResponse(*buf, correlation, response)
 	c.allowTime()
-	c.out.End(c.out.Share(c.out.Begin(0), *buf))
-	return c.out.Wait()
+	c.Out.End(c.Out.Share(c.Out.Begin(0), *buf))
+	return c.Out.Wait()
 }

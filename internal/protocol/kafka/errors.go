@@ -87,12 +87,6 @@ func explain(err error) (int16, *string) {
 	return code(err), new(strings.ToValidUTF8(text[:min(len(text), maxBytes)], ""))
 }
 
-// shortened cuts a client's text to what is worth keeping or logging.
-func shortened(text string) string {
-	const maxBytes = 255
-	return strings.Clone(text[:min(len(text), maxBytes)])
-}
-
 func textOf(s *string) string {
 	if s == nil {
 		return ""

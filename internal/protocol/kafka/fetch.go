@@ -163,7 +163,7 @@ func (f *fetching) wait(longest time.Duration) {
 		case <-f.wake:
 		case <-timeout.C:
 			late = true
-		case <-f.ctx.Done():
+		case <-f.Ctx.Done():
 			return
 		}
 	}

@@ -43,15 +43,15 @@ func giveBack(b *[]byte) {
 
 // peek waits for the first bytes of what has not been read.
 func (c *conn) peek(n int) ([]byte, error) {
-	for len(c.in.Bytes()) < n {
-		if err := c.in.Fill(c.socket); err != nil {
+	for len(c.In.Bytes()) < n {
+		if err := c.In.Fill(c.Socket); err != nil {
 			return nil, err
 		}
 	}
-	return c.in.Bytes()[:n], nil
+	return c.In.Bytes()[:n], nil
 }
 
-// readFrame returns the next frame without its size. It is valid until the next read, and until release.
+// readFrame returns the next frame without its size. It is valid until the next read, and until returnFrame.
 func (c *conn) readFrame(limit int) ([]byte, error) {
 	head, err := c.peek(sizeBytes)
 	if err != nil {
@@ -61,17 +61,17 @@ func (c *conn) readFrame(limit int) ([]byte, error) {
 	if size < 0 || size > limit {
 		return nil, fmt.Errorf("a request of %d bytes, and the limit for its kind is %d", uint32(size), limit)
 	}
-	c.in.Consume(sizeBytes)
-	if held := c.in.Bytes(); len(held) >= size {
-		c.in.Consume(size)
+	c.In.Consume(sizeBytes)
+	if held := c.In.Bytes(); len(held) >= size {
+		c.In.Consume(size)
 		return held[:size], nil
 	}
 	c.borrowed = borrow()
-	*c.borrowed, err = c.in.ReadApart(c.socket, *c.borrowed, size)
+	*c.borrowed, err = c.In.ReadApart(c.Socket, *c.borrowed, size)
 	return *c.borrowed, err
 }
 
-func (c *conn) release() {
+func (c *conn) returnFrame() {
 	giveBack(c.borrowed)
 	c.borrowed = nil
 }

@@ -14,7 +14,7 @@ import (
 // This file serves what operators ask about groups.
 
 func (c *conn) listGroups(request *kmsg.ListGroupsRequest, response *kmsg.ListGroupsResponse) {
-	if transport.Passed(c.socket) { // Clients ask each node, and join the lists.
+	if transport.Passed(c.Socket) { // Clients ask each node, and join the lists.
 		return
 	}
 	states := slices.DeleteFunc([]group.State{group.Empty, group.Preparing, group.Completing, group.Stable}, func(state group.State) bool {

@@ -3,6 +3,7 @@ package kafka
 import (
 	"context"
 	"encoding/binary"
+	"log/slog"
 	"net"
 	"strings"
 	"testing"
@@ -10,8 +11,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
-	"golang.org/x/time/rate"
 
+	"github.com/weftmq/weft/internal/protocol/adapter"
 	"github.com/weftmq/weft/internal/transport"
 )
 
@@ -33,10 +34,10 @@ func TestARequestThatNeverEndsIsBoundedInSizeAndTime(t *testing.T) {
 				binary.BigEndian.PutUint32(opening[:], tc.bytes)
 				binary.BigEndian.PutUint16(opening[sizeBytes:], uint16(kmsg.SASLAuthenticate))
 				_, socket := net.Pipe()
-				c, began := newConn(t.Context(), &Server{warnings: rate.NewLimiter(0, 0)}, socket, nil), time.Now()
+				c, began := newConn(t.Context(), &Server{warnings: adapter.NewWarnings(slog.New(slog.DiscardHandler))}, socket, nil), time.Now()
 				c.welcome = tc.welcome
 				c.run(opening)
-				if lasted, cause := time.Since(began), context.Cause(c.ctx); lasted != tc.lasts || !strings.Contains(cause.Error(), tc.cause) {
+				if lasted, cause := time.Since(began), context.Cause(c.Ctx); lasted != tc.lasts || !strings.Contains(cause.Error(), tc.cause) {
 					t.Errorf("it ended after %v with %v, want %v and %q", lasted, cause, tc.lasts, tc.cause)
 				}
 			})

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -14,6 +12,7 @@ import (
 	"github.com/weftmq/weft/internal/auth"
 	"github.com/weftmq/weft/internal/broker"
 	"github.com/weftmq/weft/internal/message"
+	"github.com/weftmq/weft/internal/protocol/adapter"
 )
 
 const plain = "PLAIN"
@@ -60,7 +59,7 @@ func (c *conn) serveToken() error {
 	}
 	if err == nil {
 		c.rawTokens = c.client == nil
-		c.out.Send(append(binary.BigEndian.AppendUint32(nil, uint32(len(token))), token...))
+		c.Out.Send(append(binary.BigEndian.AppendUint32(nil, uint32(len(token))), token...))
 	}
 	return err
 }
@@ -69,13 +68,16 @@ func (c *conn) serveToken() error {
 func (c *conn) step(token []byte) (answer []byte, err error) {
 	var user *auth.User
 	var name, actsAs string
-	users, remote := c.server.opts.Users, c.socket.RemoteAddr()
-	switch fields := strings.Split(string(token), "\x00"); {
-	case c.mechanism == plain && len(fields) != 3:
-		err = errors.New("malformed PLAIN token")
+	users, remote := c.server.opts.Users, c.Socket.RemoteAddr()
+	switch {
 	case c.mechanism == plain:
-		actsAs, name = fields[0], fields[1]
-		user, err = users.Login(name, fields[2], remote)
+		var password string
+		var ok bool
+		if actsAs, name, password, ok = auth.SplitPlain(string(token)); ok {
+			user, err = users.Login(name, password, remote)
+		} else {
+			name, err = "", errors.New("malformed PLAIN token") // What stands there may be a password.
+		}
 	case c.scram == nil:
 		c.scram = users.Scram(c.mechanism)
 		if answer, err = c.scram.Challenge(token); err == nil {
@@ -89,7 +91,7 @@ func (c *conn) step(token []byte) (answer []byte, err error) {
 		err = errActsAsAnother
 	}
 	if err != nil {
-		c.warn("login refused", "user", shortened(name), "mechanism", c.mechanism, "reason", err)
+		c.warn("login refused", "user", adapter.Shortened(name), "mechanism", c.mechanism, "reason", err)
 		return nil, refuse(kerr.SaslAuthenticationFailed, "Authentication failed: invalid credentials; for details see the broker's log")
 	}
 	if err = c.enter(user); err == nil {
@@ -105,7 +107,7 @@ func (c *conn) loginAnonymously() error {
 	if c.mechanism != "" {
 		return errors.New("a request before the end of the SASL login")
 	}
-	user, err := c.server.opts.Users.Login("", "", c.socket.RemoteAddr())
+	user, err := c.server.opts.Users.Login("", "", c.Socket.RemoteAddr())
 	if err != nil {
 		return fmt.Errorf("the client must log in with SASL, as it may not be anonymous: %w", err)
 	}
@@ -114,7 +116,7 @@ func (c *conn) loginAnonymously() error {
 
 func (c *conn) enter(user *auth.User) (err error) {
 	if c.client, err = c.server.opts.Broker.Connect(c.server.opts.VHost, user); err == nil {
-		c.space, c.renewed = c.client.VHost().Space(), time.Time{}
+		c.space = c.client.VHost().Space()
 		c.allowTime()
 	}
 	return err
@@ -127,9 +129,8 @@ func (c *conn) describe() error {
 	if c.software != "" {
 		properties["product"], properties["version"] = c.software, c.softwareVersion
 	}
-	return c.client.Describe(broker.ConnectionInfo{
-		Protocol: "Kafka", Socket: c.socket, Mechanism: c.mechanism, Properties: properties,
-		Traffic: func() (uint64, uint64) { return c.in.Received(), c.out.Written() },
-		End:     func(reason string) { c.end(errors.New(reason)) },
+	return c.Describe(c.client, broker.ConnectionInfo{
+		Protocol: "Kafka", Mechanism: c.mechanism, Properties: properties,
+		End: func(reason string) { c.Abort(errors.New(reason)) },
 	})
 }

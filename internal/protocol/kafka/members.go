@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weftmq/weft/internal/broker/stream"
+	"github.com/weftmq/weft/internal/protocol/adapter"
 	"github.com/weftmq/weft/internal/protocol/kafka/group"
 )
 
@@ -37,18 +38,18 @@ func await[Answer any](c *conn, name string, call func(*group.Group, time.Time, 
 			return o.answer, o.err
 		}
 		return o.answer, c.inGroup(name, func(*group.Group, time.Time) {}).wait()
-	case <-c.ctx.Done():
-		return answer, c.ctx.Err()
+	case <-c.Ctx.Done():
+		return answer, c.Ctx.Err()
 	}
 }
 
 func (c *conn) joinGroup(request *kmsg.JoinGroupRequest, response *kmsg.JoinGroupResponse) {
-	host, _, _ := net.SplitHostPort(c.socket.RemoteAddr().String())
+	host, _, _ := net.SplitHostPort(c.Socket.RemoteAddr().String())
 	join := group.Join{MemberID: request.MemberID, ProtocolType: request.ProtocolType, TwoStep: request.Version >= 4, Profile: group.Profile{
 		InstanceID: textOf(request.InstanceID), ClientID: c.clientID, Host: host, Topics: subscribedTopics(request),
 		Session: time.Duration(request.SessionTimeoutMillis) * time.Millisecond, Rebalance: time.Duration(request.RebalanceTimeoutMillis) * time.Millisecond,
 	}}
-	join.NewID = shortened(cmp.Or(join.InstanceID, c.clientID)) + "-" + rand.Text()
+	join.NewID = adapter.Shortened(cmp.Or(join.InstanceID, c.clientID)) + "-" + rand.Text()
 	for _, p := range request.Protocols {
 		join.Protocols = append(join.Protocols, group.Protocol{Name: p.Name, Metadata: bytes.Clone(p.Metadata)})
 	}

@@ -80,7 +80,7 @@ func (c *conn) metadata(request *kmsg.MetadataRequest, response *kmsg.MetadataRe
 	creates := !c.server.opts.NoAutoCreate && (request.AllowAutoTopicCreation || request.Version < 4)
 	seen := map[string]bool{}
 	for _, t := range request.Topics {
-		if name := textOf(t.Topic); !seen[name] && c.ctx.Err() == nil {
+		if name := textOf(t.Topic); !seen[name] && c.Ctx.Err() == nil {
 			seen[name] = true
 			s, err := c.topicOnDemand(name, creates)
 			add(name, s, err)

@@ -23,12 +23,17 @@ type change struct {
 // changes gathers those that pass the first checks, and answers the rest.
 type changes []change
 
-func (all *changes) add(p *stream.Partition, err error, o stream.Offset, outcome *int16) {
-	if err == nil && len(o.Note) > stream.MaxNoteBytes {
-		err = kerr.OffsetMetadataTooLarge
-	}
-	if *outcome = coordinatorCode(err); err == nil {
-		*all = append(*all, change{stream.Position{Partition: p, Offset: o}, outcome})
+// in returns what adds a change in one of a topic's partitions.
+func (all *changes) in(c *conn, topic string) func(partition int32, o stream.Offset, outcome *int16) {
+	find := c.partitions(topic, c.may(auth.Read, topic))
+	return func(partition int32, o stream.Offset, outcome *int16) {
+		p, err := find(partition)
+		if err == nil && len(o.Note) > stream.MaxNoteBytes {
+			err = kerr.OffsetMetadataTooLarge
+		}
+		if *outcome = coordinatorCode(err); err == nil {
+			*all = append(*all, change{stream.Position{Partition: p, Offset: o}, outcome})
+		}
 	}
 }
 
@@ -58,11 +63,10 @@ func (c *conn) changeOffsets(name string, all changes, check func(*group.Group, 
 func (c *conn) commitOffsets(request *kmsg.OffsetCommitRequest, response *kmsg.OffsetCommitResponse) {
 	var all changes
 	for _, t := range request.Topics {
-		find, answers := c.partitions(t.Topic, c.may(auth.Read, t.Topic)), make([]kmsg.OffsetCommitResponseTopicPartition, len(t.Partitions))
+		add, answers := all.in(c, t.Topic), make([]kmsg.OffsetCommitResponseTopicPartition, len(t.Partitions))
 		for i, sent := range t.Partitions {
 			answers[i].Partition = sent.Partition
-			p, err := find(sent.Partition)
-			all.add(p, err, stream.Offset{Offset: sent.Offset, Epoch: sent.LeaderEpoch, Note: textOf(sent.Metadata)}, &answers[i].ErrorCode)
+			add(sent.Partition, stream.Offset{Offset: sent.Offset, Epoch: sent.LeaderEpoch, Note: textOf(sent.Metadata)}, &answers[i].ErrorCode)
 		}
 		response.Topics = append(response.Topics, kmsg.OffsetCommitResponseTopic{Topic: t.Topic, Partitions: answers})
 	}
@@ -76,11 +80,10 @@ func (c *conn) commitOffsets(request *kmsg.OffsetCommitRequest, response *kmsg.O
 func (c *conn) deleteOffsets(request *kmsg.OffsetDeleteRequest, response *kmsg.OffsetDeleteResponse) {
 	var all changes
 	for _, t := range request.Topics {
-		find, answers := c.partitions(t.Topic, c.may(auth.Read, t.Topic)), make([]kmsg.OffsetDeleteResponseTopicPartition, len(t.Partitions))
+		add, answers := all.in(c, t.Topic), make([]kmsg.OffsetDeleteResponseTopicPartition, len(t.Partitions))
 		for i, sent := range t.Partitions {
 			answers[i].Partition = sent.Partition
-			p, err := find(sent.Partition)
-			all.add(p, err, stream.Offset{}, &answers[i].ErrorCode)
+			add(sent.Partition, stream.Offset{}, &answers[i].ErrorCode)
 		}
 		response.Topics = append(response.Topics, kmsg.OffsetDeleteResponseTopic{Topic: t.Topic, Partitions: answers})
 	}

@@ -48,8 +48,8 @@ func fail(answer *kmsg.ProduceResponseTopicPartition, err error) {
 // produce does not wait for the disk. Every request goes through the store, even
 // one with nothing to write, and so the responses keep their order.
 func (c *conn) produce(correlation int32, request *kmsg.ProduceRequest) error {
-	if c.out.Full() {
-		if err := c.out.Wait(); err != nil {
+	if c.Out.Full() {
+		if err := c.Out.Wait(); err != nil {
 			return err
 		}
 	}
@@ -57,19 +57,19 @@ func (c *conn) produce(correlation int32, request *kmsg.ProduceRequest) error {
 	refused := c.admitProduce(request)
 	arrivals, bytes := c.checkBatches(request, response, refused)
 	weight := min(int64(bytes+requestBytes*(1+len(arrivals))), maxUnsavedBytes)
-	if err := c.server.unsaved.Acquire(c.ctx, weight); err != nil {
+	if err := c.server.unsaved.Acquire(c.Ctx, weight); err != nil {
 		return err
 	}
 	ops, silent := commits.Get().(*store.Batch), request.Acks == 0
 	c.producing.Add(1)
 	w := c.space.Logs().Begin(ops)
 	// What follows a failed request must not overtake it. Its failure ends the connection before it stops counting.
-	if behind := c.unsaved.Add(1) > 1 && w.Era() != c.era; behind || c.ctx.Err() != nil {
+	if behind := c.unsaved.Add(1) > 1 && w.Era() != c.era; behind || c.Ctx.Err() != nil {
 		for _, a := range arrivals {
 			fail(a.answer, errEnding)
 		}
 		arrivals = nil
-		c.end(errEnding)
+		c.Abort(errEnding)
 	}
 	c.era = w.Era()
 	for i := range arrivals {
@@ -100,7 +100,7 @@ func (c *conn) produce(correlation int32, request *kmsg.ProduceRequest) error {
 // produced runs on the store's goroutine.
 func (c *conn) produced(correlation int32, response *kmsg.ProduceResponse, arrivals []arrival, silent bool, failure error) {
 	if failure != nil {
-		c.end(fmt.Errorf("records could not be stored: %w", failure))
+		c.Abort(fmt.Errorf("records could not be stored: %w", failure))
 	}
 	if errors.Is(failure, store.ErrClosed) { // Nobody knows whether they were.
 		return
@@ -113,14 +113,14 @@ func (c *conn) produced(correlation int32, response *kmsg.ProduceResponse, arriv
 		}
 	}
 	if !silent {
-		c.out.End(appendResponse(c.out.Begin(requestBytes), correlation, response))
-		c.out.Flush()
+		c.Out.End(appendResponse(c.Out.Begin(requestBytes), correlation, response))
+		c.Out.Flush()
 		return
 	}
 	for _, t := range response.Topics {
 		for _, p := range t.Partitions {
 			if p.ErrorCode != 0 { // Closing is the only way to tell such a client.
-				c.end(fmt.Errorf("records for topic %.255q, sent with acks=0, are refused: %s", t.Topic, *p.ErrorMessage))
+				c.Abort(fmt.Errorf("records for topic %.255q, sent with acks=0, are refused: %s", t.Topic, *p.ErrorMessage))
 			}
 		}
 	}
@@ -175,8 +175,8 @@ func (c *conn) admitProduce(request *kmsg.ProduceRequest) error {
 		case <-block.Lifted:
 		case <-timeout:
 			return refuse(kerr.RequestTimedOut, "nothing was stored, as the broker is %s", block.Reason)
-		case <-c.ctx.Done():
-			return c.ctx.Err()
+		case <-c.Ctx.Done():
+			return c.Ctx.Err()
 		}
 	}
 	return nil

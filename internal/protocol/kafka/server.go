@@ -17,17 +17,17 @@ import (
 	"time"
 
 	"golang.org/x/sync/semaphore"
-	"golang.org/x/time/rate"
 
 	"github.com/weftmq/weft/internal/auth"
 	"github.com/weftmq/weft/internal/broker"
 	"github.com/weftmq/weft/internal/broker/stream"
+	"github.com/weftmq/weft/internal/protocol/adapter"
 	"github.com/weftmq/weft/internal/transport"
 )
 
 // The defaults of Options.
 const (
-	DefaultMaxMessageBytes = 16 << 20
+	DefaultMaxMessageBytes = adapter.DefaultMaxMessageBytes
 	DefaultOffsetRetention = 7 * 24 * time.Hour
 )
 
@@ -65,7 +65,7 @@ type Server struct {
 	unsaved     *semaphore.Weighted
 	unsent      atomic.Int64 // The bytes of fetched records that clients have yet to take.
 	connections atomic.Int64
-	warnings    *rate.Limiter // Clients must not be able to flood the log.
+	warnings    *adapter.Warnings
 }
 
 // NewServer takes up the groups that had members. Close must follow.
@@ -77,7 +77,7 @@ func NewServer(opts Options) *Server {
 	identity := opts.Broker.Store().Identity()
 	return &Server{
 		opts: opts, clusterID: base64.RawURLEncoding.EncodeToString(identity[:]), groups: startCoordinator(&opts),
-		unsaved: semaphore.NewWeighted(maxUnsavedBytes), warnings: rate.NewLimiter(10, 100),
+		unsaved: semaphore.NewWeighted(maxUnsavedBytes), warnings: adapter.NewWarnings(opts.Logger),
 	}
 }
 
@@ -97,7 +97,7 @@ func (s *Server) Connections() int { return int(s.connections.Load()) }
 
 // at returns where a client reaches a node.
 func (c *conn) at(n Node) (host string, port int32) {
-	host, digits, _ := net.SplitHostPort(cmp.Or(n.Address, c.socket.LocalAddr().String()))
+	host, digits, _ := net.SplitHostPort(cmp.Or(n.Address, c.Socket.LocalAddr().String()))
 	number, _ := strconv.ParseUint(digits, 10, 16) // The address has been checked, or is a socket's.
 	return host, int32(number)
 }

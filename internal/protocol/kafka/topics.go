@@ -55,7 +55,7 @@ func (c *conn) createTopics(request *kmsg.CreateTopicsRequest, response *kmsg.Cr
 		for _, setting := range t.Configs {
 			err = cmp.Or(err, set(config, setting.Name, setting.Value))
 		}
-		if err = cmp.Or(c.ctx.Err(), once(t.Topic), checkTopicName(t.Topic), err); err == nil {
+		if err = cmp.Or(c.Ctx.Err(), once(t.Topic), checkTopicName(t.Topic), err); err == nil {
 			err = c.client.CreateStream(t.Topic, partitions, config, request.ValidateOnly)
 		}
 		a.Topic = t.Topic

@@ -99,11 +99,10 @@ func (c *conn) addGroup(request *kmsg.AddOffsetsToTxnRequest, response *kmsg.Add
 func (c *conn) addOffsets(request *kmsg.TxnOffsetCommitRequest, response *kmsg.TxnOffsetCommitResponse) {
 	var all changes
 	for _, t := range request.Topics {
-		find, answers := c.partitions(t.Topic, c.may(auth.Read, t.Topic)), make([]kmsg.TxnOffsetCommitResponseTopicPartition, len(t.Partitions))
+		add, answers := all.in(c, t.Topic), make([]kmsg.TxnOffsetCommitResponseTopicPartition, len(t.Partitions))
 		for i, sent := range t.Partitions {
 			answers[i].Partition = sent.Partition
-			p, err := find(sent.Partition)
-			all.add(p, err, stream.Offset{Offset: sent.Offset, Epoch: sent.LeaderEpoch, Note: textOf(sent.Metadata)}, &answers[i].ErrorCode)
+			add(sent.Partition, stream.Offset{Offset: sent.Offset, Epoch: sent.LeaderEpoch, Note: textOf(sent.Metadata)}, &answers[i].ErrorCode)
 		}
 		response.Topics = append(response.Topics, kmsg.TxnOffsetCommitResponseTopic{Topic: t.Topic, Partitions: answers})
 	}

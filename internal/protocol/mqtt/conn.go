@@ -15,15 +15,14 @@ import (
 	"github.com/weftmq/weft/internal/auth"
 	"github.com/weftmq/weft/internal/broker"
 	"github.com/weftmq/weft/internal/destination"
+	"github.com/weftmq/weft/internal/protocol/adapter"
 	"github.com/weftmq/weft/internal/protocol/mqtt/wire"
 	"github.com/weftmq/weft/internal/transport"
 )
 
 const (
 	handshakeTimeout = 10 * time.Second
-	// closeTimeout is how long a client has to read our last words.
-	closeTimeout = time.Second
-	// lingerTimeout bounds that for a client that is still answering what came before them.
+	// lingerTimeout bounds the wait for a client that is still answering what came before our last words.
 	lingerTimeout = 5 * time.Second
 )
 
@@ -352,11 +351,11 @@ func (c *conn) farewell(reason string) []byte {
 // hangUp reads on for a moment. Closing with bytes unread would reset the
 // connection, and the client might never see why.
 func (c *conn) hangUp() {
-	_ = c.socket.SetDeadline(time.Now().Add(closeTimeout))
+	_ = c.socket.SetDeadline(time.Now().Add(adapter.CloseTimeout))
 	if c.out.Wait() != nil || transport.CloseWrite(c.socket) != nil {
 		return
 	}
-	for began := time.Now(); time.Since(began) < lingerTimeout; _ = c.socket.SetDeadline(time.Now().Add(closeTimeout)) {
+	for began := time.Now(); time.Since(began) < lingerTimeout; _ = c.socket.SetDeadline(time.Now().Add(adapter.CloseTimeout)) {
 		if n, err := io.Copy(io.Discard, c.socket); n == 0 || !errors.Is(err, os.ErrDeadlineExceeded) {
 			return
 		}

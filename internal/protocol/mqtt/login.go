@@ -2,14 +2,15 @@ package mqtt
 
 import (
 	"cmp"
-	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"strings"
 
 	"github.com/weftmq/weft/internal/auth"
 	"github.com/weftmq/weft/internal/message"
+	"github.com/weftmq/weft/internal/protocol/adapter"
 	"github.com/weftmq/weft/internal/protocol/mqtt/wire"
+	"github.com/weftmq/weft/internal/transport"
 )
 
 // NameFrom says which part of a client's certificate is its user's name.
@@ -42,8 +43,8 @@ func (from NameFrom) of(certificate *x509.Certificate) string {
 
 // certificate returns the client's, if its listener has verified it and it may serve as a login.
 func (c *conn) certificate() *x509.Certificate {
-	if socket, ok := c.socket.(interface{ ConnectionState() tls.ConnectionState }); ok && c.verified && c.server.opts.CertificateLogin != "" {
-		if chain := socket.ConnectionState().PeerCertificates; len(chain) > 0 {
+	if c.verified && c.server.opts.CertificateLogin != "" {
+		if chain := transport.TLSState(c.socket).PeerCertificates; len(chain) > 0 {
 			return chain[0]
 		}
 	}
@@ -70,7 +71,7 @@ func (c *conn) login(hello *wire.Hello) (err error) {
 		err = errAnonymous
 	}
 	if err != nil {
-		c.server.warn("login refused", "user", user[:min(len(user), 255)], "reason", err, "client", remote.String())
+		c.server.warn("login refused", "user", adapter.Shortened(user), "reason", err, "client", remote.String())
 		reason := wire.BadCredentials
 		if len(hello.User)+len(hello.Password) == 0 {
 			reason = wire.NotAuthorized

@@ -23,12 +23,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/time/rate"
-
 	"github.com/weftmq/weft/internal/auth"
 	"github.com/weftmq/weft/internal/broker"
 	"github.com/weftmq/weft/internal/broker/retained"
 	"github.com/weftmq/weft/internal/destination"
+	"github.com/weftmq/weft/internal/protocol/adapter"
 	"github.com/weftmq/weft/internal/protocol/mqtt/wire"
 	"github.com/weftmq/weft/internal/transport"
 )
@@ -86,8 +85,8 @@ type Server struct {
 	started               time.Time
 	paths                 destination.Paths
 	connections           atomic.Int64
-	lasting               atomic.Int64  // The sessions that count towards MaxSessions.
-	warnings              *rate.Limiter // Clients must not be able to flood the log.
+	lasting               atomic.Int64 // The sessions that count towards MaxSessions.
+	warnings              *adapter.Warnings
 	chores                chores
 	unwatch               func()
 	lot                   *transport.Lot
@@ -105,7 +104,7 @@ func newServer(opts Options) *Server {
 	opts.InFlight = min(cmp.Or(opts.InFlight, DefaultInFlight), math.MaxUint16)
 	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
 	return &Server{
-		opts: opts, id: rand.Uint64(), started: time.Now(), warnings: rate.NewLimiter(10, 100),
+		opts: opts, id: rand.Uint64(), started: time.Now(), warnings: adapter.NewWarnings(opts.Logger, "protocol", "mqtt"),
 		spaces: map[string]*space{}, sessions: map[name]*session{},
 	}
 }
@@ -199,8 +198,4 @@ func (s *Server) WebSocket(l Listener) transport.WebSocketOptions {
 // Connections returns how many connections are open.
 func (s *Server) Connections() int { return int(s.connections.Load()) }
 
-func (s *Server) warn(what string, args ...any) {
-	if s.warnings.Allow() {
-		s.opts.Logger.Warn(what, append(args, "protocol", "mqtt")...)
-	}
-}
+func (s *Server) warn(what string, args ...any) { s.warnings.Warn(what, args...) }

@@ -81,9 +81,7 @@ func (s *Server) save(ses *session, wait bool) error {
 }
 
 func (s *Server) commit(ops *store.Batch) error {
-	done := make(chan error, 1)
-	s.opts.Broker.Store().Commit(ops, func(err error) { done <- err })
-	if err := <-done; err != nil {
+	if err := s.opts.Broker.Store().CommitAndWait(ops); err != nil {
 		return fmt.Errorf("the session could not be stored: %w", err)
 	}
 	return nil

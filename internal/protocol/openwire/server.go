@@ -21,11 +21,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/time/rate"
-
 	"github.com/weftmq/weft/internal/auth"
 	"github.com/weftmq/weft/internal/broker"
 	"github.com/weftmq/weft/internal/destination"
+	"github.com/weftmq/weft/internal/protocol/adapter"
 	"github.com/weftmq/weft/internal/protocol/openwire/wire"
 	"github.com/weftmq/weft/internal/transport"
 )
@@ -35,7 +34,7 @@ const ProviderName = "Weft"
 
 // The defaults of Options and ListenerOptions.
 const (
-	DefaultMaxMessageBytes = 16 << 20
+	DefaultMaxMessageBytes = adapter.DefaultMaxMessageBytes
 	DefaultMaxInactivity   = 30 * time.Second
 	DefaultInitialDelay    = 10 * time.Second
 
@@ -77,7 +76,7 @@ type Server struct {
 	refusal     error // See Refusing.
 	brokerID    wire.BrokerID
 	connections atomic.Int64
-	warnings    *rate.Limiter // Clients must not be able to flood the log.
+	warnings    *adapter.Warnings
 	bridge      atomic.Pointer[BridgeHandler]
 
 	advisories *advisories
@@ -95,7 +94,7 @@ func NewServer(opts Options) *Server {
 	identity := opts.Broker.Store().Identity()
 	s := &Server{
 		opts: opts, brokerID: wire.BrokerID{Value: "weft-" + hex.EncodeToString(identity[:8])},
-		warnings: rate.NewLimiter(10, 100), clients: map[wire.ConnectionID]*client{},
+		warnings: adapter.NewWarnings(opts.Logger), clients: map[wire.ConnectionID]*client{},
 		branches: restoreBranches(opts.Broker), replays: openReplays(opts.Broker.Store(), opts.Logger),
 	}
 	s.advisories = newAdvisories(s)
@@ -158,8 +157,4 @@ func (s *Server) serve(ctx context.Context, socket net.Conn, opening []byte, off
 	}
 }
 
-func (s *Server) warn(what string, args ...any) {
-	if s.warnings.Allow() {
-		s.opts.Logger.Warn(what, args...)
-	}
-}
+func (s *Server) warn(what string, args ...any) { s.warnings.Warn(what, args...) }

@@ -68,7 +68,7 @@ func (hs *halves) checkAll() {
 		if _, listed := groups[h.group]; !listed {
 			groups[h.group] = hs.server.clients.producersOf(h.group)
 		}
-		producers := slices.DeleteFunc(slices.Clone(groups[h.group]), func(s *session) bool { return s.out.Full() || s.mayDecide(h) != nil })
+		producers := slices.DeleteFunc(slices.Clone(groups[h.group]), func(s *session) bool { return s.Out.Full() || s.mayDecide(h) != nil })
 		switch {
 		case h.checks >= o.Checks || len(producers) == 0 && now.Sub(time.UnixMilli(h.since)) > MaxTransactionAge:
 			undecided = append(undecided, h)

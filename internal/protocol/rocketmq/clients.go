@@ -136,7 +136,7 @@ func (g *group) topics() map[string]bool {
 
 // rebalance spares a client that does not read, which does so every 20 s by itself.
 func (s *session) rebalance(group string) {
-	if !s.out.Full() {
+	if !s.Out.Full() {
 		s.tell(wire.MembersChanged, nil, func(w *wire.Writer) { w.Text("consumerGroup", group) })
 	}
 }

@@ -3,15 +3,13 @@ package rocketmq
 import (
 	"context"
 	"errors"
-	"io"
 	"net"
 	"net/netip"
-	"os"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
+	"github.com/weftmq/weft/internal/protocol/adapter"
 	"github.com/weftmq/weft/internal/protocol/rocketmq/wire"
 	"github.com/weftmq/weft/internal/transport"
 )
@@ -29,18 +27,12 @@ var frames = sync.Pool{New: func() any { return new([]byte) }}
 
 // conn is one client's connection. But for what says otherwise, it belongs to the reading goroutine.
 type conn struct {
+	adapter.RequestLine
 	server      *Server
-	socket      net.Conn
 	master      func(dialled net.Addr) string
 	local, peer wire.Host
-	ctx         context.Context
-	end         context.CancelCauseFunc // Any goroutine may call it.
-
-	in      transport.Inbound
-	request wire.Command
-	out     *transport.Outbound
-	renewed time.Time    // When the deadlines were last set.
-	asked   atomic.Int32 // Numbers the requests to the client.
+	request     wire.Command
+	asked       atomic.Int32 // Numbers the requests to the client.
 
 	current  *session // Nil until a request has needed a user.
 	gathered *gathering
@@ -49,12 +41,12 @@ type conn struct {
 }
 
 func newConn(ctx context.Context, s *Server, socket net.Conn, master func(net.Addr) string) *conn {
-	c := &conn{server: s, socket: socket, master: master, out: transport.NewOutbound(socket, nil)}
+	c := &conn{server: s, master: master}
 	c.local, c.peer = hostOf(socket.LocalAddr()), hostOf(socket.RemoteAddr())
 	if advertised, err := netip.ParseAddrPort(master(socket.LocalAddr())); err == nil { // Clients dial the host in a message's id.
 		c.local = advertised
 	}
-	c.ctx, c.end = context.WithCancelCause(ctx)
+	c.Open(ctx, socket)
 	return c
 }
 
@@ -67,26 +59,22 @@ func (c *conn) run(opening transport.Opening) {
 	c.server.connections.Add(1)
 	defer c.server.connections.Add(-1)
 	defer c.close()
-	if opening[0] == 0x16 && opening[1] == 3 {
-		c.end(errors.New("the client speaks TLS, and this listener does not"))
-	}
-	context.AfterFunc(c.ctx, c.interrupt)
-	c.in.Preload(opening[:])
-	for c.ctx.Err() == nil {
+	c.StartReading(opening)
+	for c.Ctx.Err() == nil {
 		if err := c.serveNext(); err != nil {
-			c.end(err)
+			c.Abort(err)
 		}
 	}
 }
 
 // serveNext serves a frame, or else waits for more of it.
 func (c *conn) serveNext() error {
-	held := c.in.Bytes()
+	held := c.In.Bytes()
 	switch size, err := wire.Size(held, c.server.opts.MaxMessageBytes+wire.MaxHeaderBytes); {
 	case err != nil:
 		return err
 	case size > 0 && size <= len(held):
-		c.in.Consume(size)
+		c.In.Consume(size)
 		return c.serveFrame(held[:size])
 	case size > smallFrameBytes:
 		return c.serveLarge(size)
@@ -97,7 +85,7 @@ func (c *conn) serveNext() error {
 	if err := c.catchUp(); err != nil {
 		return err
 	}
-	return c.in.Fill(c.socket)
+	return c.In.Fill(c.Socket)
 }
 
 // serveLarge gives the rest of a frame one IdleTimeout to come, however it trickles in.
@@ -113,7 +101,7 @@ func (c *conn) serveLarge(size int) error {
 	}
 	buffer := frames.Get().(*[]byte)
 	defer frames.Put(buffer)
-	frame, err := c.in.ReadApart(c.socket, *buffer, size)
+	frame, err := c.In.ReadApart(c.Socket, *buffer, size)
 	if *buffer = frame; err != nil {
 		return err
 	}
@@ -127,7 +115,7 @@ func (c *conn) serveFrame(frame []byte) error {
 	if c.request.Flag&wire.Response == 0 { // Nothing waits for a client's answers.
 		c.serve(&c.request)
 	}
-	if c.gathered != nil && c.gathered.full() || c.out.Full() {
+	if c.gathered != nil && c.gathered.full() || c.Out.Full() {
 		return c.catchUp()
 	}
 	return nil
@@ -136,56 +124,36 @@ func (c *conn) serveFrame(frame []byte) error {
 // catchUp hands on what has gathered, and waits for a client that does not read.
 func (c *conn) catchUp() error {
 	c.flush()
-	c.out.Flush()
-	if c.allowTime(); c.out.Full() {
-		return c.out.Wait()
+	c.Out.Flush()
+	if c.Allow(IdleTimeout); c.Out.Full() {
+		return c.Out.Wait()
 	}
 	return nil
 }
 
-// allowTime renews the deadlines, but not at every read.
-func (c *conn) allowTime() {
-	if now := time.Now(); now.Sub(c.renewed) > time.Second {
-		c.renewed, _ = now, c.socket.SetDeadline(now.Add(IdleTimeout)) // If it fails, so does the read.
-		if c.ctx.Err() != nil {
-			c.interrupt()
-		}
-	}
-}
-
-func (c *conn) interrupt() {
-	_ = c.socket.SetReadDeadline(time.Now())
-	_ = c.socket.SetWriteDeadline(time.Now().Add(transport.ShutdownGrace))
-}
-
 func (c *conn) close() {
-	c.end(nil)
-	c.interrupt()
+	c.Abort(nil)
+	c.Interrupt()
 	c.drain() // First, so that those who take over its queues find its last offsets.
 	c.leave()
 	c.pulls.close(c.server)
-	_ = c.out.Wait() // The client may have gone.
-	c.in.Release()
-	switch why := context.Cause(c.ctx); {
-	case errors.Is(why, context.Canceled), errors.Is(why, io.EOF), errors.Is(why, net.ErrClosed), errors.Is(why, io.ErrClosedPipe),
-		errors.Is(why, os.ErrDeadlineExceeded), errors.Is(why, syscall.ECONNRESET), errors.Is(why, syscall.EPIPE):
-	default:
-		c.warn("RocketMQ connection closed", "reason", why)
+	if fault := c.Release(); fault != nil {
+		c.warn("RocketMQ connection closed", "reason", fault)
 	}
 }
 
 func (c *conn) warn(what string, args ...any) {
-	c.server.warn(what, append(args, "client", c.socket.RemoteAddr().String())...)
+	c.server.warn(what, append(args, "client", c.Socket.RemoteAddr().String())...)
 }
 
 // write adds a frame to the buffer. Any goroutine may call it. fields may be nil.
 func (c *conn) write(h wire.Header, remark string, body []byte, fields func(*wire.Writer)) {
 	const headerBytes = 256
-	w := wire.Begin(c.out.Begin(headerBytes+len(body)), h, remark)
+	w := wire.Begin(c.Out.Begin(headerBytes+len(body)), h, remark)
 	if fields != nil {
 		fields(&w)
 	}
-	c.out.End(w.End(body))
+	c.Out.End(w.End(body))
 }
 
 // respond answers a request, unless that wants no answer. Any goroutine may call it, and must then flush.

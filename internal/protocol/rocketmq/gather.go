@@ -197,7 +197,7 @@ func (c *conn) flush() {
 		c.gathered = nil
 		c.saving.Add(1)
 		g.commit(func() {
-			c.out.Flush()
+			c.Out.Flush()
 			c.saving.Done()
 		})
 	}

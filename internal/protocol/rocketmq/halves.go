@@ -130,7 +130,7 @@ func (hs *halves) makeRoom() error {
 	list := hs.store().NewLists(1)
 	ops.CreateList(list)
 	ops.Put(halvesTable, hs.key(), binary.AppendUvarint(nil, uint64(list)))
-	err := hs.server.commit(&ops)
+	err := hs.store().CommitAndWait(&ops)
 	if err == nil {
 		hs.list = list
 	}

@@ -3,6 +3,7 @@ package rocketmq
 import (
 	"context"
 	"encoding/binary"
+	"log/slog"
 	"net"
 	"strings"
 	"testing"
@@ -10,8 +11,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/semaphore"
-	"golang.org/x/time/rate"
 
+	"github.com/weftmq/weft/internal/protocol/adapter"
 	"github.com/weftmq/weft/internal/transport"
 )
 
@@ -28,13 +29,13 @@ func TestAFrameThatNeverEndsIsBoundedInRoomAndTime(t *testing.T) {
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				s := &Server{opts: Options{MaxMessageBytes: DefaultMaxMessageBytes}, unproven: semaphore.NewWeighted(1 << 20), warnings: rate.NewLimiter(0, 0)}
+				s := &Server{opts: Options{MaxMessageBytes: DefaultMaxMessageBytes}, unproven: semaphore.NewWeighted(1 << 20), warnings: adapter.NewWarnings(slog.New(slog.DiscardHandler))}
 				var opening transport.Opening
 				binary.BigEndian.PutUint64(opening[:], uint64(tc.bytes)<<32|50)
 				_, socket := net.Pipe()
 				c, began := newConn(t.Context(), s, socket, net.Addr.String), time.Now()
 				c.run(opening)
-				if lasted, cause := time.Since(began), context.Cause(c.ctx); lasted != tc.lasts || !strings.Contains(cause.Error(), tc.cause) {
+				if lasted, cause := time.Since(began), context.Cause(c.Ctx); lasted != tc.lasts || !strings.Contains(cause.Error(), tc.cause) {
 					t.Errorf("it ended after %v with %v, want %v and %q", lasted, cause, tc.lasts, tc.cause)
 				}
 			})

@@ -100,7 +100,7 @@ func (ps *places) number(p *stream.Partition) (uint32, error) {
 		}
 	}
 	ops.Put(placesTable, numberKey(0), numberKey(ps.last))
-	if err := ps.server.commit(&ops); err != nil {
+	if err := ps.server.opts.Broker.Store().CommitAndWait(&ops); err != nil {
 		return 0, err
 	}
 	ps.mu.Lock()

@@ -103,7 +103,7 @@ func (pl *pull) run(wait time.Duration) {
 		case <-changed:
 		case <-timer.C:
 			last = true
-		case <-pl.ctx.Done():
+		case <-pl.Ctx.Done():
 			last = true
 		}
 	}
@@ -113,7 +113,7 @@ func (pl *pull) run(wait time.Duration) {
 func (pl *pull) try(first, last bool) bool {
 	pl.pulls.mu.Lock()
 	defer pl.pulls.mu.Unlock()
-	if pl.out.Full() && pl.out.Wait() != nil {
+	if pl.Out.Full() && pl.Out.Wait() != nil {
 		return true
 	}
 	buffer := bodies.Get().(*[]byte)
@@ -135,7 +135,7 @@ func (pl *pull) try(first, last bool) bool {
 		code, remark, pl.offset = wire.OffsetMoved, "OFFSET_TOO_SMALL", max(pl.offset, b.Start)
 	case err != nil:
 		pl.finish(pl.to, err)
-		pl.out.Flush()
+		pl.Out.Flush()
 		return true
 	case pl.offset > from && (first || pl.offset < b.Stable):
 		code, remark = wire.PullAgain, "NO_MATCHED_MESSAGE"
@@ -150,7 +150,7 @@ func (pl *pull) try(first, last bool) bool {
 		w.Int("maxOffset", b.Stable)
 		w.Int("suggestWhichBrokerId", 0)
 	})
-	pl.out.Flush()
+	pl.Out.Flush()
 	return true
 }
 
@@ -163,7 +163,7 @@ func (pl *pull) read(body []byte) ([]byte, error) {
 		return body, stream.ErrGone
 	case pl.offset < b.Start || pl.offset > b.End:
 		return body, stream.ErrOutOfRange
-	case pl.offset >= b.Stable || pl.ctx.Err() != nil:
+	case pl.offset >= b.Stable || pl.Ctx.Err() != nil:
 		return body, nil
 	case cur.offset() != pl.offset:
 		cur = cursor{next: pl.offset}

@@ -21,7 +21,7 @@ func (s *session) sendReply(r *wire.Command) error {
 	asker := s.server.clients.named(string(a.replyTo))
 	if asker == nil {
 		return refuse(wire.Failed, "the reply is for the client %.255q, which is not connected", a.replyTo)
-	} else if asker.out.Full() {
+	} else if asker.Out.Full() {
 		return refuse(wire.Busy, "the reply is for the client %.255q, which is not reading", a.replyTo)
 	}
 	asker.tell(wire.PushReply, h.Body, func(w *wire.Writer) {

@@ -67,7 +67,7 @@ func receiptOf(r *wire.Command) receipt {
 func (c *conn) finish(to receipt, err error) {
 	switch {
 	case errors.Is(err, store.ErrClosed): // Nobody knows whether it was stored.
-		c.end(err)
+		c.Abort(err)
 	case err == nil:
 		c.respond(to.Header, wire.Success, "", nil, nil)
 	case to.deaf || to.Flag&wire.OneWay != 0:

@@ -102,8 +102,8 @@ func (s *session) awaitRoom(r *wire.Command) error {
 		}
 		select {
 		case <-block.Lifted:
-		case <-s.ctx.Done():
-			return s.ctx.Err()
+		case <-s.Ctx.Done():
+			return s.Ctx.Err()
 		}
 	}
 	return nil

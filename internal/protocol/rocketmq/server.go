@@ -20,11 +20,11 @@ import (
 	"time"
 
 	"golang.org/x/sync/semaphore"
-	"golang.org/x/time/rate"
 
 	"github.com/weftmq/weft/internal/auth"
 	"github.com/weftmq/weft/internal/broker"
 	"github.com/weftmq/weft/internal/broker/stream"
+	"github.com/weftmq/weft/internal/protocol/adapter"
 	"github.com/weftmq/weft/internal/store"
 	"github.com/weftmq/weft/internal/transport"
 )
@@ -37,7 +37,7 @@ const (
 
 // The defaults of Options. All but the first are RocketMQ's.
 const (
-	DefaultMaxMessageBytes    = 16 << 20
+	DefaultMaxMessageBytes    = adapter.DefaultMaxMessageBytes
 	DefaultTopicMessageBytes  = 4 << 20
 	DefaultClusterName        = "DefaultCluster"
 	DefaultBrokerName         = "broker-a"
@@ -91,7 +91,7 @@ type Server struct {
 
 	unsaved, unproven, ahead *semaphore.Weighted
 	connections              atomic.Int64
-	warnings                 *rate.Limiter // Clients must not be able to flood the log.
+	warnings                 *adapter.Warnings
 }
 
 // NewServer takes up the transactions that were open. Close must follow.
@@ -109,7 +109,7 @@ func NewServer(opts Options) (*Server, error) {
 	opts.Defaults = defaults
 
 	s := &Server{
-		opts: opts, warnings: rate.NewLimiter(10, 100),
+		opts: opts, warnings: adapter.NewWarnings(opts.Logger),
 		unsaved: semaphore.NewWeighted(maxUnsavedBytes), unproven: semaphore.NewWeighted(maxUnprovenBytes), ahead: semaphore.NewWeighted(maxAheadBytes),
 	}
 	s.clients.open(opts.Broker.VHost(opts.VHost))
@@ -157,15 +157,4 @@ func (s *Server) delay(level int64) time.Duration {
 	return s.opts.DelayLevels[min(level, int64(len(s.opts.DelayLevels)))-1]
 }
 
-// commit waits for the store.
-func (s *Server) commit(ops *store.Batch) error {
-	done := make(chan error, 1)
-	s.opts.Broker.Store().Commit(ops, func(err error) { done <- err })
-	return <-done
-}
-
-func (s *Server) warn(what string, args ...any) {
-	if s.warnings.Allow() {
-		s.opts.Logger.Warn(what, args...)
-	}
-}
+func (s *Server) warn(what string, args ...any) { s.warnings.Warn(what, args...) }

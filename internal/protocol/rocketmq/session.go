@@ -8,6 +8,7 @@ import (
 	"github.com/weftmq/weft/internal/broker"
 	"github.com/weftmq/weft/internal/broker/stream"
 	"github.com/weftmq/weft/internal/message"
+	"github.com/weftmq/weft/internal/protocol/adapter"
 	"github.com/weftmq/weft/internal/protocol/rocketmq/wire"
 )
 
@@ -32,15 +33,15 @@ func (c *conn) login(r *wire.Command) (err error) {
 	switch {
 	case signed:
 		signature, content := r.Signed()
-		if user, err = users.LoginSigned(string(name), signature, content, c.socket.RemoteAddr()); err != nil {
-			c.warn("login refused", "user", shortened(string(name)), "mechanism", "RocketMQ ACL", "reason", err)
+		if user, err = users.LoginSigned(string(name), signature, content, c.Socket.RemoteAddr()); err != nil {
+			c.warn("login refused", "user", adapter.Shortened(string(name)), "mechanism", "RocketMQ ACL", "reason", err)
 			return refuse(wire.NoPermission, "the access key or its signature is refused; for details see the broker's log")
 		}
 		mechanism, generation = "HMAC-SHA1", 0
 	case s != nil && s.generation == generation:
 		return nil
 	default:
-		if user, err = users.Login("", "", c.socket.RemoteAddr()); err != nil {
+		if user, err = users.Login("", "", c.Socket.RemoteAddr()); err != nil {
 			c.warn("login refused", "mechanism", "RocketMQ without ACL", "reason", "the request has no access key, and may not be anonymous")
 			return refuse(wire.NoPermission, "the request has no access key, and may not be anonymous")
 		}
@@ -59,10 +60,9 @@ func (c *conn) enter(user *auth.User, mechanism string, r *wire.Command) error {
 	if err != nil {
 		return err
 	}
-	err = client.Describe(broker.ConnectionInfo{
-		Protocol: "RocketMQ", Socket: c.socket, Mechanism: mechanism, Properties: message.Table{"platform": shortened(string(r.Language))},
-		Traffic: func() (uint64, uint64) { return c.in.Received(), c.out.Written() },
-		End:     func(reason string) { c.end(errors.New(reason)) },
+	err = c.Describe(client, broker.ConnectionInfo{
+		Protocol: "RocketMQ", Mechanism: mechanism, Properties: message.Table{"platform": adapter.Shortened(string(r.Language))},
+		End: func(reason string) { c.Abort(errors.New(reason)) },
 	})
 	if err != nil {
 		client.Close()
@@ -84,7 +84,7 @@ func (c *conn) leave() {
 // tell sends the client a request that needs no answer. Any goroutine may call it.
 func (s *session) tell(code wire.Code, body []byte, fields func(*wire.Writer)) {
 	s.write(wire.Header{Binary: s.binary, Code: code, Opaque: s.asked.Add(1), Flag: wire.OneWay}, "", body, fields)
-	s.out.Flush()
+	s.Out.Flush()
 }
 
 func (s *session) space() *stream.Space { return s.client.VHost().Space() }
@@ -139,10 +139,4 @@ func (s *session) mayReadRetry(retryTopic string, e *stream.Entry) error {
 		return s.may(auth.Read, string(origin))
 	}
 	return err
-}
-
-// shortened bounds a client's text that is kept or logged.
-func shortened(text string) string {
-	const maxBytes = 255
-	return text[:min(len(text), maxBytes)]
 }

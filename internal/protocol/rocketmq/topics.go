@@ -116,5 +116,5 @@ func (c *conn) clusterInfo(r *wire.Command) error {
 
 func (c *conn) broker() wire.Broker {
 	o := &c.server.opts
-	return wire.Broker{Cluster: o.ClusterName, Name: o.BrokerName, Addresses: map[int]string{0: c.master(c.socket.LocalAddr())}}
+	return wire.Broker{Cluster: o.ClusterName, Name: o.BrokerName, Addresses: map[int]string{0: c.master(c.Socket.LocalAddr())}}
 }

@@ -3,6 +3,7 @@ package rocketmq
 import (
 	"cmp"
 	"errors"
+	"math"
 	"time"
 
 	"github.com/weftmq/weft/internal/auth"
@@ -22,7 +23,7 @@ func (s *session) prepare(h *sending, p *stream.Partition, a *arrival) error {
 		topic: h.topic, group: cmp.Or(string(stated), h.group), user: s.user.Name(), queue: p.Index(), level: a.level,
 		since: now.UnixMilli(), firstCheck: now.Add(wait).UnixMilli(),
 	}
-	if t.group == "" || t.group != shortened(t.group) {
+	if t.group == "" || len(t.group) > math.MaxUint8 {
 		return refuse(wire.IllegalMessage, "a transactional message needs a producer group of 1 to 255 bytes")
 	} else if err := s.server.halves.makeRoom(); err != nil {
 		return err

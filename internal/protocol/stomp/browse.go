@@ -37,7 +37,7 @@ func (c *conn) browse(sub *subscription, to target, sel *selector.Selector) (sta
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithCancel(c.ctx)
+	ctx, cancel := context.WithCancel(c.Ctx)
 	b := &browser{room: make(chan struct{}, 1), cancel: cancel, done: make(chan struct{})}
 	sub.browser = b
 	c.mu.Lock()
@@ -65,8 +65,8 @@ func (c *conn) sendBrowsed(ctx context.Context, sub *subscription, next func(int
 	for ctx.Err() == nil {
 		found := next(browsedAtOnce)
 		for _, d := range found {
-			for c.out.Full() {
-				c.out.Flush()
+			for c.Out.Full() {
+				c.Out.Flush()
 				select {
 				case <-sub.browser.room:
 				case <-ctx.Done():
@@ -75,7 +75,7 @@ func (c *conn) sendBrowsed(ctx context.Context, sub *subscription, next func(int
 			}
 			c.deliver(sub, "", &d)
 		}
-		if c.out.Flush(); len(found) == 0 {
+		if c.Out.Flush(); len(found) == 0 {
 			return true
 		}
 	}
@@ -89,7 +89,7 @@ func (c *conn) endBrowsing(sub *subscription) {
 	}
 	buf = wire.AppendHeader(buf, c.version, destinationHeader, sub.destination)
 	buf = wire.AppendHeader(buf, c.version, messageIDHeader, "0")
-	c.out.Send(wire.AppendBody(wire.AppendHeader(buf, c.version, browserHeader, "end"), ""))
+	c.Out.Send(wire.AppendBody(wire.AppendHeader(buf, c.version, browserHeader, "end"), ""))
 }
 
 func (b *browser) stop() {

@@ -8,19 +8,13 @@ import (
 	"net"
 	"os"
 	"sync"
-	"sync/atomic"
-	"time"
 
-	"github.com/weftmq/weft/internal/auth"
 	"github.com/weftmq/weft/internal/broker"
 	"github.com/weftmq/weft/internal/destination"
 	"github.com/weftmq/weft/internal/message"
+	"github.com/weftmq/weft/internal/protocol/adapter"
 	"github.com/weftmq/weft/internal/protocol/stomp/wire"
-	"github.com/weftmq/weft/internal/transport"
 )
-
-// closeTimeout is how long a client has to read our last words.
-const closeTimeout = time.Second
 
 var errDisconnected = errors.New("closed by the client")
 
@@ -33,28 +27,19 @@ type refusal struct {
 func (r *refusal) Unwrap() error { return r.error }
 
 // conn is one connection. Its fields belong to the reading goroutine, apart from
-// those under mu, the atomic ones and those that are fixed by the handshake.
+// those under mu, receipts and those that are fixed by the handshake.
 type conn struct {
+	adapter.Line
 	server      *Server
-	ctx         context.Context // Ends at shutdown, or with a refusal from another goroutine.
-	abort       context.CancelCauseFunc
-	shutdown    context.Context
-	socket      net.Conn
 	wholeFrames bool // Each write must be whole frames.
-	in          transport.Inbound
 	decoder     wire.Decoder
-	out         *transport.Outbound
-	pulse       *transport.Pulse
-	debt        *transport.Debt
 	helpers     sync.WaitGroup // Browsers, and receipts that are held back.
 
 	version      wire.Version
 	id           string
-	user         *auth.User
 	destinations *destination.Conn
 	client       *broker.Client
 	session      *broker.Session
-	awake        atomic.Pointer[broker.Client]
 
 	speaksActiveMQ bool // It has done something that RabbitMQ would not understand.
 	now            int64
@@ -73,57 +58,36 @@ type conn struct {
 }
 
 func newConn(ctx context.Context, s *Server, socket net.Conn) *conn {
-	c := &conn{server: s, shutdown: ctx, socket: socket}
-	c.ctx, c.abort = context.WithCancelCause(ctx)
-	c.out = transport.NewOutbound(socket, c.drained)
-	c.pulse = transport.NewPulse(socket, c.out, []byte(wire.Beat))
-	c.debt = transport.NewDebt(c.out, c.pulse)
+	c := &conn{server: s}
+	c.Open(ctx, socket, adapter.LineOptions{Warnings: s.warnings, Beat: []byte(wire.Beat), Room: c.wakeBrowsers})
 	return c
 }
 
 func (c *conn) run() {
 	c.server.connections.Add(1)
 	defer c.server.connections.Add(-1)
-	defer c.in.Release()
+	defer c.Release()
 	defer c.leave() // Even after a panic, or its messages would stay unacknowledged.
-	interrupted := make(chan struct{})
-	keep := context.AfterFunc(c.ctx, func() {
-		_ = c.socket.SetReadDeadline(time.Now())
-		close(interrupted)
-	})
-	err := c.setDeadline(time.Now().Add(handshakeTimeout))
+	err := c.StartReading(handshakeTimeout)
 	for err == nil {
 		if err = c.serveBuffered(); err == nil {
 			err = c.fill()
 		}
 	}
-	if !keep() {
-		<-interrupted // Or it could cut short the time for last words.
-	}
+	c.StopReading()
 	c.end(err)
-}
-
-// setDeadline also reports an interruption, whose own deadline it may have replaced.
-func (c *conn) setDeadline(at time.Time) error {
-	if err := c.socket.SetDeadline(at); err != nil {
-		return err
-	}
-	return c.ctx.Err()
 }
 
 func (c *conn) fill() error {
 	c.decoder.Release()
-	c.pulse.Listen()
-	err := c.in.Fill(c.socket)
-	c.pulse.Heard()
 	c.now = 0
-	return err
+	return c.Fill()
 }
 
 // serveBuffered acts on every whole frame that has been read, as one batch.
 func (c *conn) serveBuffered() error {
 	for {
-		f, n, err := c.decoder.Next(c.in.Bytes())
+		f, n, err := c.decoder.Next(c.In.Bytes())
 		if err != nil {
 			return &refusal{error: err}
 		}
@@ -131,8 +95,8 @@ func (c *conn) serveBuffered() error {
 			c.flush()
 			return nil
 		}
-		c.in.Consume(n)
-		if err := c.debt.Await(c.ctx, c.flush); err != nil {
+		c.In.Consume(n)
+		if err := c.Debt.Await(c.Ctx, c.flush); err != nil {
 			return err
 		}
 		if err := c.serveFrame(f); errors.Is(err, errDisconnected) || err != nil && c.isBroken() {
@@ -143,7 +107,7 @@ func (c *conn) serveBuffered() error {
 	}
 }
 
-func (c *conn) isBroken() bool { return c.ctx.Err() != nil || c.out.Err() != nil }
+func (c *conn) isBroken() bool { return c.Ctx.Err() != nil || c.Out.Err() != nil }
 
 func refuse(f *wire.Frame, err error) *refusal {
 	r := &refusal{error: err}
@@ -158,7 +122,7 @@ func (c *conn) flush() {
 		c.client.Flush()
 		c.startSync()
 	}
-	c.out.Flush()
+	c.Out.Flush()
 }
 
 func (c *conn) serveFrame(f *wire.Frame) (err error) {
@@ -196,25 +160,16 @@ func (c *conn) serveFrame(f *wire.Frame) (err error) {
 	return err
 }
 
-// drained runs on the writer's goroutine when a full buffer has room again.
-func (c *conn) drained() {
-	c.debt.Drained()
-	c.wakeBrowsers()
-	if client := c.awake.Load(); client != nil && c.out.Err() == nil {
-		client.Wake()
-	}
-}
-
 // leave gives up all that the connection holds in the broker. Its publishes and
 // acknowledgements are then safe, so the receipts that are due have been written.
 func (c *conn) leave() {
-	c.pulse.Stop()
+	c.Pulse.Stop()
 	if c.client != nil {
 		for _, t := range c.transactions {
 			t.broker.Rollback()
 		}
 		c.flush()
-		if c.shutdown.Err() != nil {
+		if c.ShuttingDown() {
 			c.destinations.Suspend()
 		} else {
 			c.destinations.Close()
@@ -222,7 +177,7 @@ func (c *conn) leave() {
 		c.client = nil
 		c.receipts.syncing.Wait()
 	}
-	c.abort(nil)
+	c.Abort(nil)
 	c.helpers.Wait()
 }
 
@@ -230,43 +185,34 @@ func (c *conn) end(err error) {
 	c.receipts.closing.Store(true)
 	c.leave()
 	c.releaseReceipts()
-	reported, refused := errors.AsType[*refusal](context.Cause(c.ctx))
+	reported, refused := errors.AsType[*refusal](context.Cause(c.Ctx))
 	if !refused {
 		reported, refused = errors.AsType[*refusal](err)
 	}
 	switch {
 	case refused:
-		c.warn("connection closed", "reason", reported.Error())
+		c.Warn("connection closed", "reason", reported.Error())
 		c.report(reported)
 	case errors.Is(err, errDisconnected), errors.Is(err, io.EOF): // It may have closed only its own direction.
-	case c.shutdown.Err() != nil:
+	case c.ShuttingDown():
 		c.report(&refusal{error: errors.New("the broker is shutting down")})
-	case c.pulse.Silent():
-		c.warn("connection closed", "reason", "missed heart-beats")
+	case c.Pulse.Silent():
+		c.Warn("connection closed", "reason", "missed heart-beats")
 		return
 	case errors.Is(err, os.ErrDeadlineExceeded):
-		c.warn("connection closed", "reason", "no CONNECT came in time")
+		c.Warn("connection closed", "reason", "no CONNECT came in time")
 		return
 	default:
 		return
 	}
-	c.hangUp()
-}
-
-// hangUp reads on for a moment. Closing with bytes unread would reset the
-// connection, and the client might never see why.
-func (c *conn) hangUp() {
-	_ = c.socket.SetDeadline(time.Now().Add(closeTimeout))
-	if socket, ok := c.socket.(interface{ CloseWrite() error }); c.out.Wait() == nil && ok && socket.CloseWrite() == nil {
-		_, _ = io.Copy(io.Discard, c.socket)
-	}
+	c.HangUp()
 }
 
 // report writes an ERROR frame.
 func (c *conn) report(r *refusal) {
 	buf := errorFrame(r, c.version)
-	c.out.Send(buf)
-	c.debt.Add(len(buf))
+	c.Out.Send(buf)
+	c.Debt.Add(len(buf))
 }
 
 func errorFrame(r *refusal, version wire.Version) []byte {
@@ -281,15 +227,4 @@ func errorFrame(r *refusal, version wire.Version) []byte {
 	}
 	buf = wire.AppendHeader(buf, version, contentTypeHeader, "text/plain")
 	return wire.AppendBody(wire.AppendNumber(buf, wire.ContentLength, int64(len(text))), text)
-}
-
-func (c *conn) warn(what string, args ...any) {
-	if !c.server.warnings.Allow() {
-		return
-	}
-	args = append(args, "protocol", "stomp", "client", c.socket.RemoteAddr().String())
-	if c.user != nil {
-		args = append(args, "user", c.user.Name())
-	}
-	c.server.opts.Logger.Warn(what, args...)
 }

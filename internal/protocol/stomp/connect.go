@@ -71,10 +71,9 @@ func (c *conn) connect(f *wire.Frame) error {
 	if id, given := f.Lookup(receiptHeader); given {
 		buf = wire.AppendHeader(buf, wire.V10, receiptIDHeader, id)
 	}
-	c.out.Send(wire.AppendBody(buf, ""))
-	transport.SetFarewell(c.socket, c.farewell)
-	c.pulse.Start(time.Duration(wants)*time.Millisecond, time.Duration(canSend)*time.Millisecond)
-	return c.setDeadline(time.Time{})
+	c.Out.Send(wire.AppendBody(buf, ""))
+	transport.SetFarewell(c.Socket, c.farewell)
+	return c.Admit(time.Duration(wants)*time.Millisecond, time.Duration(canSend)*time.Millisecond)
 }
 
 func (c *conn) describe(version wire.Version, clientID string, heartbeat time.Duration) error {
@@ -86,10 +85,9 @@ func (c *conn) describe(version wire.Version, clientID string, heartbeat time.Du
 	if c.wholeFrames {
 		protocol = "Web STOMP "
 	}
-	return c.client.Describe(broker.ConnectionInfo{
-		Protocol: protocol + version.String(), Socket: c.socket, Properties: properties, Heartbeat: heartbeat,
-		Traffic: func() (uint64, uint64) { return c.in.Received(), c.out.Written() },
-		End:     func(reason string) { c.abort(&refusal{error: errors.New(reason)}) },
+	return c.Describe(c.client, broker.ConnectionInfo{
+		Protocol: protocol + version.String(), Properties: properties, Heartbeat: heartbeat,
+		End: func(reason string) { c.Abort(&refusal{error: errors.New(reason)}) },
 	})
 }
 
@@ -113,15 +111,14 @@ func parseHeartbeat(text string) (canSend, wants uint64, err error) {
 
 func (c *conn) login(name, password, host string) (err error) {
 	opts := &c.server.opts
-	if c.user, err = opts.Users.Login(name, password, c.socket.RemoteAddr()); err != nil {
-		c.warn("login refused", "user", name[:min(len(name), 255)], "reason", err)
+	if c.Login(opts.Users, name, password) != nil {
 		return errors.New("login refused; for details see the broker's log")
 	}
 	// ActiveMQ's clients give a host name here, and RabbitMQ's a virtual host.
 	if host = host[:min(len(host), MaxIDBytes)]; opts.Broker.VHost(host) == nil && !strings.HasPrefix(host, "/") {
 		host = destination.DefaultVHost
 	}
-	if c.destinations, err = opts.Destinations.Connect(host, c.user); err != nil {
+	if c.destinations, err = opts.Destinations.Connect(host, c.User); err != nil {
 		return err
 	}
 	// Ids have the shape of ActiveMQ's, which its Java client takes apart.
@@ -129,6 +126,6 @@ func (c *conn) login(name, password, host string) (err error) {
 	c.client = c.destinations.Client()
 	c.session = c.client.OpenSession((*handler)(c))
 	c.subscriptions, c.bySerial = map[string]*subscription{}, map[uint64]*subscription{}
-	c.awake.Store(c.client)
+	c.WakeOnRoom(c.client)
 	return c.session.SelectConfirms()
 }

@@ -17,16 +17,16 @@ const frameBytes = 384
 // handler is a connection as its session sees it. Any goroutine may call it.
 type handler conn
 
-func (h *handler) Full() bool { return h.out.Full() || h.out.Err() != nil }
+func (h *handler) Full() bool { return h.Out.FullOrFailed() }
 
-func (h *handler) Flush() { h.out.Flush() }
+func (h *handler) Flush() { h.Out.Flush() }
 
 // Return is never called: STOMP has no mandatory messages.
 func (h *handler) Return(*message.Message) {}
 
 func (h *handler) Cancelled(consumer *broker.Consumer) {
 	if sub := consumer.Data.(*subscription); !sub.follows {
-		h.abort(&refusal{error: fmt.Errorf("subscription %q was cancelled: queue %q has been deleted", sub.id, consumer.QueueName())})
+		h.Abort(&refusal{error: fmt.Errorf("subscription %q was cancelled: queue %q has been deleted", sub.id, consumer.QueueName())})
 	}
 }
 
@@ -52,7 +52,7 @@ func (c *conn) deliver(sub *subscription, queue string, d *broker.Delivery) {
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	buf := wire.AppendCommand(c.out.Begin(size), wire.Message)
+	buf := wire.AppendCommand(c.Out.Begin(size), wire.Message)
 	if sub.hasID {
 		buf = wire.AppendHeader(buf, v, subscriptionHeader, sub.id)
 	}
@@ -71,9 +71,9 @@ func (c *conn) deliver(sub *subscription, queue string, d *broker.Delivery) {
 	buf = c.appendReplyTo(buf, string(s.replyTo), m.Format)
 	buf = appendStored(buf, v, &s, m)
 	if shares {
-		c.out.End(append(c.out.Share(append(buf, '\n'), body), 0))
+		c.Out.End(append(c.Out.Share(append(buf, '\n'), body), 0))
 	} else {
-		c.out.End(wire.AppendBody(buf, body))
+		c.Out.End(wire.AppendBody(buf, body))
 	}
 }
 

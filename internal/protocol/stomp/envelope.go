@@ -119,8 +119,8 @@ func (c *conn) readHeader(d *draft, h wire.Header) (keep bool, err error) {
 		address, err = c.replyAddress(string(h.Value))
 		d.replyTo, d.Replies = []byte(address), address != ""
 	case userIDHeader:
-		if string(h.Value) != c.user.Name() && !c.user.HasTag("impersonator") {
-			err = fmt.Errorf("user-id is %.80q but the authenticated user is %q", h.Value, c.user.Name())
+		if !c.User.MayPublishAs(h.Value) {
+			err = fmt.Errorf("user-id is %.80q but the authenticated user is %q", h.Value, c.User.Name())
 		}
 		keep = true
 	case groupHeader:

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/weftmq/weft/internal/destination"
+	"github.com/weftmq/weft/internal/protocol/adapter"
 )
 
 // numbered repeats a frame, with a number in the place of its %d.
@@ -70,7 +71,7 @@ func TestAClientHasOnlySoLongToConnect(t *testing.T) {
 		if time.Sleep(handshakeTimeout - time.Nanosecond); c.isClosed() {
 			r.Fatal("closed before the deadline")
 		}
-		if time.Sleep(time.Nanosecond + closeTimeout); !c.isClosed() {
+		if time.Sleep(time.Nanosecond + adapter.CloseTimeout); !c.isClosed() {
 			r.Fatal("still open after the deadline")
 		}
 	})

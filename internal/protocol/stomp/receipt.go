@@ -95,7 +95,7 @@ func (c *conn) startSync() {
 			err = fmt.Errorf("an acknowledgement could not be stored: %w", err)
 		}
 		c.advance(func(p *progress) { p.syncs++ }, err)
-		c.out.Flush()
+		c.Out.Flush()
 	})
 }
 
@@ -122,7 +122,7 @@ func (c *conn) advance(step func(*progress), err error) {
 			break
 		}
 	}
-	c.abort(failure)
+	c.Abort(failure)
 }
 
 func (c *conn) releaseReceipts() {
@@ -156,18 +156,18 @@ func (c *conn) writeReceipts() {
 func (c *conn) holdReceipt(next receipt) {
 	select {
 	case <-next.hold.Lifted:
-	case <-c.ctx.Done(): // The message is safe, and its producer has no more to send.
+	case <-c.Ctx.Done(): // The message is safe, and its producer has no more to send.
 	}
 	c.receipts.held.Add(-1)
 	c.writeReceipt(next.id)
-	c.out.Flush()
+	c.Out.Flush()
 }
 
 func (c *conn) writeReceipt(id string) {
 	size := 32 + 2*len(id)
-	buf := wire.AppendCommand(c.out.Begin(size), wire.Receipt)
-	c.out.End(wire.AppendBody(wire.AppendHeader(buf, c.version, receiptIDHeader, id), ""))
-	c.debt.Add(size)
+	buf := wire.AppendCommand(c.Out.Begin(size), wire.Receipt)
+	c.Out.End(wire.AppendBody(wire.AppendHeader(buf, c.version, receiptIDHeader, id), ""))
+	c.Debt.Add(size)
 }
 
 var errRefused = errors.New("a message was refused: its queue is full, or it could not be stored")

@@ -115,7 +115,7 @@ func (c *conn) awaitRoom() error {
 			return nil
 		}
 		c.flush()
-		if err := c.pulse.Pause(c.ctx, block.Lifted); err != nil {
+		if err := c.Pulse.Pause(c.Ctx, block.Lifted); err != nil {
 			return err
 		}
 		c.now = 0

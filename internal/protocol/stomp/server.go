@@ -13,17 +13,16 @@ import (
 	"net"
 	"sync/atomic"
 
-	"golang.org/x/time/rate"
-
 	"github.com/weftmq/weft/internal/auth"
 	"github.com/weftmq/weft/internal/broker"
 	"github.com/weftmq/weft/internal/destination"
+	"github.com/weftmq/weft/internal/protocol/adapter"
 	"github.com/weftmq/weft/internal/protocol/stomp/wire"
 	"github.com/weftmq/weft/internal/transport"
 )
 
 // DefaultMaxMessageBytes is the default of Options.MaxMessageBytes.
-const DefaultMaxMessageBytes = 16 << 20
+const DefaultMaxMessageBytes = adapter.DefaultMaxMessageBytes
 
 // The most that one connection may have at a time.
 const (
@@ -52,14 +51,14 @@ type Server struct {
 	refusal     error // See Refusing.
 	prefixes    destination.Prefixes
 	connections *atomic.Int64
-	warnings    *rate.Limiter // Clients must not be able to flood the log.
+	warnings    *adapter.Warnings
 }
 
 // NewServer returns a server that has no listener yet.
 func NewServer(opts Options) *Server {
 	opts.MaxMessageBytes = cmp.Or(opts.MaxMessageBytes, DefaultMaxMessageBytes)
 	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
-	return &Server{opts: opts, connections: new(atomic.Int64), warnings: rate.NewLimiter(10, 100)}
+	return &Server{opts: opts, connections: new(atomic.Int64), warnings: adapter.NewWarnings(opts.Logger, "protocol", "stomp")}
 }
 
 // Protocol plugs the server into a listener of its own. It takes the openings
@@ -88,6 +87,6 @@ func (s *Server) Connections() int { return int(s.connections.Load()) }
 
 func (s *Server) serveTCP(ctx context.Context, socket net.Conn, opening transport.Opening) {
 	c := newConn(ctx, s, socket)
-	c.in.Preload(opening[:])
+	c.In.Preload(opening[:])
 	c.run()
 }

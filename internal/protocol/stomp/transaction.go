@@ -78,13 +78,13 @@ func (c *conn) finish(f *wire.Frame) error {
 	c.receipts.begun.commits++
 	t.broker.Commit(c.client, func(err error) {
 		c.advance(func(p *progress) { p.commits++ }, err)
-		c.out.Flush()
+		c.Out.Flush()
 	})
 	if len(t.requeued)+len(t.poisoned) == 0 {
 		return nil
 	}
-	if c.client.Drain(); c.ctx.Err() != nil {
-		return c.ctx.Err()
+	if c.client.Drain(); c.Ctx.Err() != nil {
+		return c.Ctx.Err()
 	}
 	c.receipts.unsynced = true
 	return cmp.Or(c.session.Release(t.requeued, broker.Requeue, ""), c.session.Release(t.poisoned, broker.Poison, nackCause))

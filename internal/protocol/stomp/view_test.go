@@ -111,7 +111,7 @@ func FuzzStored(f *testing.F) {
 		c := newConn(t.Context(), NewServer(Options{}), socket)
 		c.version = wire.Version(version % 3)
 		c.deliver(new(subscription), "", &broker.Delivery{Message: m})
-		_ = c.out.Wait()
+		_ = c.Out.Wait()
 		written := socket.written.Bytes()
 		frame, size, err := (&wire.Decoder{Version: c.version, MaxBodyBytes: len(body)}).Next(written)
 		if len(head) < wire.MaxHeaders && (err != nil || size != len(written) || !bytes.Equal(frame.Body, body) || wire.Cut(written) != size) {

@@ -65,7 +65,7 @@ func (c *conn) respond(e *wire.Element) {
 
 func (c *conn) write(e *wire.Element) {
 	if isStanza(e) {
-		c.debt.Add(c.session.push(e))
+		c.Debt.Add(c.session.push(e))
 	} else {
 		c.say(e)
 	}
@@ -97,7 +97,7 @@ func (c *conn) settle() error {
 	c.client.Flush()
 	if len(b.letters) > 0 {
 		if err := c.server.letters.keep(b.letters); err != nil {
-			c.warn("messages could not be stored", "error", err)
+			c.Warn("messages could not be stored", "error", err)
 			b.answers, b.letters, b.failed = nil, nil, true
 		}
 	}
@@ -124,7 +124,7 @@ func (c *conn) awaitRoom(m *message.Message) error {
 		if err := c.settle(); err != nil {
 			return err
 		}
-		if err := c.pulse.Pause(c.ctx, block.Lifted); err != nil {
+		if err := c.Pulse.Pause(c.Ctx, block.Lifted); err != nil {
 			return err
 		}
 	}

@@ -6,12 +6,11 @@ import (
 	"io"
 	"net"
 	"os"
-	"sync/atomic"
 	"time"
 
-	"github.com/weftmq/weft/internal/auth"
 	"github.com/weftmq/weft/internal/broker"
 	"github.com/weftmq/weft/internal/destination"
+	"github.com/weftmq/weft/internal/protocol/adapter"
 	"github.com/weftmq/weft/internal/protocol/xmpp/wire"
 	"github.com/weftmq/weft/internal/transport"
 )
@@ -19,8 +18,6 @@ import (
 const (
 	// handshakeTimeout is how long a client has to log in and bind a resource.
 	handshakeTimeout = 30 * time.Second
-	// closeTimeout is how long a client has to read our last words.
-	closeTimeout = time.Second
 	// keepAlive is the longest that a stream goes without a byte from us.
 	keepAlive = 2 * time.Minute
 	// strangerBytes bounds a stanza before the login.
@@ -34,24 +31,14 @@ var (
 
 // conn is one connection. Its fields belong to the reading goroutine.
 type conn struct {
-	server   *Server
-	ctx      context.Context // Ends at shutdown, or with a stream error from another goroutine.
-	abort    context.CancelCauseFunc
-	shutdown context.Context
-
-	// STARTTLS replaces these.
-	socket net.Conn
-	in     *transport.Inbound
-	out    *transport.Outbound
-	pulse  *transport.Pulse
-	debt   *transport.Debt
+	adapter.Line
+	server *Server
 
 	decoder  wire.Decoder
 	answered bool // Our header of the present stream is written.
 	language string
 	login    login
 
-	user         *auth.User
 	account      wire.JID
 	rights       uint64 // The generation by which the user was last admitted.
 	loggedIn     uint64 // And first.
@@ -61,7 +48,6 @@ type conn struct {
 
 	session *session
 	hold    *hold
-	awake   atomic.Pointer[session]
 	batch   batch
 	replies bool     // Its inbox has been made, for the replies to what it publishes.
 	lastTo  struct { // It seldom changes, and is slow to parse.
@@ -71,26 +57,10 @@ type conn struct {
 }
 
 func newConn(ctx context.Context, s *Server, socket net.Conn) *conn {
-	c := &conn{server: s, shutdown: ctx}
-	c.ctx, c.abort = context.WithCancelCause(ctx)
-	c.use(socket)
-	return c
-}
-
-// use drops whatever has been read, and expects a new stream.
-func (c *conn) use(socket net.Conn) {
-	c.socket, c.in = socket, new(transport.Inbound)
-	var debt *transport.Debt
-	c.out = transport.NewOutbound(socket, func() { // On the writer's goroutine, when a full buffer has room again.
-		debt.Drained()
-		if s := c.awake.Load(); s != nil {
-			s.client.Wake()
-		}
-	})
-	c.pulse = transport.NewPulse(socket, c.out, []byte(" "))
-	debt = transport.NewDebt(c.out, c.pulse)
-	c.debt = debt
+	c := &conn{server: s}
+	c.Open(ctx, socket, adapter.LineOptions{Warnings: s.warnings, Beat: []byte(" ")})
 	c.restart(strangerBytes)
+	return c
 }
 
 func (c *conn) restart(maxBytes int) { c.decoder, c.answered = wire.Decoder{MaxBytes: maxBytes}, false }
@@ -98,41 +68,26 @@ func (c *conn) restart(maxBytes int) { c.decoder, c.answered = wire.Decoder{MaxB
 func (c *conn) run() {
 	c.server.connections.Add(1)
 	defer c.server.connections.Add(-1)
-	defer func() { c.in.Release() }()
+	defer c.Release()
 	defer c.leave(errClosed) // Even after a panic, or its session would stay.
-	socket, interrupted := c.socket, make(chan struct{})
-	keep := context.AfterFunc(c.ctx, func() {
-		_ = socket.SetReadDeadline(time.Now())
-		close(interrupted)
-	})
-	err := c.setDeadline(time.Now().Add(handshakeTimeout))
+	err := c.StartReading(handshakeTimeout)
 	for err == nil {
 		if err = c.serveBuffered(); err == nil {
-			err = c.in.Fill(c.socket)
+			err = c.Fill()
 		}
 	}
-	if !keep() {
-		<-interrupted // Or it could cut short the time for last words.
-	}
+	c.StopReading()
 	c.end(c.reason(err))
-}
-
-// setDeadline also reports an interruption, whose own deadline it may have replaced.
-func (c *conn) setDeadline(at time.Time) error {
-	if err := c.socket.SetDeadline(at); err != nil {
-		return err
-	}
-	return c.ctx.Err()
 }
 
 // serveBuffered acts on every whole stanza that has been read, as one batch.
 func (c *conn) serveBuffered() error {
 	for {
-		event, e, n, err := c.decoder.Next(c.in.Bytes())
-		switch c.in.Consume(n); {
+		event, e, n, err := c.decoder.Next(c.In.Bytes())
+		switch c.In.Consume(n); {
 		case err != nil:
 		case event == wire.NeedMore:
-			if _, readsAhead := c.socket.(*transport.Upgraded); readsAhead { // It settles the batch when it has no more.
+			if _, readsAhead := c.Socket.(*transport.Upgraded); readsAhead { // It settles the batch when it has no more.
 				return nil
 			}
 			return c.settle()
@@ -141,7 +96,7 @@ func (c *conn) serveBuffered() error {
 		case event == wire.Opened:
 			err = c.open(e)
 		default:
-			if err = c.debt.Await(c.ctx, func() {}); err == nil {
+			if err = c.Debt.Await(c.Ctx, func() {}); err == nil {
 				err = c.serve(e)
 			}
 		}
@@ -161,9 +116,9 @@ func (c *conn) serve(e *wire.Element) error {
 		return c.manage(e)
 	case e.Is(tlsSpace, "starttls"):
 		return c.startTLS()
-	case e.Space == saslSpace && c.user == nil:
+	case e.Space == saslSpace && c.User == nil:
 		return c.authenticate(e)
-	case isStanza(e) && c.user != nil:
+	case isStanza(e) && c.User != nil:
 		return c.serveUnbound(e)
 	case isStanza(e):
 		return wire.Errorf("not-authorized", "log in before sending stanzas")
@@ -174,15 +129,15 @@ func (c *conn) serve(e *wire.Element) error {
 // say writes an element that stream management does not count.
 func (c *conn) say(e *wire.Element) {
 	b := e.Bytes()
-	c.out.Send(b)
-	c.debt.Add(len(b))
+	c.Out.Send(b)
+	c.Debt.Add(len(b))
 }
 
 // reason returns a *wire.StreamError if the client is to be told why its stream ends.
 func (c *conn) reason(err error) error {
-	if told, ok := errors.AsType[*wire.StreamError](context.Cause(c.ctx)); ok {
+	if told, ok := errors.AsType[*wire.StreamError](context.Cause(c.Ctx)); ok {
 		return told
-	} else if c.shutdown.Err() != nil {
+	} else if c.ShuttingDown() {
 		return errShutdown
 	} else if c.session == nil && errors.Is(err, os.ErrDeadlineExceeded) {
 		return wire.Errorf("connection-timeout", "no resource was bound within %v", handshakeTimeout)
@@ -192,9 +147,9 @@ func (c *conn) reason(err error) error {
 
 // leave gives up all that the connection holds. Its session waits to be resumed unless the stream was ended.
 func (c *conn) leave(why error) {
-	c.pulse.Stop()
+	c.Pulse.Stop()
 	if c.client == nil {
-		c.abort(nil)
+		c.Abort(nil)
 		return
 	}
 	_, ended := errors.AsType[*wire.StreamError](why)
@@ -211,33 +166,23 @@ func (c *conn) leave(why error) {
 	} else if s != nil {
 		s.end(c.hold, errors.Is(why, errShutdown))
 	}
-	c.abort(nil)
+	c.Abort(nil)
 }
 
 func (c *conn) end(why error) {
 	c.leave(why)
-	_ = c.socket.SetDeadline(time.Now().Add(closeTimeout))
+	c.AllowLastWords()
 	if told, ok := errors.AsType[*wire.StreamError](why); ok {
 		if !errors.Is(why, errShutdown) && !errors.Is(why, errResumed) {
-			c.warn("connection closed", "reason", told.Error())
+			c.Warn("connection closed", "reason", told.Error())
 		}
 		c.answer("")
-		c.out.Send(told.Append(nil))
+		c.Out.Send(told.Append(nil))
 	} else if errors.Is(why, errClosed) {
 		c.answer("")
-		c.out.Send([]byte(wire.End))
+		c.Out.Send([]byte(wire.End))
 	} else if !errors.Is(why, io.EOF) { // It may have closed only its own direction.
 		return
 	}
-	// Closing with bytes unread would reset the connection, and the client might never see why.
-	if c.out.Wait() == nil && transport.CloseWrite(c.socket) == nil {
-		_, _ = io.Copy(io.Discard, c.socket)
-	}
-}
-
-func (c *conn) warn(what string, args ...any) {
-	if args = append(args, "client", c.socket.RemoteAddr().String()); c.user != nil {
-		args = append(args, "user", c.user.Name())
-	}
-	c.server.warn(what, args...)
+	c.HangUp()
 }

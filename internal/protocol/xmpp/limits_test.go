@@ -2,6 +2,7 @@ package xmpp
 
 import (
 	"io"
+	"log/slog"
 	"net"
 	"strconv"
 	"strings"
@@ -9,8 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"golang.org/x/time/rate"
-
+	"github.com/weftmq/weft/internal/protocol/adapter"
 	"github.com/weftmq/weft/internal/protocol/xmpp/wire"
 )
 
@@ -19,7 +19,7 @@ func TestAClientHasOnlySoLongToLogIn(t *testing.T) {
 		ours, theirs := net.Pipe()
 		began := time.Now()
 		go func() {
-			newConn(t.Context(), &Server{warnings: rate.NewLimiter(0, 0)}, theirs).run()
+			newConn(t.Context(), &Server{warnings: adapter.NewWarnings(slog.New(slog.DiscardHandler))}, theirs).run()
 			_ = theirs.Close()
 		}()
 		said, _ := io.ReadAll(ours)

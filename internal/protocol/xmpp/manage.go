@@ -29,7 +29,7 @@ func (c *conn) manage(e *wire.Element) error {
 	switch s := c.session; {
 	case e.Name == "enable" && s != nil && !s.managed:
 		return c.enable(isTrue(e.Get("resume")))
-	case e.Name == "resume" && s == nil && c.user != nil:
+	case e.Name == "resume" && s == nil && c.User != nil:
 		return c.resume(e)
 	case e.Name == "enable" || e.Name == "resume":
 		c.respond(managementFailure(unexpectedRequest))
@@ -81,9 +81,9 @@ func (c *conn) resume(e *wire.Element) error {
 	}
 	c.say(wire.New(managementSpace, "resumed", "previd", s.id, "h", countText(s.handled)))
 	s.mu.Lock()
-	s.out, s.asked = c.out, false
+	s.out, s.asked = c.Out, false
 	for _, x := range s.unacked {
-		c.out.End(append(c.out.Begin(len(x.text)), x.text...))
+		c.Out.End(append(c.Out.Begin(len(x.text)), x.text...))
 	}
 	s.flush()
 	s.mu.Unlock()

@@ -3,11 +3,9 @@ package xmpp
 import (
 	"cmp"
 	"crypto/rand"
-	"crypto/tls"
 	"errors"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/weftmq/weft/internal/broker"
 	"github.com/weftmq/weft/internal/message"
@@ -29,7 +27,7 @@ var errReplaced = wire.Errorf("conflict", "another connection has bound this res
 func (c *conn) answer(to string) {
 	if !c.answered {
 		c.answered = true
-		c.out.Send(wire.AppendHeader(nil, c.server.domain, to, rand.Text()))
+		c.Out.Send(wire.AppendHeader(nil, c.server.domain, to, rand.Text()))
 	}
 }
 
@@ -54,20 +52,20 @@ func (c *conn) open(header *wire.Element) error {
 		return wire.Errorf("unsupported-version", "a stream must have version 1.0")
 	case s.refusal != "":
 		return wire.Errorf(errShutdown.Condition, "%s", s.refusal)
-	case c.user != nil && header.Get("from") != "" && from.Bare() != c.account:
+	case c.User != nil && header.Get("from") != "" && from.Bare() != c.account:
 		return wire.Errorf("invalid-from", "this connection has logged in as %s", c.account)
 	}
 	if language, _ := header.Lookup(wire.XMLSpace, "lang"); len(language) <= maxLanguageBytes {
 		c.language = language
 	}
-	c.out.Send(wire.AppendFeatures(nil, c.features()...))
+	c.Out.Send(wire.AppendFeatures(nil, c.features()...))
 	return nil
 }
 
 func (c *conn) features() (features []*wire.Element) {
 	const limitsSpace = "urn:xmpp:stream-limits:0"
 	opts := &c.server.opts
-	if c.user != nil {
+	if c.User != nil {
 		return []*wire.Element{
 			wire.New(bindSpace, "bind"),
 			wire.New(sessionSpace, "session").Add(wire.New(sessionSpace, "optional")),
@@ -88,28 +86,25 @@ func (c *conn) features() (features []*wire.Element) {
 	return append(features, mechanisms)
 }
 
-func (c *conn) secure() bool {
-	socket, ok := c.socket.(interface{ ConnectionState() tls.ConnectionState })
-	return ok && socket.ConnectionState().HandshakeComplete
-}
+func (c *conn) secure() bool { return transport.TLSState(c.Socket).HandshakeComplete }
 
 func (c *conn) startTLS() error {
 	settings := cmp.Or(c.server.opts.TLS(), c.server.fallback)
-	if c.secure() || c.user != nil || settings == nil {
+	if c.secure() || c.User != nil || settings == nil {
 		c.say(wire.New(tlsSpace, "failure"))
 		return errClosed
 	}
 	c.say(wire.New(tlsSpace, "proceed"))
-	if err := c.out.Wait(); err != nil {
+	if err := c.Out.Wait(); err != nil {
 		return err
 	}
-	upgraded := transport.StartTLS(c.socket, settings, c.settle)
-	c.in.Release() // What came before the handshake must not pass for what came through it.
-	c.use(upgraded)
+	upgraded := transport.StartTLS(c.Socket, settings, c.settle)
+	c.Switch(upgraded) // What came before the handshake must not pass for what came through it.
+	c.restart(strangerBytes)
 	c.login = login{failures: c.login.failures}
-	err := upgraded.HandshakeContext(c.ctx)
+	err := upgraded.HandshakeContext(c.Ctx)
 	if err != nil {
-		c.warn("TLS failed", "reason", err)
+		c.Warn("TLS failed", "reason", err)
 	}
 	return err
 }
@@ -150,7 +145,7 @@ func (c *conn) bind(iq *wire.Element, resource string) error {
 	if err := c.adopt(s); err != nil {
 		return err
 	}
-	if !s.register(c.out, answer) {
+	if !s.register(c.Out, answer) {
 		return wire.Errorf("resource-constraint", "a user may have at most %d resources", MaxResources)
 	}
 	return nil
@@ -159,28 +154,25 @@ func (c *conn) bind(iq *wire.Element, resource string) error {
 // adopt makes a session that c.hold holds the connection's own, even if it fails.
 func (c *conn) adopt(s *session) error {
 	c.session = s
-	c.awake.Store(s)
+	c.WakeOnRoom(s.client)
 	s.consumer.Serve(c.client)
-	in, out := c.in, c.out
-	err := c.client.Describe(broker.ConnectionInfo{
-		Protocol: "XMPP", Socket: c.socket, Mechanism: c.login.mechanism, Properties: message.Table{"connection_name": s.address},
-		Traffic: func() (uint64, uint64) { return in.Received(), out.Written() },
-		End:     func(reason string) { c.abort(wire.Errorf(wire.PolicyViolation, "%s", reason)) },
+	err := c.Describe(c.client, broker.ConnectionInfo{
+		Protocol: "XMPP", Mechanism: c.login.mechanism, Properties: message.Table{"connection_name": s.address},
+		End: func(reason string) { c.Abort(wire.Errorf(wire.PolicyViolation, "%s", reason)) },
 	})
 	if err != nil {
 		return wire.Errorf("resource-constraint", "%v", err)
 	}
 	farewell := func(reason string) []byte { return wire.Errorf(errShutdown.Condition, "%s", reason).Append(nil) }
-	if upgraded, ok := c.socket.(*transport.Upgraded); ok {
+	if upgraded, ok := c.Socket.(*transport.Upgraded); ok {
 		upgraded.SetFarewell(farewell)
 	} else {
-		transport.SetFarewell(c.socket, farewell)
+		transport.SetFarewell(c.Socket, farewell)
 	}
-	c.pulse.Start(keepAlive, 0)
-	return c.setDeadline(time.Time{})
+	return c.Admit(keepAlive, 0)
 }
 
 func (c *conn) takeHold() *hold {
-	c.hold = newHold(c.abort)
+	c.hold = newHold(c.Abort)
 	return c.hold
 }

@@ -237,7 +237,7 @@ func (c *conn) editNode(name string, edit func(n *node, owns bool, b *store.Batc
 }
 
 func (c *conn) administers() bool {
-	user, exists := c.user.Current()
+	user, exists := c.User.Current()
 	return exists && user.HasTag(auth.TagAdministrator)
 }
 

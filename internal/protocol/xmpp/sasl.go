@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/weftmq/weft/internal/auth"
+	"github.com/weftmq/weft/internal/protocol/adapter"
 	"github.com/weftmq/weft/internal/protocol/xmpp/wire"
 )
 
@@ -49,7 +50,7 @@ func (c *conn) authenticate(e *wire.Element) error {
 	case l.mechanism == plain:
 		return c.checkPlain(string(data))
 	case l.scram != nil:
-		user, proof, err := l.scram.Verify(data, c.socket.RemoteAddr())
+		user, proof, err := l.scram.Verify(data, c.Socket.RemoteAddr())
 		if errors.Is(err, auth.ErrScramSyntax) {
 			return c.fail("malformed-request", err.Error())
 		} else if err != nil {
@@ -67,16 +68,16 @@ func (c *conn) authenticate(e *wire.Element) error {
 }
 
 func (c *conn) checkPlain(data string) error {
-	fields := strings.Split(data, "\x00")
-	if len(fields) != 3 || fields[1] == "" {
+	actsAs, name, password, ok := auth.SplitPlain(data)
+	if !ok || name == "" {
 		return c.fail("malformed-request", "PLAIN takes an identity, a name and a password")
 	}
-	name := c.server.userNamed(fields[1])
-	user, err := c.server.opts.Users.Login(name, fields[2], c.socket.RemoteAddr())
+	name = c.server.userNamed(name)
+	user, err := c.server.opts.Users.Login(name, password, c.Socket.RemoteAddr())
 	if err != nil {
 		return c.refuseLogin(name, err)
 	}
-	return c.admit(user, fields[0], nil)
+	return c.admit(user, actsAs, nil)
 }
 
 // userNamed allows for clients that send the name as it was typed, or the whole address.
@@ -89,7 +90,7 @@ func (s *Server) userNamed(given string) string {
 }
 
 func (c *conn) refuseLogin(name string, err error) error {
-	c.warn("login refused", "user", name[:min(len(name), 255)], "reason", err)
+	c.Warn("login refused", "user", adapter.Shortened(name), "reason", err)
 	return c.fail("not-authorized", "login refused; for details see the broker's log")
 }
 
@@ -121,7 +122,7 @@ func (c *conn) admit(user *auth.User, actsAs string, proof []byte) error {
 	if err != nil {
 		return c.refuseLogin(user.Name(), err)
 	}
-	c.user, c.account, c.destinations, c.client = user, account, destinations, destinations.Client()
+	c.User, c.account, c.destinations, c.client = user, account, destinations, destinations.Client()
 	c.publisher, c.login.scram = c.client.OpenSession(&c.batch.confirms), nil
 	c.say(wire.New(saslSpace, "success").AddText(base64.StdEncoding.EncodeToString(proof)))
 	c.restart(s.opts.StanzaBytes)
@@ -130,15 +131,15 @@ func (c *conn) admit(user *auth.User, actsAs string, proof []byte) error {
 
 // checkRights ends the stream of a user who is no longer admitted. Chat asks for no other right.
 func (c *conn) checkRights() error {
-	generation := c.user.Generation()
+	generation := c.User.Generation()
 	if generation == c.rights {
 		return nil
 	}
 	c.rights = generation
-	if user, exists := c.user.Current(); exists && !c.server.deletedSince(c.account, c.loggedIn) {
+	if user, exists := c.User.Current(); exists && !c.server.deletedSince(c.account, c.loggedIn) {
 		if _, admitted := user.Access(c.server.opts.VHost); admitted {
 			return nil
 		}
 	}
-	return wire.Errorf("not-authorized", "user %q may no longer use vhost %q", c.user.Name(), c.server.opts.VHost)
+	return wire.Errorf("not-authorized", "user %q may no longer use vhost %q", c.User.Name(), c.server.opts.VHost)
 }

@@ -26,11 +26,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/time/rate"
-
 	"github.com/weftmq/weft/internal/auth"
 	"github.com/weftmq/weft/internal/broker"
 	"github.com/weftmq/weft/internal/destination"
+	"github.com/weftmq/weft/internal/protocol/adapter"
 	"github.com/weftmq/weft/internal/protocol/xmpp/wire"
 	"github.com/weftmq/weft/internal/store"
 	"github.com/weftmq/weft/internal/transport"
@@ -78,7 +77,7 @@ type Server struct {
 	refusal                           string      // See Refusing.
 	fallback                          *tls.Config // The self-signed certificate, if there is one.
 	connections                       atomic.Int64
-	warnings                          *rate.Limiter // Clients must not be able to flood the log.
+	warnings                          *adapter.Warnings
 	letters                           letters
 	shelf                             shelf
 
@@ -109,7 +108,7 @@ func newServer(opts Options) *Server {
 	own, _ := wire.ParseJID(opts.Domain) // The configuration has checked it.
 	domain := cmp.Or(own.Domain, DefaultDomain)
 	return &Server{
-		opts: opts, domain: domain, queueDomain: "queue." + domain, pubsubDomain: "pubsub." + domain, warnings: rate.NewLimiter(10, 100),
+		opts: opts, domain: domain, queueDomain: "queue." + domain, pubsubDomain: "pubsub." + domain, warnings: adapter.NewWarnings(opts.Logger, "protocol", "xmpp"),
 		nodes: map[string]*node{}, rosters: map[wire.JID]roster{}, online: map[wire.JID]*account{}, sessions: map[string]*session{},
 		followers: map[string]*session{}, ending: map[wire.JID][]*hold{}, deleted: map[wire.JID]uint64{}, shelf: shelf{waiting: map[string][]*letter{}},
 	}
@@ -151,7 +150,7 @@ func (s *Server) Close() {
 func (s *Server) Protocol() transport.Protocol {
 	return transport.Protocol{Serve: func(ctx context.Context, socket net.Conn, opening transport.Opening) {
 		c := newConn(ctx, s, socket)
-		c.in.Preload(opening[:])
+		c.In.Preload(opening[:])
 		c.run()
 	}}
 }
@@ -161,16 +160,10 @@ func (s *Server) Connections() int { return int(s.connections.Load()) }
 
 // commit waits until b is safe.
 func (s *Server) commit(b *store.Batch) error {
-	done := make(chan error, 1)
-	s.opts.Broker.Store().Commit(b, func(err error) { done <- err })
-	if err := <-done; err != nil {
+	if err := s.opts.Broker.Store().CommitAndWait(b); err != nil {
 		return fmt.Errorf("the change could not be stored: %w", err)
 	}
 	return nil
 }
 
-func (s *Server) warn(what string, args ...any) {
-	if s.warnings.Allow() {
-		s.opts.Logger.Warn(what, append(args, "protocol", "xmpp")...)
-	}
-}
+func (s *Server) warn(what string, args ...any) { s.warnings.Warn(what, args...) }
