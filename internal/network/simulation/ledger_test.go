@@ -132,7 +132,7 @@ func (w *world) noteDelivery(q *queue, e entry) {
 	case m.deliveries > 1:
 		w.counts.flaggedRepeats++
 	}
-	if m.queue == orderedQueue && w.exactlyOnce() && !w.failedCommits && m.durable && !w.draining {
+	if m.queue == orderedQueue && w.exactlyOnce() && m.durable && !w.draining {
 		if m.id < w.lastOrdered {
 			w.failf(errReordered, "%v came after %d", m, w.lastOrdered)
 		}

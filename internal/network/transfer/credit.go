@@ -132,7 +132,7 @@ func (s *sink) step() {
 		warm = s.divide(room) || warm
 	} else {
 		for _, l := range slices.Clone(s.lanes) {
-			l.refuse("no such destination")
+			l.refuse(noDestination)
 		}
 	}
 	s.ticked = false

@@ -1,6 +1,7 @@
 package transfer
 
 import (
+	"errors"
 	"slices"
 	"strings"
 	"testing"
@@ -100,6 +101,43 @@ func TestUnsentMessagesGoElsewhereAtOnceAndUnflagged(t *testing.T) {
 	r.run()
 	r.pass(TickInterval)
 	wantReceived(t, other, "a")
+}
+
+// refusedUnwanted returns a lane that holds "a", which its target cannot store and no longer asks for. "b" waits behind.
+func refusedUnwanted() (r *rig, source, target, other *end) {
+	r, source, target, other = pair(toQueue, -1)
+	target.failure = errors.New("disk is full")
+	source.publish("a")
+	source.SetTargets(1, toQueue, nil)
+	source.publish("b")
+	r.pass(maxRetry)
+	r.pass(TickInterval)
+	return r, source, target, other
+}
+
+func TestAFullDiskBetweenTwoConsumersKeepsTheOrder(t *testing.T) {
+	r, source, target, _ := refusedUnwanted()
+	target.failure = nil
+	source.SetTargets(1, toQueue, []Peer{2})
+	r.pass(maxRetry)
+	wantReceived(t, target, "a b")
+}
+
+func TestWhatAFullDiskRefusesGoesToAnotherTaker(t *testing.T) {
+	r, source, _, other := refusedUnwanted()
+	source.SetTargets(1, toQueue, []Peer{3})
+	r.run()
+	r.pass(maxRetry)
+	wantReceived(t, other, "b a")
+}
+
+func TestMessagesForAQueueThatHasGoneReturnToTheirOwn(t *testing.T) {
+	r, source, target, _ := refusedUnwanted()
+	target.gone = true
+	r.pass(maxRetry)
+	if len(source.queue) != 2 || source.Stats().Outbound != 0 {
+		t.Errorf("the queue has %d messages and %d lanes, want 2 and none", len(source.queue), source.Stats().Outbound)
+	}
 }
 
 func TestADeadTargetHoldsOneWindowAndStarvesNoOtherLane(t *testing.T) {

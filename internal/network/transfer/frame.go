@@ -32,6 +32,9 @@ const (
 
 const headBytes = 17
 
+// noDestination is the one reason for a refusal that a source acts on, so its words are part of the protocol.
+const noDestination = "no such destination"
+
 type head struct {
 	kind  kind
 	lane  LaneID

@@ -25,7 +25,7 @@ type outbound struct {
 	wanted    bool
 	sealed    bool // Takes no new messages, and is replaced once it has drained.
 	discarded bool // Its queue is gone.
-	abandoned bool // Its target is forgotten.
+	abandoned bool // Its target is forgotten, or has no such queue any more.
 
 	state      laneState
 	route      Route
@@ -158,8 +158,9 @@ func (l *outbound) receive(h head, c control) {
 	case h.kind == kindRefused:
 		l.learn(c)
 		l.refuse(c.reason)
-		// With no demand left, nobody will ask for these messages again.
-		l.abandoned = l.abandoned || !l.wanted && c.acked == c.next
+		// With no queue and no demand left, nobody will ask for these messages again. After any
+		// other refusal, such as a full disk's, they stay: the queue would put them behind later ones.
+		l.abandoned = l.abandoned || !l.wanted && c.reason == noDestination && c.acked == c.next
 	case l.state == opening:
 		l.learn(c)
 		l.state, l.credit, l.sent, l.abandoned = open, c, c.next, false

@@ -45,6 +45,8 @@ type end struct {
 	room    Room
 	routes  map[Peer]Route
 	heard   bool
+	gone    bool     // Its queue is.
+	failure error    // Of each commit that accepts messages.
 	mute    bool     // Its frames go to held instead.
 	held    []func() // Each delivers one frame.
 	inbox   []Parcel
@@ -119,7 +121,7 @@ func (e *end) Heard(News) bool                            { return e.heard }
 func (e *end) NewHold(Lane) Hold                          { return &fakeHold{end: e} }
 func (e *end) NewInlet(Origin) Inlet                      { return fakeInlet{e} }
 func (e *end) HasConsumers(SourceID) bool                 { return false }
-func (e *end) Room(Destination) (Room, bool)              { return e.room, true }
+func (e *end) Room(Destination) (Room, bool)              { return e.room, !e.gone }
 func (e *end) WatchRoom(Destination)                      {}
 func (e *end) Short() bool                                { return false }
 
@@ -178,6 +180,10 @@ type fakeInlet struct{ *end }
 func (in fakeInlet) Forget() {}
 
 func (in fakeInlet) Accept(_ Destination, parcels []Parcel, _ uint64, done func(error)) {
+	if err := in.failure; err != nil {
+		in.rig.later(func(error) { done(err) })
+		return
+	}
 	for _, p := range parcels {
 		p.Encoded = slices.Clone(p.Encoded)
 		in.inbox = append(in.inbox, p)
