@@ -5,6 +5,9 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/weftmq/weft/test/harness"
 )
 
 // readers runs a test with chat that goes through the inbox, and with chat that goes straight to its
@@ -97,4 +100,24 @@ func TestChatWaitsUntilItsInboxCanBeMade(t *testing.T) {
 	bob = s.connect(user)
 	bob.send("<presence/>")
 	bob.awaits("available "+bob.jid, "kept")
+}
+
+func TestChatThatASessionGivesBackIsFlagged(t *testing.T) {
+	s := shared(t)
+	user, ch := s.user(), s.Channel(t)
+	alice, bob := s.connect(s.user()), s.connect(user) // Without presence it reads no inbox.
+	_, err := ch.QueueDeclare("xmpp."+bare(bob), true, false, false, false, nil)
+	must(t, err)
+	inbox, err := ch.Consume("xmpp."+bare(bob), "", true, false, false, false, nil)
+	must(t, err)
+	bob.manage()
+	alice.chat(bob.jid, "seen")
+	alice.got()
+	bob.close()
+	select {
+	case d := <-inbox:
+		same(t, "the body and the flag", []any{string(d.Body), d.Redelivered}, []any{"seen", true})
+	case <-time.After(harness.Patience):
+		t.Fatal("the chat has not come to the inbox")
+	}
 }

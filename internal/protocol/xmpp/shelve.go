@@ -63,7 +63,7 @@ func (s *Server) fillInbox(inbox string, list []*letter) (left []*letter, err er
 		}
 		b, n, done := s.opts.Broker.NewBatch(), 0, make(chan error, 1)
 		for bytes := 0; n < len(list) && bytes < commitBytes; n++ {
-			b.Arrive(q, broker.Arrival{Message: list[n].message, Way: broker.Pushed})
+			b.Arrive(q, broker.Arrival{Message: list[n].message, Redelivered: true, Way: broker.Pushed})
 			b.Ops().Delete(lettersTable, list[n].key())
 			bytes += list[n].message.Size()
 		}
