@@ -79,7 +79,10 @@ public final class Party {
             case "publish" -> send(session.createTopic(address), note);
             case "put" -> send(session.createQueue(address), note);
             case "reply" -> send(replyAddresses.get(address), note);
-            default -> connection.close();
+            default -> {
+                PARTIES.remove(name);
+                connection.close();
+            }
         }
         return "";
     }

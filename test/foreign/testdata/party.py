@@ -73,6 +73,7 @@ class Party(stomp.ConnectionListener):
         self.wait()
 
     def close(self, *_):
+        del parties[self.name]
         self.conn.transport.disconnect_socket()
 
     def on_connected(self, _):
