@@ -72,6 +72,8 @@ type publisher struct {
 	client
 	id    int
 	burst int // Messages in each tick.
+	// replays, if it is set, is the numbers that it sends in turn, in place of new ones.
+	replays []int
 
 	connections int
 	sends       []Send
@@ -81,7 +83,11 @@ type publisher struct {
 // next notes a send that is about to begin, and returns its body.
 func (p *publisher) next(node string) []byte {
 	p.sends = append(p.sends, Send{Connection: p.connections, Node: node, At: p.clock.now()})
-	return Body(ID{p.id, len(p.sends) - 1})
+	number := len(p.sends) - 1
+	if p.replays != nil {
+		number = p.replays[number%len(p.replays)]
+	}
+	return Body(ID{p.id, number})
 }
 
 func (p *publisher) confirm(number int) {
@@ -127,8 +133,8 @@ type consumer struct {
 	exclusive bool
 	prefetch  int
 	pause     time.Duration // After each message.
-	// last, if it is set, is called with each message's ID and ends the session by returning true.
-	last func(ID) bool
+	// last, if it is set, is called with each delivery and ends the session by returning true.
+	last func(Delivery) bool
 
 	sessions []Session
 }
@@ -149,9 +155,10 @@ func (c *consumer) consume(ch *amqp.Channel, node string, opened Time) error {
 	for d := range deliveries {
 		id, altered := Identify(d.Body)
 		now := c.clock.now()
-		s.Deliveries = append(s.Deliveries, Delivery{ID: id, At: now, Redelivered: d.Redelivered, Altered: altered})
+		read := Delivery{ID: id, At: now, Redelivered: d.Redelivered, Altered: altered}
+		s.Deliveries = append(s.Deliveries, read)
 		c.progress.Store(int64(now))
-		leaving := c.last != nil && c.last(id) || now > leave
+		leaving := c.last != nil && c.last(read) || now > leave
 		if leaving || len(s.Deliveries)%(c.prefetch/4) == 0 {
 			if err := d.Ack(true); err != nil {
 				return err

@@ -13,11 +13,13 @@ import (
 var length = flag.Duration("length", 0, "how long the endurance run goes on making faults; the default is each kind once")
 
 func TestEndurance(t *testing.T) {
+	const startAndEnd = 5 * time.Minute
+	if deadline, limited := t.Deadline(); limited && *length > 0 && time.Until(deadline) < *length+startAndEnd {
+		t.Fatalf("a -length of %v needs a -timeout above %v", *length, *length+startAndEnd)
+	}
 	n := newNetwork(t)
 	n.logf("the network is up")
-	n.awaitFlowing(n.startFlows())
-	n.rest()
-	before := n.steadyUsage()
+	before := n.warmUp()
 
 	n.startFlows()
 	n.inflictFaults()
@@ -27,17 +29,42 @@ func TestEndurance(t *testing.T) {
 	}
 	n.logf("every queue and stream is empty")
 	h := n.history()
-	report(t, slices.DeleteFunc(Check(h), func(v Violation) bool { return v.Kind == Reordered && n.flows[v.ID.Publisher].protocol.unordered }))
+	report(t, Check(h))
 	after, leaks := n.awaitUsage(before)
 	for _, leak := range leaks {
 		t.Error(leak)
 	}
 	n.requireNoExit()
-	t.Logf("seed %d, %v\nfaults: %v\nmessages: %+v\n%s\nbefore: %v\nafter:  %v",
-		*seed, n.clock.now().Round(time.Second), n.tally.kinds, h.Totals(), n.flowTotals(h), before, after)
+	t.Logf("seed %d, %v\nfaults: %v\nmessages: %+v\n%s\n%s",
+		*seed, n.clock.now().Round(time.Second), n.tally.kinds, h.Totals(), n.flowTotals(h), after.since(before))
 	if !t.Failed() {
 		n.proveChecks(after)
 	}
+}
+
+// warmUp returns what the processes hold once every flow has moved. A leader that was
+// elected meanwhile has yet to start what its first clients need, so it begins again then.
+func (n *network) warmUp() (atRest usage) {
+	const attempts = 4
+	term := func() (term uint64) {
+		n.await(func() error {
+			status, err := n.status()
+			term = status.Term
+			return err
+		})
+		return term
+	}
+	for range attempts {
+		began := term()
+		n.awaitFlowing(n.startFlows())
+		n.rest()
+		n.await(n.unlinked)
+		if atRest = n.steadyUsage(); term() == began {
+			break
+		}
+		n.logf("the cell had an election in the warm-up")
+	}
+	return atRest
 }
 
 // A blow is a kind of fault as the endurance run deals it.

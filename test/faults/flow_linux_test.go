@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -28,22 +29,18 @@ type protocol struct {
 	// queue names the one from which a flow's consumer takes, if not by the flow's own name.
 	queue func(flow string) string
 
-	streams   bool // Its clients find the leader themselves, and consuming removes nothing.
-	mayRepeat bool // It has no flag, and promises none.
-	// unordered means that a change of consumer may reorder unflagged messages: they are pulled
-	// from another part of the queue, or nothing tells those that the last consumer gave back.
-	unordered bool
+	streams bool // Its clients find the leader themselves, and consuming removes nothing.
 }
 
 func startProtocols(t *testing.T) []protocol {
 	return []protocol{
 		{name: "amqp091", prepare: declareQueue},
-		{name: "amqp10", prepare: declareQueue, publish: publishAMQP10, consume: consumeAMQP10, unordered: true},
+		{name: "amqp10", prepare: declareQueue, publish: publishAMQP10, consume: consumeAMQP10},
 		foreignProtocol("openwire", foreign.StartJMS[foreignMessage](t)),
 		foreignProtocol("stomp", foreign.StartSTOMP[foreignMessage](t)),
 		mqttProtocol("mqtt1", 1),
 		mqttProtocol("mqtt2", 2),
-		{name: "xmpp", publish: publishXMPP, consume: consumeXMPP, queue: xmppInbox, mayRepeat: true, unordered: true},
+		{name: "xmpp", publish: publishXMPP, consume: consumeXMPP, queue: xmppInbox},
 		{name: "kafka", prepare: declareStreams, publish: publishKafka, consume: consumeKafka, streams: true},
 		{name: "rocketmq", prepare: declareStreams, publish: publishRocketMQ, consume: consumeRocketMQ, streams: true},
 	}
@@ -55,6 +52,7 @@ type flow struct {
 	protocol  protocol
 	publisher *publisher
 	consumer  *consumer
+	unflagged atomic.Int64 // Counts such arrivals.
 
 	// A client in another process may deliver after its connection was given up.
 	mu      sync.Mutex
@@ -68,10 +66,10 @@ type flow struct {
 func (n *network) addFlow(p protocol, name string, from, to []*node) {
 	f := &flow{name: name, protocol: p, publisher: n.newPublisher(name, 1, patient, from...), arrived: map[int]bool{}, offsets: map[int64]ID{}}
 	f.consumer = &consumer{client: client{clock: n.clock, nodes: to, queue: name, heartbeat: patient}, prefetch: 7} // It acknowledges each.
-	f.consumer.last = func(id ID) bool {
+	f.consumer.last = func(d Delivery) bool {
 		f.mu.Lock()
 		defer f.mu.Unlock()
-		f.note(id)
+		f.note(d)
 		return false
 	}
 	if p.prepare != nil {
@@ -80,11 +78,13 @@ func (n *network) addFlow(p protocol, name string, from, to []*node) {
 	n.flows = append(n.flows, f)
 }
 
-func (f *flow) note(id ID) {
+func (f *flow) note(d Delivery) {
 	if len(f.arrived) == 0 {
-		f.first = id.Number
+		f.first = d.ID.Number
 	}
-	f.arrived[id.Number] = true
+	if f.arrived[d.ID.Number] = true; !d.Redelivered {
+		f.unflagged.Add(1)
+	}
 }
 
 // incomplete reports whether a confirmed message has yet to arrive. The publisher must have stopped.
@@ -198,7 +198,7 @@ func (c *connection) receive(body []byte, flagged bool) {
 	id, altered := Identify(body)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.record(Delivery{ID: id, Altered: altered, Redelivered: flagged || c.protocol.mayRepeat && c.arrived[id.Number]})
+	c.record(Delivery{ID: id, Altered: altered, Redelivered: flagged})
 }
 
 // receiveAt takes a known offset for a stream's flag: a record may be read again there, and nowhere else.
@@ -221,5 +221,5 @@ func (c *connection) record(d Delivery) {
 	d.At = consumer.clock.now()
 	s.Deliveries = append(s.Deliveries, d)
 	consumer.progress.Store(int64(d.At))
-	c.note(d.ID)
+	c.note(d)
 }

@@ -160,7 +160,7 @@ func (w *load) drain() {
 		last := w.fill(queue, 1)
 		c := w.newConsumer(queue, true, patient)
 		var reached atomic.Bool
-		c.last = func(id ID) bool { return id == last && !reached.Swap(true) }
+		c.last = func(d Delivery) bool { return d.ID == last && !reached.Swap(true) }
 		w.alone(&c.client, c.consume, func() error {
 			if !reached.Load() {
 				return c.stuck()

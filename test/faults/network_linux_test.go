@@ -133,7 +133,14 @@ func (n *network) rest() {
 
 var backlogs = []string{"weft_messages_ready", "weft_messages_unacknowledged", "weft_messages_outboxed", "weft_stream_group_lag"}
 
-func (n *network) stranded() error {
+func (n *network) stranded() error { return n.reports("0", backlogs...) }
+
+func (n *network) unlinked() error { return n.reports("1", "weft_link_up") }
+
+var errOtherValue = errors.New("a metric has another value")
+
+// reports returns an error unless every broker has each of these metrics, and only at this value.
+func (n *network) reports(value string, wanted ...string) error {
 	seen := map[string]int{}
 	for _, b := range n.all() {
 		metrics, err := request(http.DefaultClient, http.MethodGet, b.HTTP+"/metrics", "")
@@ -142,14 +149,14 @@ func (n *network) stranded() error {
 			return err
 		}
 		for line := range strings.Lines(metrics + details) {
-			if name := line[:max(0, strings.IndexAny(line, " {"))]; slices.Contains(backlogs, name) {
-				if seen[name]++; !strings.HasSuffix(line, " 0\n") {
-					return fmt.Errorf("%s has %s", b.Name, line)
+			if name := line[:max(0, strings.IndexAny(line, " {"))]; slices.Contains(wanted, name) {
+				if seen[name]++; !strings.HasSuffix(line, " "+value+"\n") {
+					return fmt.Errorf("%w than %s: %s has %s", errOtherValue, value, b.Name, line)
 				}
 			}
 		}
 	}
-	for _, name := range backlogs {
+	for _, name := range wanted {
 		if seen[name] < 1+len(n.singles) { // A follower need not.
 			return fmt.Errorf("some broker does not report %s", name)
 		}
@@ -182,6 +189,16 @@ func (n *node) api(method, path, body string) error {
 	return err
 }
 
+var errNotFound = errors.New("not found")
+
+// remove is a DELETE that may be tried again.
+func (n *node) remove(path string) error {
+	if err := n.api(http.MethodDelete, path, ""); !errors.Is(err, errNotFound) {
+		return err
+	}
+	return nil
+}
+
 // request leaves no connection open, which would count as the broker's.
 func request(client *http.Client, method, address, body string) (string, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), harness.Patience)
@@ -198,7 +215,11 @@ func request(client *http.Client, method, address, body string) (string, error) 
 	}
 	defer func() { _ = response.Body.Close() }()
 	text, err := io.ReadAll(response.Body)
-	if err == nil && response.StatusCode >= http.StatusBadRequest {
+	switch {
+	case err != nil:
+	case response.StatusCode == http.StatusNotFound:
+		err = fmt.Errorf("%s %s: %w: %s", method, address, errNotFound, text)
+	case response.StatusCode >= http.StatusBadRequest:
 		err = fmt.Errorf("%s %s: %s %s", method, address, response.Status, text)
 	}
 	return string(text), err

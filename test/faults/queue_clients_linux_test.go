@@ -101,7 +101,7 @@ func foreignProtocol(name string, process *foreign.Process[foreignMessage]) prot
 		}
 	}
 	return protocol{
-		name: name, unordered: true,
+		name: name,
 		publish: with(func(ctx context.Context, c *connection, client *client) error {
 			return c.sendAll(ctx, func(body []byte) error {
 				_, err := client.Call(ctx, "put", c.name, &foreignMessage{Body: body})

@@ -33,7 +33,7 @@ func testCell(t *testing.T, size int) {
 
 func report(t *testing.T, violations []Violation) {
 	t.Helper()
-	const shown = 5
+	const shown = 20
 	counts := map[Kind]int{}
 	for _, v := range violations {
 		if counts[v.Kind]++; counts[v.Kind] <= shown {

@@ -6,10 +6,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -46,7 +48,18 @@ type holding struct {
 	node    *node
 }
 
-func (h holding) String() string { return fmt.Sprint(h.amounts) }
+// since has a line for each process, with both amounts of each resource.
+func (u usage) since(before usage) string {
+	var text strings.Builder
+	for _, part := range slices.Sorted(maps.Keys(u)) {
+		fmt.Fprintf(&text, "%-10s", part)
+		for r, name := range resourceNames {
+			fmt.Fprintf(&text, "   %d -> %d %s", before[part].amounts[r], u[part].amounts[r], name)
+		}
+		text.WriteByte('\n')
+	}
+	return text.String()
+}
 
 func (n *node) profile(name string) (string, error) {
 	inside := &http.Transport{DialContext: func(_ context.Context, network, address string) (net.Conn, error) { return n.Dial(network, address) }}

@@ -26,6 +26,8 @@ type chat struct {
 	To      string   `xml:"to,attr"`
 	Type    string   `xml:"type,attr"`
 	Body    string   `xml:"body"`
+	// Delay is XMPP's only flag. What another session gave back has it, and so has what merely waited.
+	Delay *struct{} `xml:"urn:xmpp:delay delay"`
 }
 
 func dialXMPP(ctx context.Context, c *connection, name string, handle xmpp.HandlerFunc) (*xmpp.Session, error) {
@@ -87,7 +89,7 @@ func consumeXMPP(ctx context.Context, c *connection) error {
 				return err
 			}
 			body, _ := base64.StdEncoding.DecodeString(m.Body) // What does not decode counts as altered.
-			c.receive(body, false)
+			c.receive(body, m.Delay != nil)
 			ack.Handled++
 		}
 		return nil
