@@ -2,6 +2,7 @@ package broker
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -20,7 +21,8 @@ const RelayProtocol = stream.OwnProtocol
 const (
 	relayStepBytes = 1 << 20
 	relayStall     = time.Second
-	relayRoomCheck = 10 * time.Millisecond
+	// relayRest follows a step that filled a queue, or a slow consumer would cost a read and a commit for each message.
+	relayRest = 10 * time.Millisecond
 )
 
 // govern puts the stream's policies into force, under the virtual host's lock.
@@ -82,8 +84,17 @@ func (r *relay) await(c <-chan struct{}) bool {
 
 // awaitRoom gives up after a while, since the queue may have been unbound.
 func (r *relay) awaitRoom() {
-	for waited := time.Duration(0); waited < relayStall && spaceIn(r.full) == 0 && r.pause(time.After(relayRoomCheck)); {
-		waited += relayRoomCheck
+	if spaceIn(r.full) > 0 || !r.pause(time.After(relayRest)) {
+		return
+	}
+	ctx, cancel := context.WithTimeout(r.ctx, relayStall)
+	defer cancel()
+	for changed := r.full.RoomChanged(); spaceIn(r.full) == 0; changed = r.full.RoomChanged() {
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return
+		}
 	}
 }
 

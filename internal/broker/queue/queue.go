@@ -144,6 +144,7 @@ type Queue struct {
 	timerAt    int64
 	progressed chan struct{} // See progress.
 	thinned    chan struct{} // Closed when the queue is no longer crowded.
+	changed    chan struct{} // See RoomChanged.
 	watcher    func()
 
 	// What the holder of the lock has done, for unlock to finish.
@@ -243,6 +244,10 @@ func (q *Queue) finishChange() {
 	if q.stirred && q.watcher != nil {
 		q.watcher()
 		q.watcher = nil
+	}
+	if q.stirred && q.changed != nil {
+		close(q.changed)
+		q.changed = nil
 	}
 	q.stirred = false
 	if q.thinned != nil && (q.closed || q.carried() <= q.cfg.WaitBytes/8*7) {

@@ -82,9 +82,20 @@ func (q *Queue) space() int {
 	return int(max(0, space))
 }
 
-// WatchRoom runs f once, under the queue's lock, when Room next changes.
+// WatchRoom runs f once, under the queue's lock, when Room next changes. It
+// replaces an earlier f, so it is for the network alone.
 func (q *Queue) WatchRoom(f func()) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.watcher = f
+}
+
+// RoomChanged returns a channel that is closed when Room next changes. Any number may wait on it.
+func (q *Queue) RoomChanged() <-chan struct{} {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.changed == nil {
+		q.changed = make(chan struct{})
+	}
+	return q.changed
 }
