@@ -105,6 +105,3 @@ func (s *Scram) Verify(final []byte, remote net.Addr) (*User, []byte, error) {
 }
 
 func binding(header string) string { return "c=" + base64.StdEncoding.EncodeToString([]byte(header)) }
-
-// ServesScram reports whether the user can log in by SCRAM.
-func (u *User) ServesScram() bool { return u.scram != nil }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/weftmq/weft/internal/broker"
+	"github.com/weftmq/weft/internal/broker/queue"
 	"github.com/weftmq/weft/internal/message"
 	"github.com/weftmq/weft/internal/store/vfs/faultfs"
 )
@@ -73,7 +74,7 @@ func TestAnOutletTakesItsCreditAndHandsItOver(t *testing.T) {
 		taken := outlet.Take(nil)
 		outlet.Close()
 		want(t, "taken", len(taken), 2)
-		from.GiveBack(taken[1:])
+		queue.SettleTaken(taken[1:], queue.Untouched)
 		batch, done := r.NewBatch(), make(chan error, 1)
 		batch.HandOver(taken[0], 0, 0)
 		batch.Arrive(r.VHost("/").Queue("to"), broker.Arrival{Message: taken[0].Message, Way: broker.Pulled})

@@ -72,12 +72,6 @@ func (v *VHost) governQueue(q *Queue, effective policy.Effective) {
 // Effective returns the policies that govern the queue. It takes no lock.
 func (q *Queue) Effective() policy.Effective { return q.inForce().effective }
 
-// ExchangePolicy returns the policies that govern an exchange.
-func (v *VHost) ExchangePolicy(name string) policy.Effective {
-	x, _ := v.Exchange(name)
-	return x.Policy
-}
-
 // inForce returns the queue's settings as its policies leave them.
 func (q *Queue) inForce() *settings { return cmp.Or(q.governed.Load(), &q.settings) }
 

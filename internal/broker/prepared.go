@@ -90,8 +90,6 @@ func (t *Transaction) prepare(id string) (*store.Batch, error) {
 		return nil, errPrepared
 	case t.spoilt != nil:
 		return nil, t.spoilt
-	case slices.ContainsFunc(t.published, func(p pendingPublish) bool { return p.into != nil }):
-		return nil, refuse(PreconditionFailed, "a transaction that publishes straight into a queue cannot be prepared")
 	}
 	if err := v.listPrepared(id, t); err != nil {
 		return nil, err

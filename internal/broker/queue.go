@@ -78,9 +78,6 @@ func (q *Queue) Outbox() (OutboxKey, bool) {
 	return *q.outbox, true
 }
 
-// GiveBack returns entries that an outlet took to their places.
-func (q *Queue) GiveBack(taken []Taken) { queue.SettleTaken(taken, queue.Untouched) }
-
 // createQueue finishes and installs a queue that has its spec and settings.
 func (v *VHost) createQueue(ch *change, q *Queue, durable bool) {
 	q.born = newBorn()

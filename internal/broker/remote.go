@@ -55,12 +55,8 @@ type (
 	Credit = queue.Credit
 	// Taken is an entry that an Outlet took.
 	Taken = queue.Taken
-	// Room is how much a queue could take from other brokers.
-	Room = queue.Room
 	// Arrival is a message on its way into a queue.
 	Arrival = queue.Arrival
-	// Way is how an Arrival comes.
-	Way = queue.Way
 	// Consumers describes the consumers of a queue.
 	Consumers = queue.Demand
 	// Want is the consumers of a part that have one selector.

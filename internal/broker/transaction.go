@@ -40,7 +40,6 @@ type work struct {
 type pendingPublish struct {
 	message  *message.Message
 	returnTo Handler // If it is mandatory.
-	into     *Queue  // If it is not routed.
 	ensured  bool    // Its queue existed when it was added.
 }
 
@@ -62,15 +61,6 @@ func (t *Transaction) Publish(m *message.Message) error { return t.add(pendingPu
 // unused before the commit, the commit makes it again.
 func (t *Transaction) PublishEnsured(m *message.Message) error {
 	return t.add(pendingPublish{message: m, ensured: true})
-}
-
-// PublishInto adds a message for a local queue, whatever its exchange and key.
-func (t *Transaction) PublishInto(name string, m *message.Message) error {
-	q := t.vhost.Queue(name)
-	if q == nil {
-		return t.vhost.queueNamed(name).notFound()
-	}
-	return t.add(pendingPublish{message: m, into: q})
 }
 
 // ErrPartlyCommitted says that a transaction took effect, but a queue at its limit refused a message.
@@ -171,10 +161,7 @@ func (t *Transaction) Commit(c *Client, done func(error)) {
 	batch := b.NewBatch()
 	ticket := batch.expect(nil, 0)
 	for _, p := range w.published {
-		queues := []*Queue{p.into}
-		if p.into == nil {
-			queues = c.router.route(c.vhost, p.message)
-		}
+		queues := c.router.route(c.vhost, p.message)
 		if len(queues) == 0 && p.ensured {
 			queues = t.vhost.revive(p.message)
 		}

@@ -74,7 +74,7 @@ func (r *rig) enters(name, password, vhost string) bool {
 }
 
 func (r *rig) everything() []any {
-	return []any{r.VHosts(), r.Users(), r.Permissions(), r.TopicPermissions(), r.Policies(), r.OperatorPolicies(), r.Parameters(), r.GlobalParameters()}
+	return []any{r.VHosts(), r.Users(), r.Permissions(), r.State().TopicPermissions(), r.Policies(), r.OperatorPolicies(), r.State().Parameters(), r.GlobalParameters()}
 }
 
 func (r *rig) fillShop() {
@@ -107,14 +107,14 @@ func TestADeletedVirtualHostOrUserLeavesNothingToItsSuccessor(t *testing.T) {
 	r.fillShop()
 	r.must(r.DeleteUser("ann"))
 	r.put(r.PutUser(catalog.User{Name: "ann", PasswordHash: auth.Hash("pw")}))
-	if r.enters("ann", "pw", "shop") || len(r.TopicPermissions()) > 0 {
+	if r.enters("ann", "pw", "shop") || len(r.State().TopicPermissions()) > 0 {
 		t.Error("the new ann has the old one's permissions")
 	}
 	r.fillShop()
 	r.must(r.DeleteVHost("shop"))
 	r.put(r.PutVHost(catalog.VHost{Name: "shop"}))
 	for range 2 {
-		if r.enters("ann", "pw", "shop") || len(r.TopicPermissions())+len(r.Policies())+len(r.OperatorPolicies())+len(r.Parameters()) > 0 {
+		if r.enters("ann", "pw", "shop") || len(r.State().TopicPermissions())+len(r.Policies())+len(r.OperatorPolicies())+len(r.State().Parameters()) > 0 {
 			t.Errorf("the new shop holds %+v", r.everything())
 		}
 		r.restart(catalog.Configured{})

@@ -18,11 +18,6 @@ func (c *Catalog) VHosts() []VHost { return c.State().VHosts() }
 // VHost is State.VHost.
 func (c *Catalog) VHost(name string) (VHost, bool) { return c.State().VHost(name) }
 
-// PutVHost is Edit.PutVHost.
-func (c *Catalog) PutVHost(v VHost) (created bool, err error) {
-	return c.put(func(e *Edit) (bool, error) { return e.PutVHost(v) })
-}
-
 // DeleteVHost is Edit.DeleteVHost.
 func (c *Catalog) DeleteVHost(name string) error {
 	return c.Update(func(e *Edit) error { return e.DeleteVHost(name) })
@@ -33,16 +28,6 @@ func (c *Catalog) Users() []User { return c.State().Users() }
 
 // User is State.User.
 func (c *Catalog) User(name string) (User, bool) { return c.State().User(name) }
-
-// PutUser is Edit.PutUser.
-func (c *Catalog) PutUser(u User) (created bool, err error) {
-	return c.put(func(e *Edit) (bool, error) { return e.PutUser(u) })
-}
-
-// DeleteUser is Edit.DeleteUser.
-func (c *Catalog) DeleteUser(name string) error {
-	return c.Update(func(e *Edit) error { return e.DeleteUser(name) })
-}
 
 // Permissions is State.Permissions.
 func (c *Catalog) Permissions() []Permission { return c.State().Permissions() }
@@ -62,34 +47,11 @@ func (c *Catalog) DeletePermission(vhost, user string) error {
 	return c.Update(func(e *Edit) error { return e.DeletePermission(vhost, user) })
 }
 
-// TopicPermissions is State.TopicPermissions.
-func (c *Catalog) TopicPermissions() []TopicPermission { return c.State().TopicPermissions() }
-
-// TopicPermission is State.TopicPermission.
-func (c *Catalog) TopicPermission(vhost, user, exchange string) (TopicPermission, bool) {
-	return c.State().TopicPermission(vhost, user, exchange)
-}
-
-// PutTopicPermission is Edit.PutTopicPermission.
-func (c *Catalog) PutTopicPermission(p TopicPermission) (created bool, err error) {
-	return c.put(func(e *Edit) (bool, error) { return e.PutTopicPermission(p) })
-}
-
-// DeleteTopicPermission is Edit.DeleteTopicPermission.
-func (c *Catalog) DeleteTopicPermission(vhost, user, exchange string) error {
-	return c.Update(func(e *Edit) error { return e.DeleteTopicPermission(vhost, user, exchange) })
-}
-
 // Policies is State.Policies.
 func (c *Catalog) Policies() []Policy { return c.State().Policies() }
 
 // Policy is State.Policy.
 func (c *Catalog) Policy(vhost, name string) (Policy, bool) { return c.State().Policy(vhost, name) }
-
-// PutPolicy is Edit.PutPolicy.
-func (c *Catalog) PutPolicy(p Policy) (created bool, err error) {
-	return c.put(func(e *Edit) (bool, error) { return e.PutPolicy(p) })
-}
 
 // DeletePolicy is Edit.DeletePolicy.
 func (c *Catalog) DeletePolicy(vhost, name string) error {
@@ -104,18 +66,10 @@ func (c *Catalog) OperatorPolicy(vhost, name string) (Policy, bool) {
 	return c.State().OperatorPolicy(vhost, name)
 }
 
-// PutOperatorPolicy is Edit.PutOperatorPolicy.
-func (c *Catalog) PutOperatorPolicy(p Policy) (created bool, err error) {
-	return c.put(func(e *Edit) (bool, error) { return e.PutOperatorPolicy(p) })
-}
-
 // DeleteOperatorPolicy is Edit.DeleteOperatorPolicy.
 func (c *Catalog) DeleteOperatorPolicy(vhost, name string) error {
 	return c.Update(func(e *Edit) error { return e.DeleteOperatorPolicy(vhost, name) })
 }
-
-// Parameters is State.Parameters.
-func (c *Catalog) Parameters() []Parameter { return c.State().Parameters() }
 
 // Parameter is State.Parameter.
 func (c *Catalog) Parameter(vhost, component, name string) (Parameter, bool) {

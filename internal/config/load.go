@@ -23,24 +23,6 @@ const (
 	maxProblems = 20
 )
 
-// Load returns base with the settings of the weft.toml at path laid over it.
-// Its error has a line "FILE:LINE: what is wrong" for each problem.
-func Load(path string, base Config) (Config, error) {
-	text, err := ReadText(path)
-	if err != nil {
-		return Config{}, fmt.Errorf("reading the configuration: %w", err)
-	}
-	return parse(path, text, base)
-}
-
-func parse(path string, text []byte, base Config) (Config, error) {
-	report := Parse(path, text, base)
-	if err := report.Err(); err != nil {
-		return Config{}, err
-	}
-	return report.Config, nil
-}
-
 // Parse lays text, which is the weft.toml at path, over base.
 func Parse(path string, text []byte, base Config) *Report {
 	var values map[string]any

@@ -117,9 +117,9 @@ func TestEveryKeyIsReadHoweverTheFileWasSaved(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			write(t, dir, "secret", save("from a file\n"))
-			got, err := Load(write(t, dir, "weft.toml", save(everything)), Default())
+			got, err := load(write(t, dir, "weft.toml", save(everything)), Default())
 			if err != nil || !reflect.DeepEqual(got, want) {
-				t.Errorf("Load() = %+v, %v\nwant %+v", got, err, want)
+				t.Errorf("load() = %+v, %v\nwant %+v", got, err, want)
 			}
 		})
 	}
@@ -223,9 +223,9 @@ func TestCertificates(t *testing.T) {
 }
 
 func TestAHugeFileIsRefused(t *testing.T) {
-	_, err := Load(write(t, t.TempDir(), "weft.toml", strings.Repeat("\n", maxFileBytes+1)), Default())
+	_, err := load(write(t, t.TempDir(), "weft.toml", strings.Repeat("\n", maxFileBytes+1)), Default())
 	if err == nil || !strings.Contains(err.Error(), "larger than 4 MiB") {
-		t.Errorf("Load() = %v", err)
+		t.Errorf("load() = %v", err)
 	}
 }
 
@@ -341,4 +341,20 @@ func FuzzParse(f *testing.F) {
 			checkWritten(t, cfg)
 		}
 	})
+}
+
+func load(path string, base Config) (Config, error) {
+	text, err := ReadText(path)
+	if err != nil {
+		return Config{}, err
+	}
+	return parse(path, text, base)
+}
+
+func parse(path string, text []byte, base Config) (Config, error) {
+	report := Parse(path, text, base)
+	if err := report.Err(); err != nil {
+		return Config{}, err
+	}
+	return report.Config, nil
 }

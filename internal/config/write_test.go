@@ -137,7 +137,7 @@ func TestAWrittenFileLoadsAsTheSameConfig(t *testing.T) {
 	secure := "listen.amqps = ':0'\n[tls]\ncert = '" + files.Cert + "'\nkey = '" + files.Key + "'\nmin_version = '1.3'\n" +
 		"[[link]]\nto = 'a:1'\nanonymous = true\ntls = { truststore = 'trust.p12', truststore_password = 'store password', verify_name = false }"
 	for _, text := range []string{"", "listener = []", "listener = []\n[listen]", everything, forJMS, secure} {
-		c, err := Load(write(t, dir, "weft.toml", text), Default())
+		c, err := load(write(t, dir, "weft.toml", text), Default())
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -134,7 +134,7 @@ func TestOneVirtualHostGoesIntoAnother(t *testing.T) {
 func TestEachStartImportsAgainUnlessToldToSkip(t *testing.T) {
 	r := start(t)
 	r.loadAtStart(true, shop)
-	r.must(r.catalog.DeleteUser("ann"))
+	r.must(r.catalog.Update(func(e *catalog.Edit) error { return e.DeleteUser("ann") }))
 	r.restart()
 	if r.admits("guest", "guest") || r.broker.VHost("/") != nil {
 		t.Errorf("guest or / is there: %s", r.export(""))

@@ -9,9 +9,8 @@ import (
 // Verified is what Verify read.
 type Verified struct {
 	IsReplica bool
-	Index     uint64 // Of the journal's last record.
-	Entries   int64  // In all lists.
-	BodyBytes int64  // Each body once, however many entries share it.
+	Entries   int64 // In all lists.
+	BodyBytes int64 // Each body once, however many entries share it.
 	Damages   int
 	// Partial says that damage to the checkpoint or the journal hid what lies behind it.
 	Partial bool
@@ -94,7 +93,7 @@ func (v *verifier) checkBodies() error {
 		v.Partial = true
 		return v.note(err)
 	}
-	v.Index, v.Entries = contents.at.index, contents.entries
+	v.Entries = contents.entries
 	bodies := newBodyChecker(v.dir)
 	bodies.onDamage = func(damage *DamageError) error {
 		if v.Partial && errors.Is(damage, fs.ErrNotExist) {

@@ -25,8 +25,8 @@ func (t *Totals) Add(other Totals) {
 type Usage struct {
 	Counts
 	Totals
-	ReadyBytes, DelayedBytes, UnsettledBytes int64 // Of bodies.
-	MemoryBytes                              int64 // Of the ready messages that are in memory.
+	ReadyBytes, UnsettledBytes int64 // Of bodies.
+	MemoryBytes                int64 // Of the ready messages that are in memory.
 	// IdleSince is when Usage first found the totals as they are now, in Unix
 	// milliseconds. It is zero if they have moved since the call before.
 	IdleSince int64
@@ -39,7 +39,7 @@ func (q *Queue) Usage() Usage {
 	defer q.mu.Unlock()
 	u := Usage{
 		Counts: q.counts(), Totals: q.sum(),
-		ReadyBytes: q.readyBytes, DelayedBytes: q.delayed.bodyBytes, UnsettledBytes: q.outBytes,
+		ReadyBytes: q.readyBytes, UnsettledBytes: q.outBytes,
 	}
 	for i := range q.bands {
 		u.MemoryBytes += q.bands[i].windowBytes + q.bands[i].passed.bytes

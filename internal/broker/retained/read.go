@@ -111,10 +111,3 @@ func (s *Set) Digest() (d Digest, number uint64) {
 	defer s.mu.RUnlock()
 	return s.digest, s.last
 }
-
-// Usage returns how many topics have a message, and the bytes that count towards the limit.
-func (s *Set) Usage() (messages int, bytes int64) {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	return s.byPath.Len() - s.cleared.Len(), s.bytes
-}

@@ -238,3 +238,10 @@ func FuzzDecode(f *testing.F) {
 		}
 	})
 }
+
+// Usage returns how many topics have a message, and the bytes that count towards the limit.
+func (s *Set) Usage() (messages int, bytes int64) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.byPath.Len() - s.cleared.Len(), s.bytes
+}

@@ -127,9 +127,6 @@ func (c *Conn) Send(parts ...[]byte) {
 // Flush has the frames added so far written, without waiting for it.
 func (c *Conn) Flush() { c.out.Flush() }
 
-// Buffered returns the bytes that wait to be written.
-func (c *Conn) Buffered() int { return c.out.Buffered() }
-
 // Close ends the link for a reason, which must not be nil and which the peer is
 // told if it is still reading. The first reason counts. Handler.Closed follows
 // on the link's goroutine; a dialled link is then dialled again.

@@ -196,8 +196,8 @@ func TestPeerThatNeverReadsCostsABoundedBuffer(t *testing.T) {
 		s := scripted(t, func(net.Conn) { <-t.Context().Done() }, func(o *Options) { o.MaxBufferedBytes = limit })
 		for range 1000 {
 			s.send(strings.Repeat("x", 1000))
-			if s.Buffered() > limit+maxControlBytes {
-				t.Fatalf("%d bytes are buffered", s.Buffered())
+			if s.out.Buffered() > limit+maxControlBytes {
+				t.Fatalf("%d bytes are buffered", s.out.Buffered())
 			}
 		}
 		if err := await(t, s.closed); !errors.Is(err, ErrBufferFull) {
