@@ -298,6 +298,7 @@ linters:
           allow:
             - github.com/weftmq/weft/internal/auth
             - github.com/weftmq/weft/internal/broker/stream$ # To check a topic's settings.
+            - github.com/weftmq/weft/internal/cell$ # For its limit of nodes.
             - github.com/weftmq/weft/internal/config
             - github.com/weftmq/weft/internal/destination
             - github.com/weftmq/weft/internal/message

@@ -71,20 +71,5 @@ func readState(dir string) (state, error) {
 }
 
 func (s state) write(dir string) error {
-	var disk vfs.OS
-	path := filepath.Join(dir, stateName)
-	f, err := disk.Create(path + ".new")
-	if err != nil {
-		return err
-	}
-	if _, err = f.WriteAt(s.encode(), 0); err == nil {
-		err = f.Sync()
-	}
-	if err := errors.Join(err, f.Close()); err != nil {
-		return err
-	}
-	if err := disk.Rename(path+".new", path); err != nil {
-		return err
-	}
-	return disk.SyncDir(dir)
+	return vfs.WriteFile(vfs.OS{}, filepath.Join(dir, stateName), s.encode())
 }

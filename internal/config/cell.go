@@ -10,13 +10,15 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/weftmq/weft/internal/cell"
 )
 
 const (
 	// CellSecretVariable is the environment variable that holds a cell's secret, and outranks a file.
 	CellSecretVariable = "WEFT_CELL_SECRET"
 	// MaxCellNodes bounds the nodes of a cell.
-	MaxCellNodes = 7
+	MaxCellNodes = cell.MaxNodes
 	// HowToReplicate is the advice for a single broker whose file asks for more than one copy.
 	HowToReplicate = "run three nodes as a cell, each with --cell NAME=HOST:PORT,... and --node NAME, and the same " + CellSecretVariable
 

@@ -234,16 +234,10 @@ func createBuckets(db *database, tx *bolt.Tx) error {
 func (x *index) load(tx *bolt.Tx) error {
 	x.db.usedBytes.Store(tx.Size())
 	defer releaseMapped(tx)
-	err := x.loadBucket(tx, bucketMeta, func(_ []byte, d *decoder) {
-		x.applied = position{segment: segmentID(d.varint()), offset: uint32(d.varint()), index: uint64(d.varint())}
-		if x.highestList = ListID(d.varint()); d.more() {
-			x.applied.term = uint64(d.varint())
-		}
-	})
-	if err != nil {
+	if err := x.loadPosition(tx); err != nil {
 		return err
 	}
-	err = x.loadBucket(tx, bucketLists, func(key []byte, d *decoder) {
+	err := x.loadBucket(tx, bucketLists, func(key []byte, d *decoder) {
 		l := &list{id: ListID(be.Uint64(key)), next: uint64(d.varint()), count: d.varint(), weight: d.varint()}
 		if l.count > 0 {
 			l.storedBelow = (l.next-1)/pageEntries + 1
@@ -253,6 +247,19 @@ func (x *index) load(tx *bolt.Tx) error {
 	if err != nil {
 		return err
 	}
+	return x.loadSegments(tx)
+}
+
+func (x *index) loadPosition(tx *bolt.Tx) error {
+	return x.loadBucket(tx, bucketMeta, func(_ []byte, d *decoder) {
+		x.applied = position{segment: segmentID(d.varint()), offset: uint32(d.varint()), index: uint64(d.varint())}
+		if x.highestList = ListID(d.varint()); d.more() {
+			x.applied.term = uint64(d.varint())
+		}
+	})
+}
+
+func (x *index) loadSegments(tx *bolt.Tx) error {
 	return x.loadBucket(tx, bucketSegments, func(key []byte, d *decoder) {
 		s := x.segment(segmentID(be.Uint32(key)))
 		s.refs, s.leastLiveBytes = d.varint(), d.varint()

@@ -80,20 +80,18 @@ func (c *Copy) pin(tx *bolt.Tx) error {
 // describe fills in what the checkpoint says of itself.
 func (i *CopyInfo) describe(db *database, tx *bolt.Tx) (err error) {
 	x := newIndex(db)
-	err = x.loadBucket(tx, bucketMeta, func(_ []byte, d *decoder) {
-		_, _, i.Index, _ = d.varint(), d.varint(), uint64(d.varint()), d.varint()
-		if d.more() {
-			i.Term = uint64(d.varint())
-		}
-	})
-	if err != nil {
+	if err := x.loadPosition(tx); err != nil {
 		return err
 	}
-	err = x.loadBucket(tx, bucketSegments, func(_ []byte, d *decoder) {
-		i.Entries += d.varint()
-		i.Bytes += max(d.varint(), 0)
-	})
-	if stored := tx.Bucket(bucketTables).Get(noteRow()); err == nil && stored != nil {
+	if err := x.loadSegments(tx); err != nil {
+		return err
+	}
+	i.Index, i.Term = x.applied.index, x.applied.term
+	for _, s := range x.segments {
+		i.Entries += s.refs
+		i.Bytes += max(s.leastLiveBytes, 0)
+	}
+	if stored := tx.Bucket(bucketTables).Get(noteRow()); stored != nil {
 		stored, err = db.verify(tx, noteRow(), stored)
 		i.Note = bytes.Clone(stored)
 	}

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"bytes"
 	"crypto/rand"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -226,7 +225,7 @@ func (u *unpacker) startJournal() error {
 	var salt [8]byte
 	_, _ = rand.Read(salt[:]) // It never fails.
 	header := segmentHeader{id: x.applied.segment, salt: le.Uint64(salt[:]), firstIndex: x.applied.index + 1}
-	if err := u.dir.writeFile(u.dir.segmentPath(header.id, false), header.appendTo(nil)); err != nil {
+	if err := vfs.WriteFile(u.dir.fs, u.dir.segmentPath(header.id, false), header.appendTo(nil)); err != nil {
 		return err
 	}
 	s := x.takeSnapshot()
@@ -236,22 +235,12 @@ func (u *unpacker) startJournal() error {
 	return u.db.bolt.Sync()
 }
 
-// writeFile makes a small file appear whole and durably.
-func (d directory) writeFile(path string, content []byte) error {
-	draft := path + ".new"
-	f, err := d.fs.Create(draft)
-	if err != nil {
-		return err
-	}
-	return d.publish(f, content, draft, path)
-}
-
 // seal writes the identity, which makes what was unpacked a data directory.
 func (d directory) seal(identity [16]byte) error {
 	if err := d.fs.SyncDir(d.root); err != nil {
 		return err
 	}
-	return d.writeFile(d.path(identityName), fmt.Appendf(nil, identityFormat, formatVersion, hex.EncodeToString(identity[:])))
+	return d.writeIdentity(identity)
 }
 
 // removeUnpacked deletes what unpack and seal may have made, and the journal's directory.

@@ -149,22 +149,6 @@ func (d directory) create(noSync bool) (identity [16]byte, err error) {
 	return d.newIdentity()
 }
 
-// publish writes head at the start of f, closes f, and gives it its final name.
-// Under that name it is never seen without head, even after a crash.
-func (d directory) publish(f vfs.File, head []byte, from, to string) error {
-	_, err := f.WriteAt(head, 0)
-	if err == nil {
-		err = f.Sync()
-	}
-	if err = errors.Join(err, f.Close()); err != nil {
-		return err
-	}
-	if err := d.fs.Rename(from, to); err != nil {
-		return err
-	}
-	return d.fs.SyncDir(filepath.Dir(to))
-}
-
 // remove deletes a file that may be gone already.
 func (d directory) remove(path string) error {
 	if err := d.fs.Remove(path); !errors.Is(err, fs.ErrNotExist) {

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+
+	"github.com/weftmq/weft/internal/store/vfs"
 )
 
 // Exists reports whether dir has been a store's directory. Open would make it one.
@@ -19,11 +21,9 @@ func (s *Store) ResetIdentity() ([16]byte, error) { return s.dir.newIdentity() }
 
 func (d directory) newIdentity() (identity [16]byte, err error) {
 	_, _ = rand.Read(identity[:]) // It never fails.
-	draft := d.path(identityName + ".new")
-	f, err := d.fs.Create(draft)
-	if err != nil {
-		return identity, err
-	}
-	text := fmt.Appendf(nil, identityFormat, formatVersion, hex.EncodeToString(identity[:]))
-	return identity, d.publish(f, text, draft, d.path(identityName))
+	return identity, d.writeIdentity(identity)
+}
+
+func (d directory) writeIdentity(identity [16]byte) error {
+	return vfs.WriteFile(d.fs, d.path(identityName), fmt.Appendf(nil, identityFormat, formatVersion, hex.EncodeToString(identity[:])))
 }

@@ -7,6 +7,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/weftmq/weft/internal/store/vfs"
 )
 
 // A node receives a copy into a directory of its own, and then moves the files
@@ -54,7 +56,7 @@ func (h *Home) Install() error {
 	begun, err := h.dir.installBegun()
 	if err == nil && !begun {
 		if _, err = staging.readIdentity(); err == nil {
-			err = staging.writeFile(staging.path(clearingName), nil)
+			err = vfs.WriteFile(staging.fs, staging.path(clearingName), nil)
 		}
 	}
 	if err == nil {

@@ -142,7 +142,7 @@ func (j *journal) start(id segmentID, spare string, sizeBytes int64) error {
 	path := j.dir.segmentPath(id, false)
 	f, err := j.dir.fs.Open(spare)
 	if err == nil {
-		err = j.dir.publish(f, header.appendTo(nil), spare, path)
+		err = vfs.Publish(j.dir.fs, f, header.appendTo(nil), spare, path)
 	}
 	if err == nil {
 		f, err = j.dir.fs.Open(path)

@@ -25,7 +25,7 @@ func encodeMark(index uint64) []byte {
 }
 
 func (d directory) writeMark(index uint64) error {
-	return d.writeFile(d.path(markName), encodeMark(index))
+	return vfs.WriteFile(d.fs, d.path(markName), encodeMark(index))
 }
 
 func (d directory) readMark(f vfs.File) (index uint64, err error) {

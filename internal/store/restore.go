@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"github.com/weftmq/weft/internal/store/vfs"
 )
 
 // restoringName is in the journal's directory until a restore is whole. Open
@@ -59,7 +61,7 @@ func expectOnly(dir string, names ...string) error {
 
 func (d directory) restore(r io.Reader, options Options) (CopyInfo, error) {
 	guard := filepath.Join(d.journal(), restoringName)
-	if err := d.writeFile(guard, nil); err != nil {
+	if err := vfs.WriteFile(d.fs, guard, nil); err != nil {
 		return CopyInfo{}, err
 	}
 	info, err := (&unpacker{dir: d, options: options, single: true}).unpack(r)
