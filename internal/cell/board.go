@@ -1,6 +1,7 @@
 package cell
 
 import (
+	"cmp"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -20,6 +21,11 @@ type Route struct {
 	Err    error  // Why there is none.
 	// Changed is closed when clients no longer go to this reign, or when one appears.
 	Changed <-chan struct{}
+}
+
+// whyNotLocal is for a node that has just lost its reign, and may have heard of the next already.
+func (r Route) whyNotLocal() error {
+	return cmp.Or(r.Err, fmt.Errorf("node %s has taken over", r.Leader))
 }
 
 // Route returns where clients go now.

@@ -55,7 +55,7 @@ func (l *life) changeOffice() {
 	}
 	if l.reign != nil && !isClosed(l.reign.lost) {
 		l.reign.lose()
-		l.cell.logger.Warn("this node no longer leads the cell", "reason", l.cell.Route().Err)
+		l.cell.logger.Warn("this node no longer leads the cell", "reason", l.cell.Route().whyNotLocal())
 	}
 	l.handOver, l.rebuild = nil, 0
 	if l.role == raft.StateLeader {
