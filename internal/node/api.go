@@ -2,6 +2,7 @@ package node
 
 import (
 	"cmp"
+	"crypto/tls"
 	"crypto/x509"
 	"math"
 	"net/http"
@@ -55,23 +56,52 @@ func (p *parts) Listeners() (all []api.Listener) {
 		all = append(all, api.Listener{Protocol: "http", Host: host, Port: port})
 	}
 	for _, l := range p.node.bound {
-		listed := api.Listener{TLS: l.TLS != nil, Full: p.node.full(l.Name)}
-		listed.Host, listed.Port, _ = config.SplitAddress(l.Address) // It is bound.
-		if listed.TLS {
-			for _, certificate := range (*p.node.serverTLS.Load())[l.Name].Certificates {
-				if leaf, err := x509.ParseCertificate(certificate.Certificate[0]); err == nil {
-					listed.Certificates = append(listed.Certificates, leaf)
+		all = append(all, p.node.listed(l)...)
+	}
+	return all
+}
+
+// listed returns a bound listener once for each protocol that it is known by.
+func (n *Node) listed(l config.Listener) (all []api.Listener) {
+	listed := api.Listener{TLS: l.TLS != nil, Full: n.full(l.Name)}
+	listed.Host, listed.Port, _ = config.SplitAddress(l.Address) // It is bound.
+	protocols := []config.Protocol{l.Protocol}
+	if l.Protocol == config.Auto {
+		protocols = []config.Protocol{config.AMQP, config.OpenWire, config.STOMP}
+	}
+	for _, protocol := range protocols {
+		listed.Protocol = rabbitMQName(protocol, listed.TLS)
+		all = append(all, listed)
+	}
+	return all
+}
+
+// Certificates returns those that the operator has given this node's ports, as of the last reload.
+func (p *parts) Certificates() (all []api.Certificate) {
+	if !p.Ready() {
+		return nil
+	}
+	add := func(shown []tls.Certificate, on ...api.Listener) {
+		for _, certificate := range shown {
+			if leaf, err := x509.ParseCertificate(certificate.Certificate[0]); err == nil {
+				for _, l := range on {
+					all = append(all, api.Certificate{Listener: l, NotAfter: leaf.NotAfter})
 				}
 			}
 		}
-		protocols := []config.Protocol{l.Protocol}
-		if l.Protocol == config.Auto {
-			protocols = []config.Protocol{config.AMQP, config.OpenWire, config.STOMP}
+	}
+	n := p.node
+	for _, l := range n.bound {
+		if l.TLS != nil {
+			add((*n.serverTLS.Load())[l.Name].Certificates, n.listed(l)...)
+		} else if startTLS := n.startTLS.Load(); l.Protocol == config.XMPP && startTLS != nil {
+			add(startTLS.Certificates, n.listed(l)...)
 		}
-		for _, protocol := range protocols {
-			listed.Protocol = rabbitMQName(protocol, listed.TLS)
-			all = append(all, listed)
-		}
+	}
+	if n.member != nil {
+		peers := api.Listener{Protocol: "clustering", TLS: true} // RabbitMQ's name for the port of other nodes.
+		peers.Host, peers.Port, _ = config.SplitAddress(n.started.Cell.BindAddress())
+		add(n.member.endpoint.Certificates(), peers)
 	}
 	return all
 }

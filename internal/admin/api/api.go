@@ -8,7 +8,6 @@
 package api
 
 import (
-	"crypto/x509"
 	"log/slog"
 	"net/http"
 	"sync"
@@ -56,17 +55,23 @@ type Node interface {
 	// Ready reports whether every listener accepts.
 	Ready() bool
 	Listeners() []Listener
+	Certificates() []Certificate
 	Resources() Resources
 }
 
 // Listener is one protocol on one port.
 type Listener struct {
-	Protocol     string // As RabbitMQ names it: amqp, amqp/ssl, http, https.
-	Host         string
-	Port         int
-	TLS          bool
-	Certificates []*x509.Certificate
-	Full         bool // It has as many connections as it may.
+	Protocol string // As RabbitMQ names it: amqp, amqp/ssl, http, https.
+	Host     string
+	Port     int
+	TLS      bool
+	Full     bool // It has as many connections as it may.
+}
+
+// Certificate is one that a port shows, from a connection's start or after STARTTLS.
+type Certificate struct {
+	Listener
+	NotAfter time.Time
 }
 
 // Resources is what the process uses and may use, by RabbitMQ's names for the

@@ -112,14 +112,12 @@ func (a *API) checkCertificates(r *request) error {
 	}
 	horizon := time.Now().AddDate(0, 0, int(within)*days)
 	var expired []object
-	for _, l := range a.Node.Listeners() {
-		for _, certificate := range l.Certificates {
-			if certificate.NotAfter.Before(horizon) {
-				expired = append(expired, object{
-					{"node", a.node}, {"protocol", l.Protocol}, {"interface", l.Host}, {"port", l.Port},
-					{"certfile_expires_on", []string{certificate.NotAfter.Format(time.RFC3339)}},
-				})
-			}
+	for _, c := range a.Node.Certificates() {
+		if c.NotAfter.Before(horizon) {
+			expired = append(expired, object{
+				{"node", a.node}, {"protocol", c.Protocol}, {"interface", c.Host}, {"port", c.Port},
+				{"certfile_expires_on", []string{c.NotAfter.Format(time.RFC3339)}},
+			})
 		}
 	}
 	if expired != nil {

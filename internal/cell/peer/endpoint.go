@@ -98,6 +98,9 @@ func (e *Endpoint) PrepareTLS(own *tls.Config) (apply func(), err error) {
 	return func() { e.tls.Store(&roles{client, server}) }, nil
 }
 
+// Certificates returns those of Options.TLS or its replacement, and never a throw-away one.
+func (e *Endpoint) Certificates() []tls.Certificate { return e.tls.Load().client.Certificates }
+
 func checkName(name string) error {
 	if name == "" || len(name) > maxNameBytes {
 		return fmt.Errorf("a node's name must have 1 to %d bytes", maxNameBytes)
