@@ -127,6 +127,11 @@ const DetailsPath = "/metrics/detailed"
 // Details collects them for a user, who enters some virtual hosts.
 type Details func(out chan<- prometheus.Metric, enters func(vhost string) bool)
 
+// NoDetails answers a scrape of DetailsPath with no series, and so asks for no login.
+func NoDetails(w http.ResponseWriter, r *http.Request) {
+	promhttp.HandlerFor(prometheus.NewRegistry(), promhttp.HandlerOpts{}).ServeHTTP(w, r)
+}
+
 func detailedMetrics(g *gate.Gate, details Details) http.HandlerFunc {
 	scrapes := make(chan struct{}, maxConcurrentScrapes)
 	return func(w http.ResponseWriter, r *http.Request) {

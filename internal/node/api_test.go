@@ -42,3 +42,20 @@ func TestTheExpiryCheckCoversStartTLSAndTheCell(t *testing.T) {
 		t.Errorf("the answer is %s", answer)
 	}
 }
+
+func TestScrapingEveryNodeOfACellCountsTheBrokerOnce(t *testing.T) {
+	nodes := startCell(t, func(*config.Config) {})
+	for path, want := range map[string]int{"/metrics/detailed?local=true": 1, "/metrics/detailed": len(nodes)} {
+		harness.Eventually(t, fmt.Sprint(want, " nodes to have series at ", path), func() bool {
+			withSeries := 0
+			for _, n := range nodes {
+				if answer := ask(n, path); !strings.HasPrefix(answer, "200 ") {
+					return false
+				} else if strings.Contains(answer, "weft_") {
+					withSeries++
+				}
+			}
+			return withSeries == want
+		})
+	}
+}

@@ -110,6 +110,8 @@ func (m *member) routes(listener string) http.Handler {
 			m.health(w)
 		case reads && r.URL.Path == "/metrics":
 			m.metrics.ServeHTTP(w, r)
+		case reads && r.URL.Path == admin.DetailsPath && r.URL.Query().Get("local") == "true" && !m.cell.Route().Local:
+			admin.NoDetails(w, r) // Whoever scrapes every node must get the leader's series once.
 		case reads && ui.IsFile(r.URL.Path): // So that the console can say why there is no leader.
 			ui.ServeFile(w, r)
 		default:
