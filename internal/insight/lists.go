@@ -62,7 +62,7 @@ func (s *Service) Destinations(vhosts []*broker.VHost, search Search) List[Desti
 			v.EachKey(message.TopicExchange, func(key string) { topics[key] = true })
 		}
 		for _, name := range queues {
-			if hasText(name, text) && !isInternal(name) && !(search.Elsewhere && v.Queue(name) != nil) {
+			if hasText(name, text) && !IsInternal(name) && !(search.Elsewhere && v.Queue(name) != nil) {
 				list.Items = append(list.Items, Destination{VHost: v.Name(), Kind: KindQueue, Name: name})
 			}
 		}
@@ -91,8 +91,8 @@ func (s *Service) Destinations(vhosts []*broker.VHost, search Search) List[Desti
 	return list
 }
 
-// isInternal reports whether a queue is one that the broker keeps for its own work.
-func isInternal(queue string) bool {
+// IsInternal reports whether a queue is one that the broker keeps for its own work.
+func IsInternal(queue string) bool {
 	return strings.HasPrefix(queue, demand.PrivatePrefix) || strings.HasPrefix(queue, broker.SchedulerPrefix) || strings.HasPrefix(queue, streamAlias)
 }
 

@@ -99,7 +99,7 @@ func (s *Service) check(vhost, name string, o Order) error {
 		return fmt.Errorf("%w: the count is negative", ErrBadOrder)
 	case len(o.IDs) > MaxIDs:
 		return fmt.Errorf("%w: there are %d ids, and the limit is %d", ErrBadOrder, len(o.IDs), MaxIDs)
-	case isInternal(name), isInternal(o.To):
+	case IsInternal(name), IsInternal(o.To):
 		return fmt.Errorf("%w: one of the queues is the broker's own", ErrBadOrder)
 	case o.To == name:
 		return fmt.Errorf("%w: the messages are in that queue already", ErrBadOrder)

@@ -64,7 +64,7 @@ type mover struct {
 }
 
 func (s *Service) moveSome(v *broker.VHost, name string, step *moveStep) (*moveResult, error) {
-	if !s.honours(step.Pass, network.Scope{VHost: v.Name()}) || isInternal(name) {
+	if !s.honours(step.Pass, network.Scope{VHost: v.Name()}) || IsInternal(name) {
 		return nil, errScope
 	}
 	sel, err := selector.Parse(step.Selector)

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/weftmq/weft/internal/broker"
 	"github.com/weftmq/weft/internal/config"
 	"github.com/weftmq/weft/test/harness"
 )
@@ -57,5 +58,20 @@ func TestScrapingEveryNodeOfACellCountsTheBrokerOnce(t *testing.T) {
 			}
 			return withSeries == want
 		})
+	}
+}
+
+func TestTheSchedulersQueueIsListedUnlessItIsAskedAway(t *testing.T) {
+	cfg := testConfig(t)
+	cfg.Listen.HTTP = anyPort
+	n, _ := start(t, cfg)
+	for _, name := range []string{"orders", broker.SchedulerPrefix + "x"} {
+		_, err := n.parts.broker.VHost("/").Adopt(broker.QueueSpec{Name: name, Durable: true})
+		must(t, err)
+	}
+	for query, want := range map[string]string{"": `{"name":"orders"},{"name":"scheduler://x"}`, "&hide_internal=true": `{"name":"orders"}`} {
+		if got := ask(n, "/api/queues?columns=name"+query); strings.TrimSpace(got) != "200 ["+want+"]" {
+			t.Errorf("with %q the answer is %s", query, got)
+		}
 	}
 }

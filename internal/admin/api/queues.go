@@ -7,6 +7,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/weftmq/weft/internal/broker"
+	"github.com/weftmq/weft/internal/insight"
 )
 
 // listedQueue is a queue with what orders it in a list.
@@ -116,8 +117,12 @@ func (a *API) listDetailedQueues(r *request) error {
 }
 
 func (a *API) listQueues(r *request) error {
+	queues := queuesIn(a.vhosts(r))
+	if r.flag("hide_internal") {
+		queues = slices.DeleteFunc(queues, func(q listedQueue) bool { return insight.IsInternal(q.name) })
+	}
 	var row object
-	return list(r, queuesIn(a.vhosts(r)), listedQueue.listedName, func(q listedQueue) object {
+	return list(r, queues, listedQueue.listedName, func(q listedQueue) object {
 		row = a.queueRow(row[:0], r, q)
 		return row
 	})

@@ -29,6 +29,7 @@ export function queuesPage(page) {
     title: "On this broker",
     url: () => path("queues", chosenVHost()),
     fields: `vhost,name,type,durable,exclusive,auto_delete,policy,consumers,messages_ready,messages_unacknowledged,${published},${delivered}`,
+    flags: { hide_internal: true },
     key: /** @type {(q: Queue) => string} */ (byName),
     empty: () => empty("queue", "No queues on this broker", ["A client makes one by declaring or using it, as ", h("code", "echo hello | weft send greetings"), " does."]),
     columns: [
