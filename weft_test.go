@@ -14,14 +14,10 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/weftmq/weft"
+	"github.com/weftmq/weft/internal/testkit"
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testkit.Must
 
 func start(t *testing.T, opts weft.Options) *weft.Broker {
 	t.Helper()

@@ -16,20 +16,12 @@ import (
 	"github.com/weftmq/weft/internal/message"
 	"github.com/weftmq/weft/internal/store"
 	"github.com/weftmq/weft/internal/store/vfs/faultfs"
+	"github.com/weftmq/weft/internal/testkit"
 )
 
-// failer is what *testing.T, *testing.B and *rapid.T share.
-type failer interface {
-	Helper()
-	Fatalf(format string, args ...any)
-}
+type failer = testkit.Failer
 
-func must(t failer, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatalf("%v", err)
-	}
-}
+var must = testkit.Must
 
 func want[T comparable](t failer, what string, got, expected T) {
 	t.Helper()

@@ -22,14 +22,10 @@ import (
 	"github.com/weftmq/weft/internal/network"
 	"github.com/weftmq/weft/internal/network/routing"
 	"github.com/weftmq/weft/internal/store"
+	"github.com/weftmq/weft/internal/testkit"
 )
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testkit.Must
 
 type unfederated struct{}
 

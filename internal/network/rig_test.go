@@ -19,6 +19,7 @@ import (
 	"github.com/weftmq/weft/internal/network/balance"
 	"github.com/weftmq/weft/internal/protocol/amqp091"
 	"github.com/weftmq/weft/internal/store"
+	"github.com/weftmq/weft/internal/testkit"
 	"github.com/weftmq/weft/internal/transport"
 )
 
@@ -46,12 +47,7 @@ type site struct {
 	stop    func()
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testkit.Must
 
 func eventually(t *testing.T, what string, holds func() bool) {
 	t.Helper()

@@ -1,12 +1,10 @@
 package node
 
 import (
-	"bytes"
 	"log/slog"
 	"os"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -15,33 +13,12 @@ import (
 	"github.com/weftmq/weft/internal/auth"
 	"github.com/weftmq/weft/internal/config"
 	"github.com/weftmq/weft/internal/testcert"
+	"github.com/weftmq/weft/internal/testkit"
 )
 
 const anyPort = "127.0.0.1:0"
 
-type logBuffer struct {
-	mu   sync.Mutex
-	text bytes.Buffer
-}
-
-func (l *logBuffer) Write(p []byte) (int, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.text.Write(p)
-}
-
-func (l *logBuffer) String() string {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.text.String()
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testkit.Must
 
 func testConfig(t *testing.T) config.Config {
 	cfg := config.Default()
@@ -49,9 +26,9 @@ func testConfig(t *testing.T) config.Config {
 	return cfg
 }
 
-func start(t *testing.T, cfg config.Config) (*Node, *logBuffer) {
+func start(t *testing.T, cfg config.Config) (*Node, *testkit.Log) {
 	t.Helper()
-	log := new(logBuffer)
+	log := new(testkit.Log)
 	n, err := Start(cfg, slog.New(slog.NewTextHandler(log, nil)))
 	must(t, err)
 	t.Cleanup(func() { must(t, n.Close()) })

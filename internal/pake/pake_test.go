@@ -9,14 +9,11 @@ import (
 	"testing/synctest"
 
 	"github.com/bwesterb/go-ristretto"
+
+	"github.com/weftmq/weft/internal/testkit"
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testkit.Must
 
 func wantHex(t *testing.T, got []byte, want string) {
 	t.Helper()

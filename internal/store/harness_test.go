@@ -12,17 +12,14 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/weftmq/weft/internal/store/vfs/faultfs"
+	"github.com/weftmq/weft/internal/testkit"
 )
 
 const testSegmentBytes = 16 << 10
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-// failer is what testing.T and rapid.T share.
-type failer interface {
-	Helper()
-	Fatalf(format string, args ...any)
-}
+type failer = testkit.Failer
 
 // rig is a store with small segments on a simulated disk.
 type rig struct {
@@ -56,12 +53,7 @@ func openRig(t failer, dir string, disk *faultfs.FS, tweaks ...func(*Options)) *
 // neverIdle leaves checkpoints to the amount written.
 func neverIdle(o *Options) { o.MaintenanceInterval = 1000 * time.Hour }
 
-func must(t failer, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatalf("unexpected error: %v", err)
-	}
-}
+var must = testkit.Must
 
 func (r *rig) open() {
 	r.t.Helper()

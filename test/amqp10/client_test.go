@@ -13,6 +13,7 @@ import (
 	amqp "github.com/Azure/go-amqp"
 	amqp091 "github.com/rabbitmq/amqp091-go"
 
+	"github.com/weftmq/weft/internal/testkit"
 	"github.com/weftmq/weft/test/harness"
 )
 
@@ -72,12 +73,7 @@ func serveArtemis(t *testing.T) *harness.Weft {
 	</core>`})
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testkit.Must
 
 func same[T comparable](t *testing.T, what string, got, want T) {
 	t.Helper()

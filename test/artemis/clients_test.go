@@ -15,17 +15,13 @@ import (
 
 	"github.com/weftmq/weft/internal/protocol/openwire"
 	"github.com/weftmq/weft/internal/protocol/openwire/wire"
+	"github.com/weftmq/weft/internal/testkit"
 	"github.com/weftmq/weft/test/harness"
 )
 
 func TestMain(m *testing.M) { os.Exit(harness.Main(m)) }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testkit.Must
 
 func dial(t *testing.T, address string) net.Conn {
 	t.Helper()

@@ -11,17 +11,13 @@ import (
 
 	"github.com/weftmq/weft/internal/admin"
 	"github.com/weftmq/weft/internal/network"
+	"github.com/weftmq/weft/internal/testkit"
 	"github.com/weftmq/weft/test/harness"
 )
 
 func TestMain(m *testing.M) { os.Exit(harness.Main(m)) }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testkit.Must
 
 // balancing returns the settings for one mode and one redistribution delay.
 func balancing(mode, delay string) string {

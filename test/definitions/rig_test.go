@@ -10,17 +10,13 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/weftmq/weft/internal/testkit"
 	"github.com/weftmq/weft/test/harness"
 )
 
 func TestMain(m *testing.M) { os.Exit(harness.Main(m)) }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testkit.Must
 
 // site is a broker that is not started yet, and the directory that it runs in.
 type site struct {

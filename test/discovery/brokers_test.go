@@ -15,6 +15,7 @@ import (
 
 	"github.com/weftmq/weft/internal/admin"
 	"github.com/weftmq/weft/internal/network"
+	"github.com/weftmq/weft/internal/testkit"
 	"github.com/weftmq/weft/test/harness"
 )
 
@@ -23,12 +24,7 @@ const (
 	appUser      = "[[user]]\nname = \"app\"\npassword = \"app secret\"\ntags = [\"administrator\"]\npermissions = \"all\"\n"
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testkit.Must
 
 type broker struct {
 	*harness.Weft

@@ -13,6 +13,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/weftmq/weft/internal/testkit"
 	"github.com/weftmq/weft/test/harness"
 )
 
@@ -50,12 +51,7 @@ func built(t *testing.T, name string) string {
 	return filepath.Join(dist, name)
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testkit.Must
 
 func read(t *testing.T, path string) string {
 	t.Helper()

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/weftmq/weft/internal/testkit"
 	"github.com/weftmq/weft/test/harness"
 )
 
@@ -36,12 +37,7 @@ const quiet = 300 * time.Millisecond
 
 type properties = map[string]any
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testkit.Must
 
 func same(t *testing.T, what string, got, want any) {
 	t.Helper()

@@ -17,18 +17,14 @@ import (
 	"github.com/eclipse/paho.golang/packets"
 	"github.com/eclipse/paho.golang/paho"
 
+	"github.com/weftmq/weft/internal/testkit"
 	"github.com/weftmq/weft/test/harness"
 	"github.com/weftmq/weft/test/mqtt/raw"
 )
 
 func TestMain(m *testing.M) { os.Exit(harness.Main(m)) }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testkit.Must
 
 func options(name, config string) harness.Options {
 	return harness.Options{Name: name, Config: config, Listen: []string{"mqtt", "websocket"}}

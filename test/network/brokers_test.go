@@ -9,17 +9,13 @@ import (
 
 	"github.com/weftmq/weft/internal/admin"
 	"github.com/weftmq/weft/internal/network"
+	"github.com/weftmq/weft/internal/testkit"
 	"github.com/weftmq/weft/test/harness"
 )
 
 func TestMain(m *testing.M) { os.Exit(harness.Main(m)) }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testkit.Must
 
 // serve starts a broker that dials the others.
 func serve(t *testing.T, name string, dials ...*harness.Weft) *harness.Weft {

@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/weftmq/weft/internal/testkit"
 	"github.com/weftmq/weft/test/harness"
 )
 
@@ -153,9 +154,4 @@ var lastName atomic.Int32
 
 func unique(prefix string) string { return fmt.Sprint(prefix, lastName.Add(1)) }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testkit.Must

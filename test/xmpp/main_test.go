@@ -11,6 +11,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/weftmq/weft/internal/testkit"
 	"github.com/weftmq/weft/test/harness"
 )
 
@@ -78,12 +79,7 @@ func take(t *testing.T, ch *amqp.Channel, queue string) amqp.Delivery {
 	return d
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testkit.Must
 
 func same[T any](t *testing.T, what string, got, want T) {
 	t.Helper()

@@ -11,14 +11,10 @@ import (
 	"github.com/weftmq/weft/internal/message"
 	"github.com/weftmq/weft/internal/store"
 	"github.com/weftmq/weft/internal/store/vfs/faultfs"
+	"github.com/weftmq/weft/internal/testkit"
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testkit.Must
 
 func commit(t *testing.T, st *store.Store, ops *store.Batch) {
 	t.Helper()

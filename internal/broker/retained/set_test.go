@@ -12,14 +12,10 @@ import (
 
 	"github.com/weftmq/weft/internal/message"
 	"github.com/weftmq/weft/internal/store"
+	"github.com/weftmq/weft/internal/testkit"
 )
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testkit.Must
 
 func openSet(t *testing.T, limitBytes int64) *Set {
 	st, err := store.Open(store.Options{Dir: t.TempDir(), SegmentBytes: 1 << 20})

@@ -11,15 +11,11 @@ import (
 	"testing"
 
 	"github.com/weftmq/weft/internal/testcert"
+	"github.com/weftmq/weft/internal/testkit"
 	"github.com/weftmq/weft/internal/transport"
 )
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testkit.Must
 
 var plainClient = Client{
 	Listener: "amqp", Remote: netip.MustParseAddrPort("[fe80::1%eth0]:40000"), Local: netip.MustParseAddrPort("192.0.2.1:5672"),

@@ -1,7 +1,6 @@
 package peer
 
 import (
-	"bytes"
 	"io"
 	"log/slog"
 	"net"
@@ -11,6 +10,8 @@ import (
 	"time"
 
 	"go.uber.org/goleak"
+
+	"github.com/weftmq/weft/internal/testkit"
 )
 
 const (
@@ -20,12 +21,7 @@ const (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testkit.Must
 
 // arrival is a connection that a listener has served.
 type arrival struct {
@@ -40,9 +36,7 @@ type node struct {
 	listener *Listener
 	address  string
 	arrivals chan arrival
-
-	mu  sync.Mutex
-	log bytes.Buffer
+	log      testkit.Log
 }
 
 func start(t testing.TB, opts Options) *node { return startAt(t, "127.0.0.1:0", opts) }
@@ -50,7 +44,7 @@ func start(t testing.TB, opts Options) *node { return startAt(t, "127.0.0.1:0", 
 func startAt(t testing.TB, address string, opts Options) *node {
 	t.Helper()
 	n := &node{arrivals: make(chan arrival, 1000)}
-	opts.Logger = slog.New(slog.NewTextHandler(n, nil))
+	opts.Logger = slog.New(slog.NewTextHandler(&n.log, nil))
 	var err error
 	n.Endpoint, err = New(opts)
 	must(t, err)
@@ -68,23 +62,11 @@ func startAt(t testing.TB, address string, opts Options) *node {
 
 func member(t testing.TB, name string) *node { return start(t, Options{Name: name, Secret: secret}) }
 
-func (n *node) Write(line []byte) (int, error) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	return n.log.Write(line)
-}
-
-func (n *node) logged() string {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	return n.log.String()
-}
-
 func (n *node) awaitLog(t *testing.T, text string) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !strings.Contains(n.logged(), text); time.Sleep(time.Millisecond) {
+	for deadline := time.Now().Add(patience); !strings.Contains(n.log.String(), text); time.Sleep(time.Millisecond) {
 		if time.Now().After(deadline) {
-			t.Fatalf("%s has not logged %q, but:\n%s", n.name, text, n.logged())
+			t.Fatalf("%s has not logged %q, but:\n%s", n.name, text, n.log.String())
 		}
 	}
 }

@@ -44,8 +44,8 @@ func TestNodesConnectWithTheSecretAndThenWithAPass(t *testing.T) {
 		_ = near.Close()
 		a.secret = "no longer needed"
 	}
-	if err := a.try(t, "b", b.address); !errors.Is(err, syscall.ECONNREFUSED) || a.logged()+b.logged() != "" {
-		t.Errorf("dialling a node that is down: %v\n%s%s", err, a.logged(), b.logged())
+	if err := a.try(t, "b", b.address); !errors.Is(err, syscall.ECONNREFUSED) || a.log.String()+b.log.String() != "" {
+		t.Errorf("dialling a node that is down: %v\n%s%s", err, a.log.String(), b.log.String())
 	}
 }
 
@@ -107,7 +107,7 @@ func TestWrongSettingsAreSaidOnceAtBothEnds(t *testing.T) {
 			b.awaitLog(t, tc.acceptSays)
 			a.awaitLog(t, tc.diallerSays)
 			must(t, b.listener.Close())
-			if log := a.logged() + b.logged(); strings.Count(log, "\n") != 2 || strings.Contains(log, secret) || strings.Contains(log, "a guess") || len(b.arrivals) > 0 {
+			if log := a.log.String() + b.log.String(); strings.Count(log, "\n") != 2 || strings.Contains(log, secret) || strings.Contains(log, "a guess") || len(b.arrivals) > 0 {
 				t.Errorf("%d were served, and the logs are:\n%s", len(b.arrivals), log)
 			}
 		})
@@ -133,7 +133,7 @@ func TestOtherProtocolsAreNamedAtBothEnds(t *testing.T) {
 		func(net.Conn) {},
 	} {
 		a := member(t, "a")
-		if err := a.try(t, "b", answerWith(t, answer)); !errors.Is(err, []error{errForeignServer, errForeignServer, errNoTLS}[i]) || a.logged() == "" {
+		if err := a.try(t, "b", answerWith(t, answer)); !errors.Is(err, []error{errForeignServer, errForeignServer, errNoTLS}[i]) || a.log.String() == "" {
 			t.Errorf("server %d: %v", i, err)
 		}
 	}
@@ -299,8 +299,8 @@ func TestDialEndsWithItsContext(t *testing.T) {
 		hearOut(c)
 	})
 	a := member(t, "a")
-	if _, err := a.Dial(ctx, "b", silent, 0); !errors.Is(err, context.Canceled) || a.logged() != "" {
-		t.Errorf("got %v, and the log %s", err, a.logged())
+	if _, err := a.Dial(ctx, "b", silent, 0); !errors.Is(err, context.Canceled) || a.log.String() != "" {
+		t.Errorf("got %v, and the log %s", err, a.log.String())
 	}
 }
 

@@ -18,14 +18,10 @@ import (
 	"github.com/weftmq/weft/internal/config"
 	"github.com/weftmq/weft/internal/destination"
 	"github.com/weftmq/weft/internal/message"
+	"github.com/weftmq/weft/internal/testkit"
 )
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testkit.Must
 
 func fixture(t testing.TB, name string) string {
 	text, err := os.ReadFile(filepath.Join("testdata/conf", name))

@@ -14,14 +14,10 @@ import (
 	"github.com/weftmq/weft/internal/config/rabbitmq"
 	"github.com/weftmq/weft/internal/config/source"
 	"github.com/weftmq/weft/internal/testcert"
+	"github.com/weftmq/weft/internal/testkit"
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testkit.Must
 
 func write(t *testing.T, name, text string) {
 	t.Helper()

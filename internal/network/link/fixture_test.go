@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"net"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -16,6 +15,7 @@ import (
 
 	"github.com/weftmq/weft/internal/auth"
 	"github.com/weftmq/weft/internal/network/routing"
+	"github.com/weftmq/weft/internal/testkit"
 	"github.com/weftmq/weft/internal/transport"
 )
 
@@ -28,7 +28,7 @@ type broker struct {
 	*Endpoint
 	opened chan *session
 	failed chan string
-	log    lockedBuffer
+	log    testkit.Log
 }
 
 // session is one link as its owner sees it.
@@ -161,33 +161,11 @@ func await[T any](t *testing.T, c <-chan T) T {
 	}
 }
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testkit.Must
 
 func wantText(t *testing.T, got, want string) {
 	t.Helper()
 	if !strings.Contains(got, want) {
 		t.Errorf("got %q, want %q in it", got, want)
 	}
-}
-
-type lockedBuffer struct {
-	mu   sync.Mutex
-	text strings.Builder
-}
-
-func (b *lockedBuffer) Write(p []byte) (int, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.text.Write(p)
-}
-
-func (b *lockedBuffer) String() string {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.text.String()
 }
