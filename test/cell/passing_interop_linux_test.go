@@ -10,52 +10,19 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"os"
-	"os/exec"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
 	"github.com/weftmq/weft/test/harness"
 )
 
-// inOwnNetwork runs the test again in a network namespace, and reports whether this is that run.
-func inOwnNetwork(t *testing.T) bool {
-	const outerVariable = "WEFT_TEST_OUTER_NETWORK"
-	current, err := os.Readlink("/proc/self/ns/net")
-	if err != nil {
-		t.Fatal(err)
-	}
-	if outer := os.Getenv(outerVariable); outer != "" && outer != current {
-		return true
-	}
-	harness.Binary(t) // Out here, where modules can be fetched.
-	cmd := exec.Command("/proc/self/exe", "-test.v", "-test.run=^"+t.Name()+"$")
-	cmd.Env = append(os.Environ(), outerVariable+"="+current, "PATH="+os.Getenv("PATH")+":/usr/sbin:/sbin")
-	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET, Pdeathsig: syscall.SIGKILL}
-	if os.Geteuid() != 0 {
-		cmd.SysProcAttr.Cloneflags |= syscall.CLONE_NEWUSER
-		cmd.SysProcAttr.UidMappings = []syscall.SysProcIDMap{{HostID: os.Geteuid(), Size: 1}}
-		cmd.SysProcAttr.GidMappings = []syscall.SysProcIDMap{{HostID: os.Getegid(), Size: 1}}
-	}
-	if out, err := cmd.CombinedOutput(); err != nil || mentions(string(out), "--- PASS: "+t.Name()) != nil {
-		t.Errorf("in a namespace: %v\n%s", err, out)
-	}
-	return false
-}
-
 // The nodes talk over loopback, so a leader that saw their addresses would let guest in.
 func TestInteropARemoteClientOfAFollowerIsNotALoopbackOne(t *testing.T) {
 	t.Parallel()
-	if !inOwnNetwork(t) {
-		return
-	}
 	const elsewhere = "10.0.0.7"
-	for _, args := range [][]string{{"link", "set", "lo", "up"}, {"address", "add", elsewhere + "/32", "dev", "lo"}} {
-		if out, err := exec.Command("ip", args...).CombinedOutput(); err != nil {
-			t.Fatalf("ip %q: %v: %s", args, err, out)
-		}
+	if !harness.InNamespace(t, "link set lo up", "address add "+elsewhere+"/32 dev lo") {
+		return
 	}
 	c := servePorts(t)
 	remote := &net.Dialer{LocalAddr: &net.TCPAddr{IP: net.ParseIP(elsewhere)}}

@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"bytes"
 	"fmt"
 	"net"
 	"os"
@@ -12,6 +13,8 @@ import (
 	"testing"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/weftmq/weft/internal/testkit"
 )
 
 // What the test binary tells itself when it starts again in a network namespace.
@@ -28,13 +31,11 @@ const BridgeAddress = "02:00:00:00:00:fe"
 // no packet reaches any other. The commands of ip(8) prepare it. What the tests
 // mount is their own too. Up to 8 run at once, as they mostly wait.
 func MainInNamespace(m *testing.M, commands ...string) int {
-	current, err := os.Readlink("/proc/self/ns/net")
-	if outer := os.Getenv(outerVariable); err == nil && outer != "" && outer != current {
-		if err = OwnNamespace.IP(commands...); err == nil {
-			return Main(m)
-		}
-	} else if err == nil {
-		err = runInNamespace(current)
+	var err error
+	if !isInside() {
+		err = runInNamespace()
+	} else if err = OwnNamespace.IP(commands...); err == nil {
+		return Main(m)
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "the tests in a network namespace:", err)
@@ -43,18 +44,56 @@ func MainInNamespace(m *testing.M, commands ...string) int {
 	return 0
 }
 
-func runInNamespace(outer string) error {
+// InNamespace is MainInNamespace for one test, which it runs again in a network
+// of its own. It reports whether this is that run; if not, the test should return.
+func InNamespace(t *testing.T, commands ...string) bool {
+	t.Helper()
+	if isInside() {
+		testkit.Must(t, OwnNamespace.IP(commands...))
+		return true
+	}
+	cmd, err := again("-test.v", "-test.run=^"+t.Name()+"$")
+	testkit.Must(t, err)
+	if out, err := cmd.CombinedOutput(); err != nil || !bytes.Contains(out, []byte("--- PASS: "+t.Name())) {
+		t.Errorf("in a namespace: %v\n%s", err, out)
+	}
+	return false
+}
+
+const ownNetwork = "/proc/self/ns/net"
+
+// isInside reports whether this process is one that again started.
+func isInside() bool {
+	current, err := os.Readlink(ownNetwork)
+	outer := os.Getenv(outerVariable)
+	return err == nil && outer != "" && outer != current
+}
+
+func runInNamespace() error {
 	var err error
 	if scratch, err = os.MkdirTemp("", "weft-test-"); err != nil {
 		return err
 	}
 	defer func() { _ = os.RemoveAll(scratch) }()
-	weft, err := built() // Out here, where modules can be fetched.
+	cmd, err := again(append([]string{"-test.parallel=8"}, os.Args[1:]...)...)
 	if err != nil {
 		return err
 	}
-	cmd := exec.Command("/proc/self/exe", append([]string{"-test.parallel=8"}, os.Args[1:]...)...)
 	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
+	return cmd.Run()
+}
+
+// again returns the command that runs the test binary in new namespaces.
+func again(args ...string) (*exec.Cmd, error) {
+	outer, err := os.Readlink(ownNetwork)
+	if err != nil {
+		return nil, err
+	}
+	weft, err := built() // Out here, where modules can be fetched.
+	if err != nil {
+		return nil, err
+	}
+	cmd := exec.Command("/proc/self/exe", args...)
 	cmd.Env = append(os.Environ(), outerVariable+"="+outer, binaryVariable+"="+weft, "PATH="+os.Getenv("PATH")+":/usr/sbin:/sbin")
 	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET, Unshareflags: syscall.CLONE_NEWNS, Pdeathsig: syscall.SIGKILL}
 	if os.Geteuid() != 0 {
@@ -62,7 +101,7 @@ func runInNamespace(outer string) error {
 		cmd.SysProcAttr.UidMappings = []syscall.SysProcIDMap{{HostID: os.Geteuid(), Size: 1}}
 		cmd.SysProcAttr.GidMappings = []syscall.SysProcIDMap{{HostID: os.Getegid(), Size: 1}}
 	}
-	return cmd.Run()
+	return cmd, nil
 }
 
 // Namespace is a network namespace, named by the id of a process in it.
