@@ -42,6 +42,7 @@ linters:
           files:
             - "**/internal/auth/**"
             - "**/internal/binenc/**"
+            - "**/internal/chans/**"
             - "**/internal/message/**"
             - "**/internal/pake/**"
             - "**/internal/pcre/**"
@@ -63,6 +64,7 @@ linters:
           files: ["**/internal/store/**", "!$test"]
           allow:
             - github.com/weftmq/weft/internal/binenc
+            - github.com/weftmq/weft/internal/chans
             - github.com/weftmq/weft/internal/store
           deny:
             - pkg: github.com/weftmq/weft
@@ -73,6 +75,7 @@ linters:
           allow:
             - github.com/weftmq/weft/internal/binenc
             - github.com/weftmq/weft/internal/cell
+            - github.com/weftmq/weft/internal/chans
             - github.com/weftmq/weft/internal/pake
             - github.com/weftmq/weft/internal/store
             - github.com/weftmq/weft/internal/transport
@@ -86,6 +89,7 @@ linters:
             - github.com/weftmq/weft/internal/auth
             - github.com/weftmq/weft/internal/binenc
             - github.com/weftmq/weft/internal/broker
+            - github.com/weftmq/weft/internal/chans
             - github.com/weftmq/weft/internal/message
             - github.com/weftmq/weft/internal/policy
             - github.com/weftmq/weft/internal/selector
@@ -252,6 +256,7 @@ linters:
             - github.com/weftmq/weft/internal/binenc
             - github.com/weftmq/weft/internal/bridge
             - github.com/weftmq/weft/internal/broker
+            - github.com/weftmq/weft/internal/chans
             - github.com/weftmq/weft/internal/destination
             - github.com/weftmq/weft/internal/message
             - github.com/weftmq/weft/internal/network
@@ -269,6 +274,7 @@ linters:
             - github.com/weftmq/weft/internal/auth
             - github.com/weftmq/weft/internal/binenc
             - github.com/weftmq/weft/internal/broker
+            - github.com/weftmq/weft/internal/chans
             - github.com/weftmq/weft/internal/message
             - github.com/weftmq/weft/internal/network
             - github.com/weftmq/weft/internal/pake
@@ -329,6 +335,7 @@ linters:
             - github.com/weftmq/weft/internal/binenc
             - github.com/weftmq/weft/internal/broker
             - github.com/weftmq/weft/internal/catalog
+            - github.com/weftmq/weft/internal/chans
             - github.com/weftmq/weft/internal/federation
             - github.com/weftmq/weft/internal/message
             - github.com/weftmq/weft/internal/policy

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/weftmq/weft/internal/broker"
+	"github.com/weftmq/weft/internal/chans"
 	"github.com/weftmq/weft/internal/destination"
 	"github.com/weftmq/weft/internal/message"
 )
@@ -16,7 +17,7 @@ const maxUnsentBytes = 1 << 20
 // inbox takes what the broker reports from under its own locks, for the session
 // to act on later. It is the session's broker.Handler.
 type inbox struct {
-	wake        chan struct{}
+	wake        chans.Signal
 	unsentBytes atomic.Int64
 	starved     atomic.Bool // A consumer was told Full, and must be woken.
 
@@ -100,10 +101,7 @@ func (in *inbox) Cancelled(c *broker.Consumer) {
 }
 
 func (in *inbox) Flush() {
-	select {
-	case in.wake <- struct{}{}:
-	default:
-	}
+	in.wake.Raise()
 }
 
 // observe keeps only each destination's latest state, so churn costs no memory.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/weftmq/weft/internal/auth"
 	"github.com/weftmq/weft/internal/broker"
+	"github.com/weftmq/weft/internal/chans"
 	"github.com/weftmq/weft/internal/destination"
 	"github.com/weftmq/weft/internal/message"
 	"github.com/weftmq/weft/internal/protocol/openwire"
@@ -152,21 +153,12 @@ func (s *session) confirm(confirms []confirm) {
 // window is for each destination, so a full queue stops no other.
 func (s *session) answerReady() {
 	s.held = slices.DeleteFunc(s.held, func(r receipt) bool {
-		if s.conn != nil && !isLifted(r.block) {
+		if s.conn != nil && !chans.IsClosed(r.block.Lifted) {
 			return false
 		}
 		s.answer(r.header, nil)
 		return true
 	})
-}
-
-func isLifted(b *broker.Block) bool {
-	select {
-	case <-b.Lifted:
-		return true
-	default:
-		return false
-	}
 }
 
 // overrun returns what to wait for before reading on, if holding back answers does not slow the peer.

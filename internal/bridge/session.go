@@ -16,6 +16,7 @@ import (
 
 	"github.com/weftmq/weft/internal/auth"
 	"github.com/weftmq/weft/internal/broker"
+	"github.com/weftmq/weft/internal/chans"
 	"github.com/weftmq/weft/internal/destination"
 	"github.com/weftmq/weft/internal/message"
 	"github.com/weftmq/weft/internal/network"
@@ -106,7 +107,7 @@ func (b *Bridge) newSession(conn *openwire.Conn, peer *wire.BrokerInfo) *session
 		advertiser: advertiser{adverts: map[message.Address]advert{}, replyQueues: set{}},
 		forwarder:  forwarder{unanswered: map[int32]forwarded{}},
 	}
-	s.inbox.wake = make(chan struct{}, 1)
+	s.inbox.wake = chans.NewSignal()
 	s.ctx, s.end = context.WithCancelCause(context.Background())
 	return s
 }

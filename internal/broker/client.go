@@ -8,6 +8,7 @@ import (
 
 	"github.com/weftmq/weft/internal/auth"
 	"github.com/weftmq/weft/internal/broker/queue"
+	"github.com/weftmq/weft/internal/chans"
 	"github.com/weftmq/weft/internal/store"
 )
 
@@ -104,12 +105,10 @@ func (c *Client) Blocked() *Block {
 
 func (c *Client) block() *Block {
 	if c.crowded != nil {
-		select {
-		case <-c.crowded.Lifted:
-			c.crowded = nil
-		default:
+		if !chans.IsClosed(c.crowded.Lifted) {
 			return c.crowded
 		}
+		c.crowded = nil
 	}
 	return c.vhost.broker.alarms.block.Load()
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/weftmq/weft/internal/auth"
+	"github.com/weftmq/weft/internal/chans"
 	"github.com/weftmq/weft/internal/message"
 )
 
@@ -67,12 +68,8 @@ func (c *Connection) Bytes() (received, sent uint64) {
 
 // State returns "running", "blocking" if a publish would have to wait, or "blocked" if one does.
 func (c *Connection) State() string {
-	if block := c.client.waitsFor.Load(); block != nil {
-		select {
-		case <-block.Lifted:
-		default:
-			return "blocked"
-		}
+	if block := c.client.waitsFor.Load(); block != nil && !chans.IsClosed(block.Lifted) {
+		return "blocked"
 	}
 	if c.client.vhost.broker.Short() {
 		return "blocking"

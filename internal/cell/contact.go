@@ -11,6 +11,8 @@ import (
 	"time"
 
 	pb "go.etcd.io/raft/v3/raftpb"
+
+	"github.com/weftmq/weft/internal/chans"
 )
 
 const (
@@ -44,7 +46,7 @@ type stream struct {
 	kind   byte
 	queue  chan *pb.Message
 	open   atomic.Bool
-	redial chan struct{}
+	redial chans.Signal
 }
 
 func (m *mesh) startContact(name string, addresses []string) *contact {
@@ -52,7 +54,7 @@ func (m *mesh) startContact(name string, addresses []string) *contact {
 	c.ctx, c.cancel = context.WithCancel(m.ctx)
 	c.setAddresses(addresses)
 	for kind, s := range map[byte]*stream{kindControl: &c.control, kindEntries: &c.entries} {
-		s.kind, s.queue, s.redial = kind, make(chan *pb.Message, queuedMessages), make(chan struct{}, 1)
+		s.kind, s.queue, s.redial = kind, make(chan *pb.Message, queuedMessages), chans.NewSignal()
 		c.running.Add(1)
 		m.running.Go(func() {
 			defer c.running.Add(-1)
@@ -94,8 +96,8 @@ func (c *contact) tryNextAddress() {
 
 // hurry ends a pause between attempts, as the node has just been heard from.
 func (c *contact) hurry() {
-	raise(c.control.redial)
-	raise(c.entries.redial)
+	c.control.redial.Raise()
+	c.entries.redial.Raise()
 }
 
 func (c *contact) send(m *pb.Message) bool {

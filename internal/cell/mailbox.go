@@ -1,17 +1,21 @@
 package cell
 
-import "sync"
+import (
+	"sync"
+
+	"github.com/weftmq/weft/internal/chans"
+)
 
 // mailbox passes values between a life's goroutines, none of which may wait for
 // another. Raft's limits bound what gathers in one, as a node whose disk stalls takes no entries.
 type mailbox[T any] struct {
-	filled chan struct{}
+	filled chans.Signal
 
 	mu     sync.Mutex
 	values []T
 }
 
-func newMailbox[T any]() *mailbox[T] { return &mailbox[T]{filled: make(chan struct{}, 1)} }
+func newMailbox[T any]() *mailbox[T] { return &mailbox[T]{filled: chans.NewSignal()} }
 
 func (m *mailbox[T]) put(values ...T) {
 	if len(values) == 0 {
@@ -20,7 +24,7 @@ func (m *mailbox[T]) put(values ...T) {
 	m.mu.Lock()
 	m.values = append(m.values, values...)
 	m.mu.Unlock()
-	raise(m.filled)
+	m.filled.Raise()
 }
 
 func (m *mailbox[T]) take() []T {
@@ -29,12 +33,4 @@ func (m *mailbox[T]) take() []T {
 	values := m.values
 	m.values = nil
 	return values
-}
-
-// raise wakes whoever waits on a channel with room for one.
-func raise(signal chan<- struct{}) {
-	select {
-	case signal <- struct{}{}:
-	default:
-	}
 }

@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/weftmq/weft/internal/broker"
+	"github.com/weftmq/weft/internal/chans"
 	"github.com/weftmq/weft/internal/message"
 )
 
@@ -27,7 +28,7 @@ type wish struct {
 // follower is one link's view of interests.
 type follower struct {
 	of      *interests
-	changes signal
+	changes chans.Signal
 	changed map[interest]wish // Under the lock of interests.
 }
 
@@ -46,7 +47,7 @@ func (in *interests) count(b broker.Binding, n int) {
 	}
 	for f := range in.followers {
 		f.changed[id] = w
-		f.changes.raise()
+		f.changes.Raise()
 	}
 }
 
@@ -57,7 +58,7 @@ func (in *interests) empty() bool {
 }
 
 func (in *interests) follow() *follower {
-	f := &follower{of: in, changes: newSignal(), changed: map[interest]wish{}}
+	f := &follower{of: in, changes: chans.NewSignal(), changed: map[interest]wish{}}
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	in.followers[f] = struct{}{}

@@ -16,6 +16,7 @@ import (
 	"github.com/weftmq/weft/internal/auth"
 	"github.com/weftmq/weft/internal/broker"
 	"github.com/weftmq/weft/internal/catalog"
+	"github.com/weftmq/weft/internal/chans"
 	"github.com/weftmq/weft/internal/federation/ledger"
 	"github.com/weftmq/weft/internal/federation/params"
 	"github.com/weftmq/weft/internal/federation/site"
@@ -41,7 +42,7 @@ type Federation struct {
 	ctx               context.Context
 	stop              context.CancelCauseFunc
 	unwatch           []func()
-	changes           signal
+	changes           chans.Signal
 	running           sync.WaitGroup
 	warnings, notices *rate.Limiter // A thousand links must not flood the log.
 
@@ -81,7 +82,7 @@ func check(p catalog.Parameter, by *auth.User) error {
 func Start(opts Options) *Federation {
 	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
 	f := &Federation{
-		opts: opts, changes: newSignal(), warnings: rate.NewLimiter(1, 50), notices: rate.NewLimiter(1, 50),
+		opts: opts, changes: chans.NewSignal(), warnings: rate.NewLimiter(1, 50), notices: rate.NewLimiter(1, 50),
 		hosts: map[string]*host{}, shovels: map[shovelKey]*shovel{},
 		latest: map[ledger.ID]*worker{}, claimed: map[claim]int{}, cleanups: map[claim][]chan struct{}{},
 		pool: site.NewPool(site.Options{
@@ -90,7 +91,7 @@ func Start(opts Options) *Federation {
 		}),
 	}
 	f.ctx, f.stop = context.WithCancelCause(context.Background())
-	f.unwatch = []func(){opts.Catalog.Watch(f.changes.raise), opts.Broker.WatchVHosts(func(*broker.VHost, bool) { f.changes.raise() })}
+	f.unwatch = []func(){opts.Catalog.Watch(f.changes.Raise), opts.Broker.WatchVHosts(func(*broker.VHost, bool) { f.changes.Raise() })}
 	f.lockCurrent()
 	if err := ledger.Sweep(opts.Broker.Store(), func(id ledger.ID) bool { return f.latest[id] != nil }); err != nil {
 		opts.Logger.Warn("cannot read the links' positions", "reason", err.Error())

@@ -24,11 +24,11 @@ func (m *mover) forward() error {
 		m.source.Wake()
 	}
 	if m.mode != params.OnConfirm {
-		m.inbox.wake.raise() // No answer will, and the limit may have been reached.
+		m.inbox.wake.Raise() // No answer will, and the limit may have been reached.
 		return cmp.Or(err, m.conclude(site.Answer{Number: m.sent, Accepted: true}))
 	}
 	if err == nil && len(m.unsettled) > 0 && !m.unsettled[0].sent { // No answer will come for it.
-		m.inbox.wake.raise()
+		m.inbox.wake.Raise()
 		err = m.conclude(site.Answer{Number: m.unsettled[0].number, Accepted: true})
 	}
 	return err

@@ -91,7 +91,7 @@ func (f *Federation) watch(v *broker.VHost) *host {
 		h.mu.Lock()
 		h.events = append(h.events, e)
 		h.mu.Unlock()
-		f.changes.raise()
+		f.changes.Raise()
 	})
 	return h
 }
@@ -181,7 +181,7 @@ func (h *host) interestsOf(exchange string) *interests {
 func (h *host) nudge(queue string) {
 	for _, l := range h.links[resource{queueKind, queue}] {
 		l.consumers.elsewhere.Store(h.elsewhere[queue])
-		l.nudge.raise()
+		l.nudge.Raise()
 	}
 }
 

@@ -3,28 +3,17 @@ package federation
 import (
 	"sync"
 
+	"github.com/weftmq/weft/internal/chans"
 	"github.com/weftmq/weft/internal/federation/site"
 )
 
 // inboxBytes is how much may wait in an inbox before its consumer is paused.
 const inboxBytes = 32 << 20
 
-// signal wakes one goroutine. Signals that come while it is busy count as one.
-type signal chan struct{}
-
-func newSignal() signal { return make(signal, 1) }
-
-func (s signal) raise() {
-	select {
-	case s <- struct{}{}:
-	default:
-	}
-}
-
 // inbox gathers what both sites send, so that neither ever waits for the mover,
 // and the mover takes all that came while it was busy as one batch.
 type inbox struct {
-	wake signal
+	wake chans.Signal
 
 	mu       sync.Mutex
 	messages []*site.Message
@@ -39,7 +28,7 @@ func (in *inbox) Deliver(m *site.Message) {
 	first, full := len(in.messages) == 1, in.bytes >= inboxBytes
 	in.mu.Unlock()
 	if first || full {
-		in.wake.raise()
+		in.wake.Raise()
 	}
 }
 
@@ -71,7 +60,7 @@ func (in *inbox) answer(a site.Answer) {
 		in.answers = append(in.answers, a)
 	}
 	in.mu.Unlock()
-	in.wake.raise()
+	in.wake.Raise()
 }
 
 func (in *inbox) takeAnswers() (answers []site.Answer) {

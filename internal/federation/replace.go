@@ -94,7 +94,7 @@ func (x *exchangeLink) checkDrained() error {
 		x.drained = x.source
 		return errRestart
 	}
-	x.asked.raise()
+	x.asked.Raise()
 	_, found, err := x.up.InspectQueue(x.feed) // This keeps it from expiring, too.
 	if !found && err == nil {
 		return fmt.Errorf("queue %q was deleted upstream", x.feed)

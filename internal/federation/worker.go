@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/weftmq/weft/internal/chans"
 	"github.com/weftmq/weft/internal/federation/ledger"
 	"github.com/weftmq/weft/internal/federation/params"
 	"github.com/weftmq/weft/internal/federation/site"
@@ -46,7 +47,7 @@ type worker struct {
 	stop   context.CancelCauseFunc
 	ended  chan struct{} // Closed once its last attempt is over.
 
-	nudge, restart, asked signal
+	nudge, restart, asked chans.Signal
 	gauge                 gauge
 
 	mu          sync.Mutex
@@ -62,7 +63,7 @@ type worker struct {
 func (f *Federation) newWorker(id ledger.ID, source, destination []params.URI, attrs ...any) *worker {
 	w := &worker{
 		f: f, id: id, logger: f.opts.Logger.With(attrs...), ended: make(chan struct{}),
-		nudge: newSignal(), restart: newSignal(), asked: newSignal(), state: Starting, since: time.Now(),
+		nudge: chans.NewSignal(), restart: chans.NewSignal(), asked: chans.NewSignal(), state: Starting, since: time.Now(),
 	}
 	if w.uris[sourceEnd] = source[0]; len(destination) > 0 {
 		w.uris[destinationEnd] = destination[0]
@@ -120,7 +121,7 @@ func (w *worker) try(j job) error {
 func (w *worker) again() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.restart.raise(); w.interrupt != nil {
+	if w.restart.Raise(); w.interrupt != nil {
 		w.interrupt(errRestart)
 	}
 }
@@ -153,7 +154,7 @@ type report struct {
 }
 
 func (w *worker) report() (r report) {
-	w.asked.raise()
+	w.asked.Raise()
 	r.Traffic, r.blocked, r.remaining = w.gauge.read()
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -218,7 +219,7 @@ func (a *attempt) running() {
 
 // watch measures the backlog in the source's queue until the attempt ends. It
 // calls polled after each measurement, and changed at each signal of changes.
-func (a *attempt) watch(source site.Site, queue string, changes signal, changed, polled func() error) error {
+func (a *attempt) watch(source site.Site, queue string, changes chans.Signal, changed, polled func() error) error {
 	w := a.worker
 	timer := time.NewTimer(0)
 	defer timer.Stop()

@@ -3,6 +3,8 @@ package network
 import (
 	"sync"
 	"time"
+
+	"github.com/weftmq/weft/internal/chans"
 )
 
 // maxPostedBytes is how much received data may wait for the loop before the links
@@ -18,12 +20,12 @@ type loop struct {
 	refusing    bool
 
 	spare   []func()
-	wake    chan struct{}
+	wake    chans.Signal
 	stopped chan struct{}
 }
 
 func newLoop() *loop {
-	l := &loop{wake: make(chan struct{}, 1), stopped: make(chan struct{})}
+	l := &loop{wake: chans.NewSignal(), stopped: make(chan struct{})}
 	l.room.L = &l.mu
 	return l
 }
@@ -37,7 +39,7 @@ func (l *loop) post(task func()) {
 	}
 	l.mu.Unlock()
 	if first {
-		l.signal()
+		l.wake.Raise()
 	}
 }
 
@@ -64,13 +66,6 @@ func (l *loop) call(task func(done func())) bool {
 		return true
 	case <-l.stopped:
 		return false
-	}
-}
-
-func (l *loop) signal() {
-	select {
-	case l.wake <- struct{}{}:
-	default:
 	}
 }
 
@@ -116,7 +111,7 @@ func (l *loop) refuse() {
 // halt has the loop end after the tasks that it has. It never blocks.
 func (l *loop) halt() {
 	l.refuse()
-	l.signal()
+	l.wake.Raise()
 }
 
 func (l *loop) stop() {

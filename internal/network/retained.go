@@ -11,6 +11,7 @@ import (
 
 	"github.com/weftmq/weft/internal/binenc"
 	"github.com/weftmq/weft/internal/broker/retained"
+	"github.com/weftmq/weft/internal/chans"
 	"github.com/weftmq/weft/internal/message"
 	"github.com/weftmq/weft/internal/network/link"
 	"github.com/weftmq/weft/internal/network/relay"
@@ -42,7 +43,7 @@ func (n *Network) ShareRetained(set *retained.Set, horizon routing.Horizon) {
 	n.endpoint.SetSide(func(c *link.Conn) link.Side {
 		f := &flood{
 			host: n.host, set: set, horizon: horizon, conn: c, port: n.host.Port(c.ID), complaints: complaints,
-			digests: make(chan *retained.Digest, 1), stored: make(chan struct{}, 1), received: make(chan struct{}, 1), closed: make(chan struct{}),
+			digests: make(chan *retained.Digest, 1), stored: chans.NewSignal(), received: chans.NewSignal(), closed: make(chan struct{}),
 		}
 		f.running.Go(f.run)
 		return f
@@ -59,7 +60,7 @@ type flood struct {
 	complaints *rate.Sometimes
 
 	digests          chan *retained.Digest
-	stored, received chan struct{} // The peer has stored a run of ours, or we one of its.
+	stored, received chans.Signal // The peer has stored a run of ours, or we one of its.
 	closed           chan struct{}
 	running          sync.WaitGroup
 
@@ -73,13 +74,6 @@ type flood struct {
 func (f *flood) Closed() {
 	close(f.closed)
 	f.running.Wait()
-}
-
-func raise(signal chan<- struct{}) {
-	select {
-	case signal <- struct{}{}:
-	default:
-	}
 }
 
 func (f *flood) Message(b []byte) error {
@@ -98,7 +92,7 @@ func (f *flood) Message(b []byte) error {
 	case sideRecords:
 		return f.merge(body)
 	case sideStored:
-		raise(f.stored)
+		f.stored.Raise()
 	}
 	return nil
 }
@@ -118,7 +112,7 @@ func (f *flood) merge(run []byte) error {
 			f.complaints.Do(func() { f.host.logger.Warn("leaving out a retained message", "broker", f.conn.PeerName, "reason", err) })
 		}
 	}
-	f.host.store.Commit(new(store.Batch), func(error) { raise(f.received) }) // After a failure the store goes on trying.
+	f.host.store.Commit(new(store.Batch), func(error) { f.received.Raise() }) // After a failure the store goes on trying.
 	return nil
 }
 

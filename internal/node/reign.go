@@ -9,6 +9,7 @@ import (
 	"github.com/weftmq/weft/internal/admin"
 	"github.com/weftmq/weft/internal/cell"
 	"github.com/weftmq/weft/internal/cell/pass"
+	"github.com/weftmq/weft/internal/chans"
 	"github.com/weftmq/weft/internal/transport"
 )
 
@@ -50,25 +51,16 @@ func (m *member) lead(ruling *cell.Reign) error {
 	} else if errors.Is(err, errNodeStopped) {
 		<-ruling.Ending()
 	}
-	if isClosed(ruling.Ending()) || isClosed(ruling.Lost()) {
+	if chans.IsClosed(ruling.Ending()) || chans.IsClosed(ruling.Lost()) {
 		err = nil // Whatever failed will be tried again by the next leader.
 	}
-	if isClosed(ruling.Lost()) {
+	if chans.IsClosed(ruling.Lost()) {
 		r.fence.Cut() // Before the protocols end their connections, or there would be no farewells.
 	}
 	if closing := r.close(); closing != nil {
 		m.node.logger.Warn("the broker did not close cleanly", "error", closing)
 	}
 	return err
-}
-
-func isClosed(c <-chan struct{}) bool {
-	select {
-	case <-c:
-		return true
-	default:
-		return false
-	}
 }
 
 var errNodeStopped = errors.New("the node has stopped")

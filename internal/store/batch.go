@@ -22,8 +22,8 @@ const maxKeptBatchBytes = 4 << 20
 // ListID names a list. It is never 0.
 type ListID uint64
 
-// Table names a key-value table. Tables 1 to 31 are the broker's, 32 to 63 the
-// network's.
+// Table names a key-value table. Each belongs to one package, and docs/storage.md
+// lists the numbers that are taken.
 type Table uint8
 
 // Slot names an Append or Move within its batch. It is never 0.

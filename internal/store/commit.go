@@ -3,6 +3,8 @@ package store
 import (
 	"cmp"
 	"sync"
+
+	"github.com/weftmq/weft/internal/chans"
 )
 
 // maxMergedLazyBytes bounds the lazy batches that share one record.
@@ -44,7 +46,7 @@ var lazyBatches = sync.Pool{New: func() any { return new(Batch) }}
 
 // inbox is where requests wait for the writer.
 type inbox struct {
-	filled signal
+	filled chans.Signal
 
 	mu       sync.Mutex
 	requests []request
@@ -70,7 +72,7 @@ func (s *Store) Commit(b *Batch, done func(error)) {
 	defer in.mu.Unlock()
 	if !in.closing {
 		in.requests = append(in.requests, request{batch: b, done: done})
-		in.filled.raise()
+		in.filled.Raise()
 		return
 	}
 	if done != nil {
@@ -124,7 +126,7 @@ func (s *Store) CommitLazy(b *Batch) {
 	own := lazyBatches.Get().(*Batch)
 	own.data, own.seqs = append(own.data, b.data...), append(own.seqs, b.seqs...)
 	in.requests = append(in.requests, request{batch: own, lazy: true})
-	in.filled.raise()
+	in.filled.Raise()
 }
 
 // take appends the waiting requests to dst.
@@ -141,7 +143,7 @@ func (in *inbox) beginClosing() {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	in.closing = true
-	in.filled.raise()
+	in.filled.Raise()
 }
 
 func (in *inbox) closeIfEmpty() bool {
@@ -164,7 +166,7 @@ func (s *Store) runApplier() {
 	for g := range s.synced {
 		failure := s.applyGroup(&g)
 		if s.index.debt.Load() >= s.options.SegmentBytes {
-			s.maintain.raise()
+			s.maintain.Raise()
 		}
 		for _, r := range g.requests {
 			r.complete(failure)

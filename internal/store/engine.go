@@ -5,6 +5,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/weftmq/weft/internal/chans"
 	"github.com/weftmq/weft/internal/store/vfs"
 )
 
@@ -25,8 +26,8 @@ type engine struct {
 	// logStart is the oldest segment of a replica's log, and 0 on a single broker.
 	logStart atomic.Uint32
 
-	maintain   signal // Asks the maintainer for a round.
-	maintained signal // Tells whoever waits for a checkpoint to look at the debt again.
+	maintain   chans.Signal // Asks the maintainer for a round.
+	maintained chans.Signal // Tells whoever waits for a checkpoint to look at the debt again.
 	errands    chan func(*maintainer)
 	stopping   chan struct{}
 
@@ -42,8 +43,8 @@ func (h *Home) openEngine(readJournal func(*engine) error) (*engine, error) {
 		dir:        h.dir,
 		spares:     spares{dir: h.dir, segmentBytes: h.options.SegmentBytes},
 		health:     newHealth(h.options.Logger),
-		maintain:   newSignal(),
-		maintained: newSignal(),
+		maintain:   chans.NewSignal(),
+		maintained: chans.NewSignal(),
 		errands:    make(chan func(*maintainer)),
 		stopping:   make(chan struct{}),
 	}
@@ -101,7 +102,7 @@ func (e *engine) onMaintainer(f func(*maintainer) error) error {
 // failing checkpoint does not, because consumers must be able to drain.
 func (e *engine) awaitCheckpoint() {
 	for e.index.debt.Load() > maxDebtSegments*e.options.SegmentBytes && e.health.check(troubleHalted, troubleCheckpoint) == nil {
-		e.maintain.raise()
+		e.maintain.Raise()
 		<-e.maintained
 	}
 }
@@ -123,7 +124,7 @@ func (e *engine) nextSegment(j *journal, batchBytes int, useReserve bool) error 
 	spare, err := e.spares.take(size)
 	if vfs.IsFull(err) {
 		e.health.set(troubleFull, err)
-		e.maintain.raise()
+		e.maintain.Raise()
 		if useReserve && size == e.options.SegmentBytes {
 			if reserve, ok := e.spares.pop(0); ok {
 				spare, err = reserve, nil

@@ -3,6 +3,8 @@ package store
 import (
 	"log/slog"
 	"sync"
+
+	"github.com/weftmq/weft/internal/chans"
 )
 
 // trouble is a kind of reason why the store cannot take more, gravest first.
@@ -28,7 +30,7 @@ const (
 // health keeps the store's troubles and tells watchers of changes.
 type health struct {
 	logger  *slog.Logger
-	changed signal
+	changed chans.Signal
 
 	mu       sync.Mutex
 	troubles [troubleKinds]error
@@ -39,7 +41,7 @@ type health struct {
 }
 
 func newHealth(logger *slog.Logger) health {
-	return health{logger: logger, changed: newSignal(), told: troubleKinds}
+	return health{logger: logger, changed: chans.NewSignal(), told: troubleKinds}
 }
 
 // set records a trouble, or its end if err is nil. A halt has no end.
@@ -48,7 +50,7 @@ func (h *health) set(kind trouble, err error) {
 	defer h.mu.Unlock()
 	if (h.troubles[kind] == nil) != (err == nil) && (err != nil || kind != troubleHalted) {
 		h.troubles[kind] = markFull(err)
-		h.changed.raise()
+		h.changed.Raise()
 	}
 }
 
@@ -112,15 +114,3 @@ func (h *health) tell(newcomer func(error)) {
 // and with nil when all is well. Calls do not overlap. f may use the store,
 // except for OnSpace and Close.
 func (s *Store) OnSpace(f func(short error)) { s.alarm.tell(f) }
-
-// signal wakes one goroutine. Raising it again before that has no effect.
-type signal chan struct{}
-
-func newSignal() signal { return make(signal, 1) }
-
-func (s signal) raise() {
-	select {
-	case s <- struct{}{}:
-	default:
-	}
-}

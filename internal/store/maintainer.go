@@ -38,7 +38,7 @@ func (m *maintainer) run(stop <-chan struct{}) {
 			m.round(false)
 		case errand := <-m.errands:
 			errand(m)
-			m.maintained.raise()
+			m.maintained.Raise()
 		case <-stop:
 			return
 		}
@@ -46,7 +46,7 @@ func (m *maintainer) run(stop <-chan struct{}) {
 }
 
 func (m *maintainer) round(periodic bool) {
-	defer m.maintained.raise()
+	defer m.maintained.Raise()
 	if m.health.check(troubleHalted) != nil {
 		return
 	}
@@ -55,13 +55,13 @@ func (m *maintainer) round(periodic bool) {
 	failing := m.health.check(troubleCheckpoint) != nil
 	if periodic || !failing && m.index.debt.Load() >= m.options.SegmentBytes {
 		failing = m.checkpoint() != nil
-		m.maintained.raise()
+		m.maintained.Raise()
 	}
 	if !failing {
 		more = m.copyForward() || more
 	}
 	if m.retireDead() || more {
-		m.maintain.raise()
+		m.maintain.Raise()
 	}
 	m.checkSpace()
 }

@@ -196,7 +196,7 @@ func (r *Replica) Apply(last uint64) error {
 			return err
 		}
 		if next += uint64(len(records)); r.index.debt.Load() >= r.options.SegmentBytes {
-			r.maintain.raise()
+			r.maintain.Raise()
 		}
 	}
 	return nil

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/weftmq/weft/internal/chans"
 	"github.com/weftmq/weft/internal/store/vfs"
 )
 
@@ -81,7 +82,7 @@ type Store struct {
 }
 
 func newStore(e *engine, alarm *health) *Store {
-	return &Store{engine: e, inbox: inbox{filled: newSignal()}, alarm: alarm, applierDone: make(chan struct{})}
+	return &Store{engine: e, inbox: inbox{filled: chans.NewSignal()}, alarm: alarm, applierDone: make(chan struct{})}
 }
 
 // Open opens a data directory, or creates it, and replays what the checkpoint

@@ -9,6 +9,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/weftmq/weft/internal/chans"
 	"github.com/weftmq/weft/internal/protocol/amqp091"
 )
 
@@ -22,7 +23,7 @@ type sender struct {
 
 	sent     uint64
 	answered atomic.Uint64
-	progress chan struct{} // Closed when no more answers will come.
+	progress chans.Signal // Closed when no more answers will come.
 }
 
 func (s *remote) Publisher(opts PublishOptions) (Publisher, error) {
@@ -33,7 +34,7 @@ func (s *remote) Publisher(opts PublishOptions) (Publisher, error) {
 	if err != nil {
 		return nil, s.explain(err)
 	}
-	p := &sender{site: s, channel: ch, opts: opts, progress: make(chan struct{}, 1)}
+	p := &sender{site: s, channel: ch, opts: opts, progress: chans.NewSignal()}
 	p.blocked.Store(new(""))
 	// A site that has stopped reading must not hold a shovel that is told to stop.
 	p.unwatch = context.AfterFunc(s.ctx, func() { _ = s.line.socket.SetWriteDeadline(time.Now().Add(2 * CloseTimeout)) })
@@ -69,10 +70,7 @@ func (p *sender) listen(confirms <-chan amqp.Confirmation, returns <-chan amqp.R
 func (p *sender) answer(c amqp.Confirmation) {
 	p.opts.Answer(Answer{c.DeliveryTag, c.Ack})
 	p.answered.Store(c.DeliveryTag)
-	select {
-	case p.progress <- struct{}{}:
-	default:
-	}
+	p.progress.Raise()
 }
 
 func (p *sender) followBlocks(changes <-chan amqp.Blocking) {

@@ -19,6 +19,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/weftmq/weft/internal/chans"
 	"github.com/weftmq/weft/internal/network"
 	"github.com/weftmq/weft/internal/network/link"
 	"github.com/weftmq/weft/internal/network/routing"
@@ -59,7 +60,7 @@ type Finder struct {
 	ctx     context.Context
 	stop    context.CancelFunc
 	running sync.WaitGroup
-	wake    chan struct{}
+	wake    chans.Signal
 	// Each kind of news has a limit of its own, so that a flood of one hides no other.
 	strays, unusable, failures, mistakes, news rate.Sometimes
 
@@ -79,7 +80,7 @@ func Start(opts Options) *Finder {
 	var start [16]byte
 	_, _ = rand.Read(start[:]) // It never fails.
 	f := &Finder{
-		opts: opts, start: formatUUID(start), wake: make(chan struct{}, 1),
+		opts: opts, start: formatUUID(start), wake: chans.NewSignal(),
 		strays:     rate.Sometimes{Interval: time.Hour},
 		unusable:   rate.Sometimes{Interval: 5 * time.Minute},
 		failures:   rate.Sometimes{First: 3, Interval: time.Minute},
@@ -126,13 +127,6 @@ func (f *Finder) Close() {
 	f.stop()
 	f.changing.Unlock()
 	f.running.Wait()
-}
-
-func (f *Finder) signal() {
-	select {
-	case f.wake <- struct{}{}:
-	default:
-	}
 }
 
 func (f *Finder) run() {

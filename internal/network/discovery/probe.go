@@ -100,7 +100,7 @@ func (f *Finder) startProbes(now time.Time) {
 			if c.probing = false; c.search.ctx.Err() == nil && c.search.candidates[c.hint] == c {
 				f.probed(c, peer, err)
 			}
-			f.signal()
+			f.wake.Raise()
 		})
 	}
 }

@@ -49,7 +49,7 @@ type search struct {
 func (f *Finder) replaceSearches(wanted []Search) (joining *sync.WaitGroup) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	defer f.signal()
+	defer f.wake.Raise()
 	old, joining := f.searches, new(sync.WaitGroup)
 	f.plain, f.searches, f.changed = nil, nil, true
 	put := func(o origin, l network.Link) {
@@ -152,7 +152,7 @@ func (f *Finder) note(s *search, h hint, sender netip.AddrPort, life time.Durati
 		c = &candidate{search: s, hint: h, sender: sender}
 		s.candidates[h] = c
 		f.waiting.enter(c)
-		f.signal()
+		f.wake.Raise()
 	} else if c.repeated = true; c.sender != sender && f.waiting.compareLoad(sender, c.sender) < 0 {
 		f.waiting.move(c, sender) // Else a flood could take a real broker's address down with it.
 	}

@@ -31,6 +31,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/weftmq/weft/internal/auth"
+	"github.com/weftmq/weft/internal/chans"
 	"github.com/weftmq/weft/internal/network/routing"
 	"github.com/weftmq/weft/internal/pake"
 	"github.com/weftmq/weft/internal/transport"
@@ -98,7 +99,7 @@ type Endpoint struct {
 	advertised atomic.Pointer[string]
 	side       atomic.Pointer[func(*Conn) Side]
 	withdrawn  atomic.Bool
-	changed    chan struct{}
+	changed    chans.Signal
 
 	// Apart, so that a guesser who dials cannot keep this broker from dialling its machine.
 	acceptedGuesses, dialledGuesses pake.Guesses
@@ -131,7 +132,7 @@ func NewEndpoint(opts Options) *Endpoint {
 		warnings:   rate.Sometimes{First: 5, Interval: time.Minute},
 		mistakes:   rate.Sometimes{First: 3, Interval: time.Minute},
 		started:    time.Now(),
-		changed:    make(chan struct{}, 1),
+		changed:    chans.NewSignal(),
 		diallers:   make(map[string]*dialler),
 		neighbours: make(map[*Neighbour]struct{}),
 		introduced: make(map[Introduction]int),

@@ -59,10 +59,7 @@ func (e *Endpoint) changeNeighbours(change func()) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	change()
-	select {
-	case e.changed <- struct{}{}:
-	default:
-	}
+	e.changed.Raise()
 }
 
 // Probe logs in at a target and hangs up, to learn which broker is there. Neither
