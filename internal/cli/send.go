@@ -10,6 +10,8 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 	"github.com/spf13/cobra"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/weftmq/weft/internal/bench/endpoint"
 	"github.com/weftmq/weft/internal/config"
@@ -159,7 +161,7 @@ func (s sender) publishLines(ch *amqp.Channel, in io.Reader, window chan struct{
 	if s.transient {
 		mode = amqp.Transient
 	}
-	lines := bufio.NewScanner(in)
+	lines := bufio.NewScanner(withoutBOM(in))
 	lines.Buffer(nil, config.MaxMessageBytes+len("\r\n"))
 	line := 1
 	for ; lines.Scan(); line++ {
@@ -176,6 +178,16 @@ func (s sender) publishLines(ch *amqp.Channel, in io.Reader, window chan struct{
 		return fmt.Errorf("line %d is longer than the largest message, %d bytes", line, config.MaxMessageBytes)
 	}
 	return lines.Err()
+}
+
+// withoutBOM returns input that starts with a byte order mark as UTF-8, and any other as it is.
+func withoutBOM(in io.Reader) io.Reader {
+	buffered := bufio.NewReader(in)
+	// The decoder waits for three bytes, which would hold up a first line of two.
+	if first, err := buffered.Peek(1); err != nil || first[0] < 0xef {
+		return buffered
+	}
+	return transform.NewReader(buffered, unicode.BOMOverride(transform.Nop))
 }
 
 // closeCause returns why a channel that has closed did so.

@@ -4,9 +4,13 @@ import (
 	"bufio"
 	"io"
 	"log/slog"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/weftmq/weft/internal/config"
 	"github.com/weftmq/weft/internal/node"
@@ -37,5 +41,69 @@ func TestSendSaysWhyItWaits(t *testing.T) {
 	}
 	if <-ended == nil {
 		t.Error("send succeeded, though its line was never confirmed")
+	}
+}
+
+// loggingBroker starts a broker, and returns its URL and a function that gives its warnings so far.
+func loggingBroker(t *testing.T) (url string, warnings func() string) {
+	t.Helper()
+	log, err := os.Create(filepath.Join(t.TempDir(), "log"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	cfg := config.Default()
+	cfg.DataDir, cfg.Listen = t.TempDir(), config.Listen{AMQP: "127.0.0.1:0"}
+	broker, err := node.Start(cfg, slog.New(slog.NewTextHandler(log, &slog.HandlerOptions{Level: slog.LevelWarn})))
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _, _ = broker.Close(), log.Close() })
+	return "amqp://" + broker.Addresses().AMQP, func() string {
+		text, _ := os.ReadFile(log.Name())
+		return string(text)
+	}
+}
+
+func sendInput(t *testing.T, url, queue, input string) {
+	t.Helper()
+	root := newRootCommand()
+	root.SetArgs([]string{"send", "--url", url, queue})
+	root.SetIn(strings.NewReader(input))
+	if err := root.ExecuteContext(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestAskingForAMissingQueueIsNoWarningButConsumingFromItIs(t *testing.T) {
+	url, warnings := loggingBroker(t)
+	sendInput(t, url, "new", "line\n")
+	conn, err := amqp.Dial(url)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = conn.Close() }()
+	ch, err := conn.Channel()
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, err := ch.Consume("absent", "", false, false, false, false, nil); err == nil {
+		t.Error("a missing queue was consumed from")
+	}
+	if log := warnings(); strings.Contains(log, "no queue 'new'") || !strings.Contains(log, "no queue 'absent'") {
+		t.Errorf("the broker warned:\n%s", log)
+	}
+}
+
+func TestSendReadsLinesHoweverTheyWereSaved(t *testing.T) {
+	url, _ := loggingBroker(t)
+	for name, tc := range map[string]struct{ input, want string }{
+		"a BOM and CRLF":     {"\ufeffé\r\nb\r\n", "é\nb\n"},
+		"UTF-16":             {"\xff\xfe\xe9\x00\r\x00\n\x00b\x00", "é\nb\n"},
+		"bytes with no mark": {"\xff\x00\xe9\nb", "\xff\x00\xe9\nb\n"},
+	} {
+		sendInput(t, url, name, tc.input)
+		if got, err := executeRoot(t.Context(), "receive", "--url", url, "--count", "2", "--idle", "30s", name); err != nil || got != tc.want {
+			t.Errorf("%s: received %q, %v; want %q", name, got, err, tc.want)
+		}
 	}
 }

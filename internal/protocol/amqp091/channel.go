@@ -144,7 +144,11 @@ func (ch *channel) serveWhileClosing(f wire.Frame) error {
 }
 
 func (ch *channel) closeFor(reported *fault) {
-	ch.conn.Warn("channel closed", "channel", ch.id, "reason", reported.Error())
+	if reported.routine {
+		ch.conn.server.opts.Logger.Debug("channel closed", "channel", ch.id, "reason", reported.Error(), "client", ch.conn.Socket.RemoteAddr().String())
+	} else {
+		ch.conn.Warn("channel closed", "channel", ch.id, "reason", reported.Error())
+	}
 	ch.release()
 	ch.conn.send(ch.id, &wire.ChannelClose{ReplyCode: reported.code, ReplyText: reported.Error(), Cause: reported.cause})
 }

@@ -14,6 +14,8 @@ type fault struct {
 	code  wire.ReplyCode
 	text  string
 	cause wire.MethodID
+	// routine is set if the fault only answers a client's question, and is not worth a warning.
+	routine bool
 }
 
 func (f *fault) Error() string { return f.code.String() + " - " + f.text }
@@ -46,4 +48,14 @@ func asFault(err error) *fault {
 		return &fault{code: wire.NotImplemented, text: err.Error()}
 	}
 	return nil
+}
+
+// probed returns the outcome of a passive declaration. That is the protocol's
+// only way to ask whether a thing exists, so "not found" is no one's mistake.
+func probed(err error) error {
+	if f := asFault(err); f != nil && f.code == wire.NotFound {
+		f.routine = true
+		return f
+	}
+	return err
 }

@@ -23,7 +23,7 @@ func (ch *channel) exchangeMethod(method wire.Method) (wire.Method, error) {
 	case *wire.ExchangeDeclare:
 		reply, name := unless(m.NoWait, &wire.ExchangeDeclareOk{}), withoutLineEnds(m.Exchange)
 		if m.Passive {
-			return reply, client.CheckExchange(name)
+			return reply, probed(client.CheckExchange(name))
 		}
 		return reply, client.DeclareExchange(broker.ExchangeSpec{
 			Name: name, Type: m.Type, Durable: m.Durable, AutoDelete: m.AutoDelete, Internal: m.Internal, Args: m.Arguments,
@@ -91,7 +91,8 @@ func (ch *channel) declareQueue(m *wire.QueueDeclare) (broker.QueueInfo, error) 
 		if err != nil {
 			return broker.QueueInfo{}, err
 		}
-		return client.CheckQueue(name)
+		info, err := client.CheckQueue(name)
+		return info, probed(err)
 	}
 	return client.DeclareQueue(broker.QueueSpec{
 		Name: name, Durable: m.Durable, Exclusive: m.Exclusive, AutoDelete: m.AutoDelete, Args: m.Arguments,
