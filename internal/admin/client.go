@@ -1,7 +1,6 @@
 package admin
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/x509"
@@ -17,6 +16,7 @@ import (
 	"time"
 
 	"github.com/weftmq/weft/internal/auth"
+	"github.com/weftmq/weft/internal/config"
 	"github.com/weftmq/weft/internal/network"
 )
 
@@ -60,12 +60,11 @@ func ClientFor(rawURL, caFile string) (*Client, error) {
 	if caFile = cmp.Or(caFile, os.Getenv("WEFT_CACERT")); caFile == "" || c.base.Scheme != "https" {
 		return c, nil
 	}
-	authorities, err := os.ReadFile(caFile)
+	authorities, err := config.ReadText(caFile)
 	if err != nil {
 		return nil, err
 	}
-	const utf8Mark = "\ufeff"
-	if c.roots = x509.NewCertPool(); !c.roots.AppendCertsFromPEM(bytes.TrimPrefix(authorities, []byte(utf8Mark))) {
+	if c.roots = x509.NewCertPool(); !c.roots.AppendCertsFromPEM(authorities) {
 		return nil, fmt.Errorf("%s holds no certificate in PEM", caFile)
 	}
 	return c, nil

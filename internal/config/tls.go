@@ -3,6 +3,7 @@ package config
 import (
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/pem"
 	"errors"
 	"fmt"
 	"slices"
@@ -96,7 +97,7 @@ func CipherSuite(name string) (uint16, error) {
 
 func (t TLS) parse() (certificates []tls.Certificate, authorities *x509.CertPool, err error) {
 	if t.CertPEM != "" {
-		pair, err := tls.X509KeyPair([]byte(t.CertPEM), []byte(t.KeyPEM))
+		pair, err := KeyPair(t.CertPEM, t.KeyPEM)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -105,8 +106,39 @@ func (t TLS) parse() (certificates []tls.Certificate, authorities *x509.CertPool
 	if t.CAPEM != "" {
 		authorities = x509.NewCertPool()
 		if !authorities.AppendCertsFromPEM([]byte(t.CAPEM)) {
-			return nil, nil, errors.New("the file holds no PEM certificate")
+			return nil, nil, errors.New("the file holds no PEM certificate" + whyNotPEM(t.CAPEM))
 		}
 	}
 	return certificates, authorities, nil
+}
+
+// KeyPair parses a certificate and its key. Its error says what to do with a file in another form.
+func KeyPair(certPEM, keyPEM string) (tls.Certificate, error) {
+	pair, err := tls.X509KeyPair([]byte(certPEM), []byte(keyPEM))
+	if err == nil {
+		return pair, nil
+	}
+	if why := whyNotPEM(certPEM); why != "" {
+		return pair, errors.New("the certificate is not in PEM" + why)
+	}
+	if why := whyNotPEM(keyPEM); why != "" {
+		return pair, errors.New("the key is not in PEM" + why)
+	}
+	if strings.Contains(keyPEM, "ENCRYPTED") {
+		return pair, errors.New("the key is encrypted; decrypt it with openssl pkey")
+	}
+	return pair, err
+}
+
+// whyNotPEM returns the end of a sentence about a file with no PEM block, and nothing for one that has.
+func whyNotPEM(text string) string {
+	switch block, _ := pem.Decode([]byte(text)); {
+	case block != nil:
+		return ""
+	case strings.Contains(text, "-----BEGIN"):
+		return "; its lines from -----BEGIN to -----END must be whole and not indented, and end in LF or CRLF"
+	case strings.HasPrefix(text, jksMagic):
+		return "; it is a Java key store"
+	}
+	return "; if it is in DER or PKCS#12, convert it with openssl"
 }

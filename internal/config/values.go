@@ -6,6 +6,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -106,14 +107,17 @@ func (t *table) path(key string) string {
 	return filepath.Join(filepath.Dir(t.doc.path), path)
 }
 
-// file returns the text of the file that key names, without its last line end.
+// blankEnd matches the last line end of a file's text, with any blank lines after it.
+var blankEnd = regexp.MustCompile(`[\r\n]\s*$`)
+
+// file returns the text of the file that key names, without its blank end.
 func (t *table) file(key string) string {
 	path := t.path(key)
 	if path == "" {
 		return ""
 	}
 	content, err := ReadText(path)
-	text := strings.TrimRight(string(content), "\r\n")
+	text := blankEnd.ReplaceAllString(string(content), "")
 	if err != nil {
 		t.problem(key, "%v", err)
 	} else if text == "" {
@@ -147,7 +151,10 @@ func (t *table) secret(key string, otherKeys ...string) string {
 		}
 	}
 	if text := t.file(key + "_file"); text != "" {
-		secret = text
+		// A cell's secret is trimmed later. A password may really have such a space, so it is kept.
+		if secret = text; key != "secret" && strings.TrimSpace(text) != text {
+			t.note(key+"_file", Translated, "the password starts or ends with white space, which counts as part of it")
+		}
 	}
 	written := slices.DeleteFunc(append(secretKeys(key), otherKeys...), func(key string) bool { return !t.has(key) })
 	if len(written) > 1 {

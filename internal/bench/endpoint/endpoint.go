@@ -3,18 +3,20 @@
 package endpoint
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
-	"os"
 	"strconv"
 	"strings"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/weftmq/weft/internal/config"
 )
 
 const (
@@ -55,28 +57,37 @@ func Parse(url string) (*Endpoint, error) {
 }
 
 func tlsConfig(uri amqp.URI) (*tls.Config, error) {
-	config := &tls.Config{ServerName: uri.Host, MinVersion: tls.VersionTLS12}
+	settings := &tls.Config{ServerName: uri.Host, MinVersion: tls.VersionTLS12}
 	if uri.ServerName != "" {
-		config.ServerName = uri.ServerName
+		settings.ServerName = uri.ServerName
 	}
 	if uri.CACertFile != "" {
-		pem, err := os.ReadFile(uri.CACertFile)
+		pem, err := config.ReadText(uri.CACertFile)
 		if err != nil {
 			return nil, fmt.Errorf("cacertfile: %w", err)
 		}
-		config.RootCAs = x509.NewCertPool()
-		if !config.RootCAs.AppendCertsFromPEM(pem) {
+		settings.RootCAs = x509.NewCertPool()
+		if !settings.RootCAs.AppendCertsFromPEM(pem) {
 			return nil, fmt.Errorf("cacertfile: %s holds no PEM certificate", uri.CACertFile)
 		}
 	}
 	if uri.CertFile != "" || uri.KeyFile != "" {
-		pair, err := tls.LoadX509KeyPair(uri.CertFile, uri.KeyFile)
+		pair, err := readKeyPair(uri.CertFile, uri.KeyFile)
 		if err != nil {
 			return nil, fmt.Errorf("certfile and keyfile: %w", err)
 		}
-		config.Certificates = []tls.Certificate{pair}
+		settings.Certificates = []tls.Certificate{pair}
 	}
-	return config, nil
+	return settings, nil
+}
+
+func readKeyPair(certFile, keyFile string) (tls.Certificate, error) {
+	cert, certErr := config.ReadText(certFile)
+	key, keyErr := config.ReadText(keyFile)
+	if err := cmp.Or(certErr, keyErr); err != nil {
+		return tls.Certificate{}, err
+	}
+	return config.KeyPair(string(cert), string(key))
 }
 
 // String returns the broker's HOST:PORT.

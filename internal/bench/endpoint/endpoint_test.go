@@ -1,8 +1,11 @@
 package endpoint
 
 import (
+	"os"
 	"strings"
 	"testing"
+
+	"github.com/weftmq/weft/internal/testcert"
 )
 
 func TestParse(t *testing.T) {
@@ -33,6 +36,23 @@ func TestParse(t *testing.T) {
 				t.Errorf("got %v, %q, %q", e, e.VHost(), e.PlainResponse())
 			}
 		})
+	}
+}
+
+func TestCertificatesMayStartWithAByteOrderMark(t *testing.T) {
+	files := testcert.New(t)
+	for _, path := range []string{files.Cert, files.Key} {
+		text, err := os.ReadFile(path)
+		if err == nil {
+			err = os.WriteFile(path, append([]byte("\ufeff"), text...), 0o600)
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	e, err := Parse("amqps://host?cacertfile=" + files.Cert + "&certfile=" + files.Cert + "&keyfile=" + files.Key)
+	if err != nil || e.tls.RootCAs == nil || len(e.tls.Certificates) != 1 {
+		t.Errorf("got %v, %v", e, err)
 	}
 }
 

@@ -15,6 +15,8 @@ import (
 	"strings"
 
 	amqp "github.com/rabbitmq/amqp091-go"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/weftmq/weft/internal/federation/params"
 )
@@ -153,6 +155,9 @@ func readPEM(option, path string) ([]byte, error) {
 		return nil, fmt.Errorf("%s %s is not a regular file of at most %d bytes", option, path, maxPEMBytes)
 	}
 	pem, err := os.ReadFile(path)
+	if err == nil { // Behind a byte order mark, the first certificate would be passed over.
+		pem, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), pem)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", option, err)
 	}
