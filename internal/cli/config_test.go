@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"os"
 	"reflect"
+	"regexp"
 	"strings"
 	"testing"
 )
@@ -86,5 +87,17 @@ func TestServeRunsAnActiveMQFileAndLogsItsFindings(t *testing.T) {
 	if err != nil || !strings.Contains(ready, "jms=127.0.0.1:") || !strings.Contains(ready, "amqp10-3=") || strings.Contains(ready, "http=") ||
 		!strings.Contains(log, "activemq.xml:1: broker useJmx") || strings.Contains(log, " secret") {
 		t.Errorf("got %v and the log\n%s", err, log)
+	}
+}
+
+func TestCheckPrintsTheGravestFindingsLast(t *testing.T) {
+	t.Chdir(t.TempDir())
+	writeHere(t, "activemq.xml", `<beans><broker deleteAllMessagesOnStartup="true">
+<managementContext/>
+<transportConnectors><transportConnector uri="tcp://0.0.0.0:0"/></transportConnectors></broker></beans>`)
+	text, err := executeRoot(t.Context(), "config", "check", "activemq.xml")
+	order := regexp.MustCompile(`(?s)\n\nactivemq.xml:2: managementContext: no meaning.*\n\nactivemq.xml:1: [^\n]*: unsupported.*\n\nactivemq.xml: risky`)
+	if err != nil || !order.MatchString(text) {
+		t.Errorf("got %s, %v", text, err)
 	}
 }

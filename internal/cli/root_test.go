@@ -50,7 +50,7 @@ func TestMistakesOnTheCommandLineAreNamed(t *testing.T) {
 	for _, tc := range []struct{ args, want string }{
 		{"srve", "serve"},
 		{"serve --nope", "see weft serve --help"},
-		{"serve weft.toml", `"weft.toml"`},
+		{"serve weft.toml", `"weft.toml" is not a flag; name a configuration file with --config`},
 		{"serve --config=", "--config is empty"},
 		{"serve --config absent.toml", "absent.toml"},
 		{"serve --config bad.toml", "bad.toml:2: unknown key"},

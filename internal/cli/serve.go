@@ -42,7 +42,7 @@ SIGTERM or Ctrl-C stops it cleanly. SIGHUP reads the configuration again.`,
   weft serve --definitions definitions.json
   weft serve --config /etc/rabbitmq/rabbitmq.conf
   weft serve --config conf/activemq.xml -D peer=hub2.example.net --http off`,
-		Args:    cobra.NoArgs,
+		Args:    noStrayFile,
 		PreRunE: refuseEmpty,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return serve(cmd, flags) },
 	}
@@ -53,6 +53,13 @@ SIGTERM or Ctrl-C stops it cleanly. SIGHUP reads the configuration again.`,
 	cmd.Flags().StringVar(&flags.file, "config", "", "read the settings from `FILE`, a weft.toml, an activemq.xml, a broker.xml or a rabbitmq.conf")
 	cmd.Flags().StringVar(&flags.pprof, "pprof", "", "serve Go's profiles at `ADDR`, which must be on loopback")
 	return cmd
+}
+
+func noStrayFile(cmd *cobra.Command, args []string) error {
+	if len(args) > 0 {
+		return fmt.Errorf("%q is not a flag; name a configuration file with --config, or see %s --help", args[0], cmd.CommandPath())
+	}
+	return nil
 }
 
 func serve(cmd *cobra.Command, flags serveFlags) error {

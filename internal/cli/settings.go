@@ -99,7 +99,7 @@ func (f *settingsFlags) read() (report *config.Report, err error) {
 	if f.file != "" {
 		report = source.Read(f.file, base, options)
 	} else if report = (&config.Report{Config: base}); len(f.defines) > 0 {
-		return nil, errors.New("-D needs --config with an activemq.xml or a broker.xml")
+		return nil, errors.New("-D needs --config with an activemq.xml, a broker.xml or a rabbitmq.conf")
 	} else if f.data != "" {
 		report.Config.DataDir = f.data
 	}

@@ -29,6 +29,8 @@ type summary struct {
 	Cell      *cellSummary      `json:"cell,omitempty"`
 	Findings  []string          `json:"findings"`
 	Refuse    []string          `json:"refuse"`
+
+	notes []config.Finding // The findings that are not refusals.
 }
 
 // cellSummary is a cell without its secret.
@@ -79,11 +81,14 @@ func summarise(file string, report *config.Report) summary {
 	for _, f := range report.Findings {
 		if s.Findings = append(s.Findings, f.String()); f.Verdict == config.Refused {
 			s.Refuse = append(s.Refuse, f.String())
+		} else {
+			s.notes = append(s.notes, f)
 		}
 	}
 	if len(s.Refuse) == 0 {
 		for _, text := range node.Warnings(c) {
-			s.Findings = append(s.Findings, config.Finding{File: file, Verdict: config.Risky, Reason: text}.String())
+			warning := config.Finding{File: file, Verdict: config.Risky, Reason: text}
+			s.Findings, s.notes = append(s.Findings, warning.String()), append(s.notes, warning)
 		}
 	}
 	return s
@@ -113,13 +118,20 @@ func printSummary(out io.Writer, file string, report *config.Report) error {
 	return printFindings(out, &text, s)
 }
 
+// byWeight orders findings so that the gravest are printed last, where a terminal leaves them in view.
+var byWeight = []config.Verdict{config.Meaningless, config.Translated, config.Inactive, config.Unsupported, config.Risky}
+
 func printFindings(out io.Writer, text *strings.Builder, s summary) error {
-	findings := slices.DeleteFunc(s.Findings, func(f string) bool { return slices.Contains(s.Refuse, f) })
-	if len(findings) > 0 && text.Len() > 0 {
-		text.WriteString("\n")
-	}
-	for _, f := range findings {
-		text.WriteString(printable(f) + "\n")
+	slices.SortStableFunc(s.notes, func(a, b config.Finding) int {
+		return slices.Index(byWeight, a.Verdict) - slices.Index(byWeight, b.Verdict)
+	})
+	var previous config.Verdict
+	for _, f := range s.notes {
+		if f.Verdict != previous && text.Len() > 0 {
+			text.WriteString("\n")
+		}
+		text.WriteString(printable(f.String()) + "\n")
+		previous = f.Verdict
 	}
 	_, err := io.WriteString(out, text.String())
 	return err

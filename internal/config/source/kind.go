@@ -16,6 +16,29 @@ var (
 	rabbitMQMark = regexp.MustCompile(`(?m)^\s*(listeners\.|management\.|ssl_options\.|default_(user|pass|vhost)\b|load_definitions\b)`)
 )
 
+// foreignFiles tells the files of brokers whose clients Weft serves, but whose settings it does not read.
+var foreignFiles = []struct {
+	mark         *regexp.Regexp
+	broker, page string
+}{
+	{regexp.MustCompile(`(?m)^(listener|allow_anonymous|persistence|persistence_location|password_file|log_dest|include_dir)[ \t]+[^=\s]`), "Mosquitto", "mqtt.md"},
+	{regexp.MustCompile(`(?m)^(broker\.id|log\.dirs|process\.roles|zookeeper\.connect)[ \t]*=`), "Kafka", "kafka.md"},
+	{regexp.MustCompile(`(?m)^(brokerClusterName|brokerRole|flushDiskType|namesrvAddr)[ \t]*=`), "RocketMQ", "rocketmq.md"},
+}
+
+// whyForeign explains a refused file that is one of foreignFiles, and otherwise returns "".
+func whyForeign(text []byte) string {
+	if tomlMark.Match(text) || rabbitMQMark.Match(text) { // One stray line is best named by its number.
+		return ""
+	}
+	for _, file := range foreignFiles {
+		if file.mark.Match(text) {
+			return "this looks like " + file.broker + "'s configuration, which Weft does not read; docs/" + file.page + " says what to write in a weft.toml"
+		}
+	}
+	return ""
+}
+
 func hasExtension(path, extension string) bool {
 	return strings.EqualFold(filepath.Ext(path), extension)
 }

@@ -30,7 +30,7 @@ func Read(path string, base config.Config, opts Options) *config.Report {
 	return report
 }
 
-func read(path string, base config.Config, opts Options) *config.Report {
+func read(path string, base config.Config, opts Options) (report *config.Report) {
 	refuse := func(reason string) *config.Report {
 		return &config.Report{Findings: []config.Finding{{File: path, Verdict: config.Refused, Reason: reason}}}
 	}
@@ -48,9 +48,16 @@ func read(path string, base config.Config, opts Options) *config.Report {
 		}
 		return activemq.Parse(path, text, base, activemq.Options{Variables: opts.Variables, DataDir: opts.DataDir})
 	case isRabbitMQ(path, text):
-		return rabbitmq.Read(path, text, base, rabbitmq.Options{Variables: opts.Variables})
+		report = rabbitmq.Read(path, text, base, rabbitmq.Options{Variables: opts.Variables})
 	case len(opts.Variables) > 0:
-		return refuse("-D is for an activemq.xml; a weft.toml has no variables")
+		return refuse("-D is for an XML file or a rabbitmq.conf; a weft.toml has no variables")
+	default:
+		report = config.Parse(path, text, base)
 	}
-	return config.Parse(path, text, base)
+	if report.Err() != nil {
+		if reason := whyForeign(text); reason != "" {
+			return refuse(reason)
+		}
+	}
+	return report
 }
