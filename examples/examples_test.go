@@ -45,7 +45,7 @@ func TestTheGoExamples(t *testing.T) {
 		"rocketmq": {w.Address("rocketmq_names"), "hello over RocketMQ"},
 		"embedded": {"", "hello from inside"},
 	}
-	if programs, err := os.ReadDir(dir); len(programs) != len(examples) {
+	if programs, err := os.ReadDir(dir); len(programs) != len(examples)+1 { // kafka-move has a test of its own.
 		t.Errorf("%d examples are tested, of %v: %v", len(examples), programs, err)
 	}
 	for name, example := range examples {
