@@ -66,9 +66,31 @@ func (n *node) profile(name string) (string, error) {
 	return request(&http.Client{Transport: inside}, http.MethodGet, profiles+"/debug/pprof/"+name, "")
 }
 
+// openFiles names what a process has open. It leaves out what is closed while it looks, as
+// the answer to the test's last request can outrun the closing of its socket.
+func (n *node) openFiles() (names []string, err error) {
+	const looks, pause = 3, 15 * time.Millisecond
+	dir := fmt.Sprintf("/proc/%d/fd", n.PID())
+	for look := range looks {
+		entries, err := os.ReadDir(dir)
+		if err != nil {
+			return nil, err
+		}
+		var seen []string
+		for _, entry := range entries {
+			if name, err := os.Readlink(filepath.Join(dir, entry.Name())); err == nil && (look == 0 || slices.Contains(names, name)) {
+				seen = append(seen, name)
+			}
+		}
+		names = seen
+		time.Sleep(pause)
+	}
+	return names, nil
+}
+
 func (n *node) holds() (holding, error) {
 	h := holding{node: n}
-	files, filesErr := os.ReadDir(fmt.Sprintf("/proc/%d/fd", n.PID()))
+	files, filesErr := n.openFiles()
 	var disk syscall.Statfs_t // It counts a deleted file that is still open.
 	diskErr := syscall.Statfs(n.disk, &disk)
 	h.amounts[openFiles], h.amounts[diskKiB] = len(files), int(int64(disk.Blocks-disk.Bfree)*disk.Bsize>>10)
@@ -155,10 +177,16 @@ func (n *network) awaitUsage(before usage) (after usage, leaks []leak) {
 		}
 	}
 	for _, l := range leaks {
-		for _, name := range []string{"heap", "goroutine"} {
-			text, err := l.after.node.profile(name + "?debug=1")
-			n.must(errors.Join(err, os.WriteFile(filepath.Join(n.dir, l.after.node.Name, name+".txt"), []byte(text), 0o600)))
+		b := l.after.node
+		keep := func(name, text string, err error) {
+			n.must(errors.Join(err, os.WriteFile(filepath.Join(n.dir, b.Name, name+".txt"), []byte(text), 0o600)))
 		}
+		for _, name := range []string{"heap", "goroutine"} {
+			text, err := b.profile(name + "?debug=1")
+			keep(name, text, err)
+		}
+		files, err := b.openFiles()
+		keep("files", strings.Join(files, "\n"), err)
 	}
 	return after, leaks
 }
