@@ -265,7 +265,7 @@ func TestWarnings(t *testing.T) {
 		{"are silent behind TLS", config.Listen{AMQPS: "[::]:1"}, ann, ""},
 		{"name plain AMQP", config.Listen{AMQP: "[::]:1"}, ann, "amqp at [::]:1 is open"},
 		{"name plain HTTP", config.Listen{HTTP: "192.0.2.1:1"}, ann, "anyone can read /metrics"},
-		{"name a port that nobody can use", config.Listen{AMQPS: "[::]:1"}, guest, "add a [[user]]"},
+		{"name a port that nobody can use", config.Listen{AMQPS: "[::]:1"}, guest, "add a user"},
 		{"name a weak password", config.Listen{AMQPS: "[::]:1"}, auth.UserSpec{Name: "admin", Password: "admin"}, "easily guessed"},
 		{"name a link user without rights", config.Listen{}, auth.UserSpec{Name: "hub", Tags: []string{auth.TagLink}}, "no permissions"},
 	} {

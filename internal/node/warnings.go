@@ -49,7 +49,7 @@ func Warnings(cfg config.Config) []string {
 	if len(cfg.Users) == 0 {
 		texts = append(texts, "there is no user, so nobody can log in: add one to the definitions or the configuration")
 	} else if exposed && !slices.ContainsFunc(cfg.Users, func(u auth.UserSpec) bool { return !u.LoopbackOnly }) {
-		texts = append(texts, "a port is open beyond loopback, but guest works only from loopback: add a [[user]]")
+		texts = append(texts, "a port is open beyond loopback, but guest works only from loopback: add a user to the definitions or the configuration")
 	}
 	for _, u := range cfg.Users {
 		if exposed && !u.LoopbackOnly && (u.Password == u.Name || auth.Algorithm(u.PasswordHash) != auth.PBKDF2 && auth.Matches(u.PasswordHash, u.Name)) {
