@@ -35,9 +35,13 @@ type Batch struct {
 	logs     bool // It writes to streams.
 	write    func(*stream.Write)
 
+	envelope []byte // Scratch.
+
 	order  *Order
 	done   func(error)
-	stored func(error)
+	client *Client // If it counts the batch as unsaved.
+	// Methods, bound once: each binding is an allocation.
+	stored, confirm func(error)
 }
 
 // group is the arrivals for one queue, which takes them under one lock.
@@ -66,7 +70,7 @@ func (b *Broker) NewBatch() *Batch {
 	t, _ := batches.Get().(*Batch)
 	if t == nil {
 		t = new(Batch)
-		t.stored = t.finishInOrder
+		t.stored, t.confirm = t.finishInOrder, t.sendConfirms
 	}
 	t.broker = b
 	return t
@@ -177,7 +181,6 @@ func (t *Batch) Commit(o *Order, done func(error)) {
 // stage writes each body once, however many queues hold it.
 func (t *Batch) stage() {
 	var current *message.Message
-	var envelope []byte
 	for _, at := range t.arrivals {
 		q, s := t.groups[at.group].queue, &t.groups[at.group].staged[at.staged]
 		if t.screens && q.Screens(&s.Arrival) {
@@ -190,8 +193,8 @@ func (t *Batch) stage() {
 			continue
 		}
 		if m := s.Message; m != current && q.Stores(m) {
-			current, envelope = m, m.AppendEnvelope(envelope[:0])
-			t.ops.Body(envelope, m.Raw, uint32(m.BodySize()))
+			current, t.envelope = m, m.AppendEnvelope(t.envelope[:0])
+			t.ops.Body(t.envelope, m.Raw, uint32(m.BodySize()))
 		}
 		q.Stage(&t.ops, s)
 	}
@@ -213,7 +216,9 @@ func (t *Batch) finish(err error) {
 		queue.SettleTaken(t.taken, queue.Committed)
 		err = t.push()
 	}
-	t.done(err)
+	if t.done(err); t.client != nil {
+		t.client.finished(t)
+	}
 	t.recycle()
 }
 
@@ -275,6 +280,6 @@ func (t *Batch) recycle() {
 	t.groups, t.arrivals, t.receipts, t.taken = t.groups[:0], t.arrivals[:0], t.receipts[:0], t.taken[:0]
 	t.router.reusable = false
 	t.broker, t.order, t.done, t.bytes, t.screens = nil, nil, nil, 0, false
-	t.logs, t.write = false, nil
+	t.logs, t.write, t.client = false, nil, nil
 	batches.Put(t)
 }

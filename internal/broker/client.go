@@ -131,7 +131,7 @@ func (c *Client) Flush() {
 		if c.batch = nil; c.beforeCommit != nil {
 			c.beforeCommit(&t.ops)
 		}
-		c.commit(t, t.sendConfirms)
+		c.commit(t, t.confirm)
 	}
 	if len(c.acknowledged) > 0 {
 		b.acknowledged.Add(uint64(len(c.acknowledged)))
@@ -141,22 +141,24 @@ func (c *Client) Flush() {
 }
 
 func (c *Client) commit(t *Batch, done func(error)) {
-	bytes := t.bytes
 	c.mu.Lock()
 	for c.unsavedBytes > maxUnsavedBytes {
 		c.saved.Wait()
 	}
 	c.unsaved++
-	c.unsavedBytes += bytes
+	c.unsavedBytes += t.bytes
 	c.mu.Unlock()
-	t.Commit(&c.order, func(err error) {
-		done(err)
-		c.mu.Lock()
-		c.unsaved--
-		c.unsavedBytes -= bytes
-		c.mu.Unlock()
-		c.saved.Signal()
-	})
+	t.client = c
+	t.Commit(&c.order, done)
+}
+
+// finished follows the done of each batch that commit was given.
+func (c *Client) finished(t *Batch) {
+	c.mu.Lock()
+	c.unsaved--
+	c.unsavedBytes -= t.bytes
+	c.mu.Unlock()
+	c.saved.Signal()
 }
 
 // Drain flushes, and waits until all that the client has published is in its
@@ -204,7 +206,7 @@ func (c *Client) Suspend() {
 
 // reuse empties a scratch slice, and lets a large one go.
 func reuse[T any](s []T) []T {
-	const keepItems = 1024
+	const keepItems = 2048 // Room for a common window of 1,000, after append has rounded up.
 	if cap(s) > keepItems {
 		return nil
 	}

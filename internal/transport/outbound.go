@@ -35,6 +35,7 @@ type Outbound struct {
 	room    func()
 	drainer func()
 	pusher  pusher
+	vector  net.Buffers  // The writer's. As a variable it would be allocated for each write.
 	waiting atomic.Int64 // Bytes added and not yet written.
 	starved atomic.Bool  // Someone saw Full and has not been told of room.
 	written atomic.Uint64
@@ -241,8 +242,10 @@ func (o *Outbound) write(buffers net.Buffers) (int64, error) {
 
 func (o *Outbound) writeTo(socket net.Conn, buffers net.Buffers) (int64, error) {
 	if len(buffers) > 1 {
-		vector := buffers // Declared here so that only this path allocates.
-		return vector.WriteTo(socket)
+		o.vector = buffers
+		n, err := o.vector.WriteTo(socket)
+		o.vector = nil
+		return n, err
 	}
 	b, pushed := buffers[0], 0
 	if len(b) <= chunkBytes {

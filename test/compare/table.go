@@ -49,10 +49,6 @@ func under(limit float64, unit string) target {
 	return target{fmt.Sprintf("under %g %s", limit, unit), func(weft, _ float64) bool { return weft < limit }}
 }
 
-func atMost(limit float64) target {
-	return target{fmt.Sprintf("at most %g", limit), func(weft, _ float64) bool { return weft <= limit }}
-}
-
 func fraction(numerator, denominator float64) string {
 	if denominator == 1 {
 		return fmt.Sprint(numerator)

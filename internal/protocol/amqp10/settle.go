@@ -132,7 +132,7 @@ func (s *session) take(d *wire.Disposition, enlisting bool) []delivered {
 	// Ids are placed by their distance from the next one, as they wrap on the wire.
 	first := int64(s.nextDelivery) + int64(int32(d.First-uint32(s.nextDelivery)))
 	last := first + int64(d.Last-d.First)
-	const keepItems = 1024
+	const keepItems = 2048
 	if s.taken = s.taken[:0]; cap(s.taken) > keepItems {
 		s.taken = nil
 	}
