@@ -10,6 +10,7 @@ import (
 // returns its first offset. A producer's retry is not added again: it gets the
 // offset that it got before, which holds once this write is done.
 func (w *Write) Append(p *Partition, b records.Batch) (offset int64, err error) {
+	w.repeated = false
 	s, err := w.open(p)
 	if err != nil {
 		return 0, err
@@ -30,7 +31,7 @@ func (w *Write) Append(p *Partition, b records.Batch) (offset int64, err error) 
 	if err != nil {
 		return 0, err
 	}
-	if offset, repeated, err := known.check(by, b.Count()); repeated || err != nil {
+	if offset, w.repeated, err = known.check(by, b.Count()); w.repeated || err != nil {
 		return offset, err
 	}
 	offset = w.add(p, b, nil)
@@ -42,6 +43,9 @@ func (w *Write) Append(p *Partition, b records.Batch) (offset int64, err error) 
 	}
 	return offset, nil
 }
+
+// Repeated reports whether the last Append added nothing, because its producer had sent that batch before.
+func (w *Write) Repeated() bool { return w.repeated }
 
 // add stores a batch, as it is, in a partition that the write has opened.
 func (w *Write) add(p *Partition, b records.Batch, origins []byte) (offset int64) {

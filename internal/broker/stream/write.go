@@ -12,6 +12,7 @@ type Write struct {
 	advanced []*Partition
 	bounds   []Bounds // Theirs, as of this write.
 	then     []func()
+	repeated bool
 }
 
 // Begin starts a write, which ops may share with the caller's own state. No other

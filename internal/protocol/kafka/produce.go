@@ -77,7 +77,7 @@ func (c *conn) produce(correlation int32, request *kmsg.ProduceRequest) error {
 		offset, err := w.Append(a.partition, a.batch)
 		if a.answer.BaseOffset = offset; err != nil {
 			fail(a.answer, err)
-		} else {
+		} else if !w.Repeated() {
 			c.client.Appends(w, stream.Span{Partition: a.partition, From: offset, To: offset + a.batch.Span()})
 		}
 		a.batch = nil
