@@ -177,7 +177,7 @@ func (c *conn) meetOptions(name string, options *wire.Element) error {
 	if len(fieldsOf(options)) == 0 {
 		return nil
 	}
-	c.server.changing.Lock()
+	c.server.lockNodes()
 	defer c.server.changing.Unlock()
 	n := c.server.nodes[name]
 	if n == nil {
@@ -191,7 +191,7 @@ func (c *conn) meetOptions(name string, options *wire.Element) error {
 // listAffiliations knows only owners. Other rights come from the broker's permissions.
 func (c *conn) listAffiliations(only string) *wire.Element {
 	var owned []string
-	c.server.changing.Lock()
+	c.server.lockNodes()
 	for name, n := range c.server.nodes {
 		if n.owner == c.account && (only == "" || name == only) {
 			owned = append(owned, name)

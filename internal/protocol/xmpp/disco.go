@@ -68,7 +68,7 @@ func (c *conn) list(to wire.JID, node string) (*wire.Element, error) {
 		add("jid", s.queueDomain, "name", "Queues")
 	case to.Domain == s.pubsubDomain:
 		titles := map[string]string{}
-		s.changing.Lock()
+		s.lockNodes()
 		for name, n := range s.nodes {
 			titles[name] = n.title
 		}
@@ -91,7 +91,7 @@ func (c *conn) maySee(account wire.JID) bool {
 
 // hasNode is true of the nodes that were created, and that the user may read.
 func (c *conn) hasNode(name string) bool {
-	c.server.changing.Lock()
+	c.server.lockNodes()
 	defer c.server.changing.Unlock()
 	return c.server.nodes[name] != nil && c.client.May(auth.Read, topic(name)) == nil
 }

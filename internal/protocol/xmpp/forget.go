@@ -66,7 +66,7 @@ func (ch *change) erase(account wire.JID) {
 
 // disown leaves an account's nodes to the administrators.
 func (s *Server) disown(account wire.JID) error {
-	s.changing.Lock()
+	s.lockNodes()
 	defer s.changing.Unlock()
 	var b store.Batch
 	changed := map[string]*node{}

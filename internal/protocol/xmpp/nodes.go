@@ -1,8 +1,6 @@
 package xmpp
 
 import (
-	"encoding/binary"
-	"fmt"
 	"slices"
 	"strconv"
 
@@ -12,11 +10,7 @@ import (
 	"github.com/weftmq/weft/internal/store"
 )
 
-// A node that has been created has an owner, and keeps the last items that were published to it here.
-// Their rows, in which strings have a varint length:
-//
-//	name            →  owner title persists(1) max_items(varint)
-//	name number(8)  →  id publisher item...
+// This file serves the requests that make, fill, read and empty nodes.
 
 const (
 	// MaxNodes bounds those that have been created.
@@ -25,70 +19,11 @@ const (
 	maxRetrievedBytes = 8 << 20
 )
 
-type node struct {
-	owner wire.JID
-	nodeSettings
-	items []item // Oldest first. Their XML stays in the store.
-	last  uint64
-}
-
-func (n *node) row() []byte {
-	row := binenc.AppendString(binenc.AppendString(nil, n.owner.String()), n.title)
-	return binary.AppendUvarint(append(row, binenc.Bits(n.persists)), uint64(n.maxItems))
-}
-
-// trim drops all but the newest items.
-func (n *node) trim(b *store.Batch, name string, keep int) {
-	excess := max(0, len(n.items)-keep)
-	for _, old := range n.items[:excess] {
-		b.Delete(itemsTable, itemKey(name, old.number))
-	}
-	n.items = slices.Delete(n.items, 0, excess)
-}
-
-type item struct {
-	number    uint64
-	id        string
-	publisher wire.JID
-}
-
-func itemsKey(node string) []byte { return binenc.AppendString(nil, node) }
-
-func itemKey(node string, number uint64) []byte {
-	return binary.BigEndian.AppendUint64(itemsKey(node), number)
-}
-
-func (s *Server) loadNodes() error {
-	err := s.opts.Broker.Store().Scan(nodesTable, nil, func(key, value []byte) error {
-		r := binenc.NewReader(value)
-		n := &node{owner: wire.SplitJID(r.Text()), nodeSettings: nodeSettings{title: r.Text()}}
-		r.Bits(&n.persists)
-		if n.maxItems = int(r.Uvarint()); r.Err() != nil {
-			return fmt.Errorf("the node's row %q is damaged", key)
-		}
-		s.nodes[string(key)] = n
-		return nil
-	})
-	if err != nil {
-		return err
-	}
-	return s.opts.Broker.Store().Scan(itemsTable, nil, func(key, value []byte) error {
-		names, r := binenc.NewReader(key), binenc.NewReader(value)
-		n, number := s.nodes[names.Text()], names.Rest()
-		if n == nil || len(number) != 8 {
-			return fmt.Errorf("the item's row %q is damaged", key)
-		}
-		n.last = binary.BigEndian.Uint64(number)
-		n.items = append(n.items, item{n.last, r.Text(), wire.SplitJID(r.Text())})
-		return r.Err()
-	})
-}
-
 func (c *conn) createNode(name string, options *wire.Element) (*wire.Element, error) {
 	if err := checkNode(name, false); err != nil {
 		return nil, err
 	}
-	c.server.changing.Lock()
+	c.server.lockNodes()
 	defer c.server.changing.Unlock()
 	return wire.New(pubsubSpace, "create", "node", name), c.addNode(name, options)
 }
@@ -124,7 +59,7 @@ func (c *conn) addNode(name string, options *wire.Element) error {
 // keepItem creates the node if it can. It does not wait: the publish's answer follows what it returns, unless that is nil.
 func (c *conn) keepItem(name, id string, text []byte) chan error {
 	s := c.server
-	s.changing.Lock()
+	s.lockNodes()
 	defer s.changing.Unlock()
 	n := s.nodes[name]
 	if n == nil {
@@ -137,7 +72,11 @@ func (c *conn) keepItem(name, id string, text []byte) chan error {
 		return nil
 	}
 	b, done := new(store.Batch), make(chan error, 1)
-	b.Put(nodesTable, []byte(name), n.row()) // Each time, as the commit that created it may yet fail.
+	if n.publishes == nil {
+		n.publishes = new(store.Chain)
+		b.Put(nodesTable, []byte(name), n.row()) // This publish may be what creates it.
+	}
+	b.Follow(n.publishes)
 	if i := slices.IndexFunc(n.items, func(old item) bool { return old.id == id }); i >= 0 {
 		b.Delete(itemsTable, itemKey(name, n.items[i].number))
 		n.items = slices.Delete(n.items, i, i+1)
@@ -146,13 +85,18 @@ func (c *conn) keepItem(name, id string, text []byte) chan error {
 	n.last++
 	n.items = append(n.items, item{n.last, id, c.account})
 	b.Put(itemsTable, itemKey(name, n.last), append(binenc.AppendString(binenc.AppendString(nil, id), c.account.String()), text...))
-	s.opts.Broker.Store().Commit(b, func(err error) { done <- err })
+	s.opts.Broker.Store().Commit(b, func(err error) {
+		if err != nil {
+			s.stale.add(name)
+		}
+		done <- err
+	})
 	return done
 }
 
 // copyOf returns an empty node for one that has gone.
 func (s *Server) copyOf(name string) (copied node) {
-	s.changing.Lock()
+	s.lockNodes()
 	defer s.changing.Unlock()
 	if n := s.nodes[name]; n != nil {
 		copied = *n
@@ -219,7 +163,7 @@ func (c *conn) editNode(name string, edit func(n *node, owns bool, b *store.Batc
 		return refusalOf(err)
 	}
 	s := c.server
-	s.changing.Lock()
+	s.lockNodes()
 	defer s.changing.Unlock()
 	n := s.nodes[name]
 	if n == nil {

@@ -83,7 +83,8 @@ type Server struct {
 
 	// changing is held from reading a roster or a node until its change is stored and shown.
 	changing sync.Mutex
-	nodes    map[string]*node
+	nodes    map[string]*node // See lockNodes.
+	stale    staleNodes
 
 	mu        sync.RWMutex
 	rosters   map[wire.JID]roster // Changed under both locks.
