@@ -39,7 +39,7 @@ type storing struct {
 }
 
 func (h *handler) Full() bool {
-	return h.out.Full() || h.durable && h.heldBytes.Load() >= transport.FullBytes
+	return h.out.FullOrFailed() || h.durable && h.heldBytes.Load() >= transport.FullBytes
 }
 
 func (h *handler) Choose(from *broker.Consumer, m *message.Message, tag uint64, redelivered bool) broker.Choice {

@@ -204,7 +204,7 @@ func (r *consumer) pull(timeoutMillis int64) {
 // handler is a client as its session sees it. Any goroutine may call it.
 type handler client
 
-func (h *handler) Full() bool { return h.conn.Full() }
+func (h *handler) Full() bool { return h.conn.out.FullOrFailed() }
 
 func (h *handler) Flush() { h.conn.Flush() }
 
