@@ -80,8 +80,6 @@ func (p *parts) openProtocols(cfg config.Config) error {
 			return fmt.Errorf("starting %s: %w", protocol, err)
 		}
 	}
-	p.catalog.OnDeleteUser(p.servers.own[config.XMPP].(xmppServer).Forget)
-	p.onStop(quietly(func() { p.catalog.OnDeleteUser(nil) }))
 	return nil
 }
 

@@ -35,5 +35,7 @@ func openXMPP(p *parts, cfg config.Config) (server, error) {
 		return nil, err
 	}
 	p.addFeeder(s.Close)
+	p.catalog.OnDeleteUser(s.Forget)
+	p.onStop(quietly(func() { p.catalog.OnDeleteUser(nil) }))
 	return xmppServer{s}, nil
 }
