@@ -1,5 +1,5 @@
 // Package destination gives JMS's queues and topics their meaning on a broker,
-// for OpenWire, STOMP and the bridge to share.
+// for OpenWire, STOMP, AMQP 1.0, MQTT, XMPP and the bridge to share.
 //
 // A queue is a durable queue, made when it is first used. A topic is a key on
 // amq.topic, and a subscription to it is a queue bound there: an exclusive one,

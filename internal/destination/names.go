@@ -143,6 +143,14 @@ func intersect(a, b string) (both string, ok bool) {
 	}
 }
 
+// WithLastLevel replaces a name's last level, if that is from. It turns JMS's > into AMQP's #, and back.
+func WithLastLevel(name, from, to string) string {
+	if name == from || strings.HasSuffix(name, "."+from) {
+		return name[:len(name)-len(from)] + to
+	}
+	return name
+}
+
 // bindingKey returns the key that binds a queue to a topic or a pattern of them.
 func bindingKey(topic string) string {
 	levels := levelsOf(topic)

@@ -121,3 +121,11 @@ func TestCheckNamesEachBadRule(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyAWholeLastLevelIsReplaced(t *testing.T) {
+	for name, want := range map[string]string{">": "#", "a.>": "a.#", "a>": "a>", ">.a": ">.a", "": ""} {
+		if got := WithLastLevel(name, ">", "#"); got != want {
+			t.Errorf("%q became %q, want %q", name, got, want)
+		}
+	}
+}

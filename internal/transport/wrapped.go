@@ -6,6 +6,8 @@ import (
 	"net"
 )
 
+// This file looks through what may be wrapped around a socket: TLS, a WebSocket, a fence.
+
 // SocketOf returns what is under TLS. Closing that never waits to send an alert.
 func SocketOf(conn net.Conn) net.Conn {
 	if secure, ok := conn.(*tls.Conn); ok {

@@ -2,7 +2,6 @@ package amqp10
 
 import (
 	"cmp"
-	"encoding/json"
 	"maps"
 	"math"
 	"slices"
@@ -63,7 +62,7 @@ func (t *translation) sortHeaders() {
 		}
 		switch value.(type) {
 		case []any, message.Table:
-			text, _ := json.Marshal(forJSON(value))
+			text, _ := message.JSON(value)
 			value = string(text)
 		}
 		t.application = append(t.application, wire.Entry{Key: strings.ToValidUTF8(name, "\uFFFD"), Value: fromTable(value)})

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/binary"
 	"encoding/hex"
-	"encoding/json"
 	"fmt"
 	"math"
 	"strconv"
@@ -156,7 +155,7 @@ func readBody(n *message.Neutral, body []byte) (err error) {
 		n.Kind, n.Body, n.Value = message.TextBody, fmt.Append(nil, value), nil
 		return nil
 	}
-	n.Body, err = json.Marshal(forJSON(n.Value))
+	n.Body, err = message.JSON(n.Value)
 	return err
 }
 
@@ -223,35 +222,6 @@ func forTable(v any) any {
 			table[fmt.Sprint(forTable(e.Key))] = forTable(e.Value)
 		}
 		return table
-	}
-	return v
-}
-
-// forJSON spells out the values that JSON lacks.
-func forJSON(v any) any {
-	switch v := v.(type) {
-	case float32:
-		if _, spelt := forJSON(float64(v)).(string); spelt {
-			return fmt.Sprint(v)
-		}
-	case float64:
-		if math.IsNaN(v) || math.IsInf(v, 0) {
-			return fmt.Sprint(v)
-		}
-	case time.Time:
-		return v.Unix()
-	case message.Table:
-		out := make(map[string]any, len(v))
-		for name, item := range v {
-			out[name] = forJSON(item)
-		}
-		return out
-	case []any:
-		out := make([]any, len(v))
-		for i, item := range v {
-			out[i] = forJSON(item)
-		}
-		return out
 	}
 	return v
 }

@@ -109,9 +109,7 @@ func (r *replays) resume(user string, id wire.ConnectionID) (*journal, error) {
 	if e == nil {
 		return j, nil
 	}
-	settled := make(chan struct{}) // An erasure shows only once it is synced.
-	r.store.Commit(new(store.Batch), func(error) { close(settled) })
-	<-settled
+	_ = r.store.CommitAndWait(new(store.Batch)) // An erasure shows only once it is synced.
 	j.earlier = map[string]int64{}
 	times := map[string]int64{}
 	if err := r.store.Scan(replayTable, []byte(j.prefix), func(key, value []byte) error {

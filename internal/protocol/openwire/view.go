@@ -1,10 +1,7 @@
 package openwire
 
 import (
-	"encoding/json"
 	"errors"
-	"fmt"
-	"math"
 	"strings"
 
 	"github.com/weftmq/weft/internal/message"
@@ -134,7 +131,7 @@ func readBody(n *message.Neutral, w *wire.Message) error {
 		}
 	}
 	if err == nil && read.Value != nil {
-		read.Body, err = json.Marshal(forJSON(read.Value))
+		read.Body, err = message.JSON(read.Value)
 	}
 	if err != nil {
 		n.Body = content
@@ -142,31 +139,4 @@ func readBody(n *message.Neutral, w *wire.Message) error {
 	}
 	*n = read
 	return nil
-}
-
-// forJSON spells out the numbers that JSON lacks.
-func forJSON(v any) any {
-	switch v := v.(type) {
-	case float32:
-		if _, spelt := forJSON(float64(v)).(string); spelt {
-			return fmt.Sprint(v)
-		}
-	case float64:
-		if math.IsNaN(v) || math.IsInf(v, 0) {
-			return fmt.Sprint(v)
-		}
-	case message.Table:
-		out := make(map[string]any, len(v))
-		for name, item := range v {
-			out[name] = forJSON(item)
-		}
-		return out
-	case []any:
-		out := make([]any, len(v))
-		for i, item := range v {
-			out[i] = forJSON(item)
-		}
-		return out
-	}
-	return v
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/weftmq/weft/internal/auth"
 	"github.com/weftmq/weft/internal/broker"
+	"github.com/weftmq/weft/internal/destination"
 	"github.com/weftmq/weft/internal/message"
 	"github.com/weftmq/weft/internal/protocol/xmpp/wire"
 )
@@ -17,9 +18,7 @@ import (
 const MaxSubscriptions = 10_000
 
 func binding(queue, node string) broker.Binding {
-	if rest, found := strings.CutSuffix("."+node, ".>"); found {
-		node = (rest + ".#")[1:]
-	}
+	node = destination.WithLastLevel(node, ">", "#")
 	return broker.Binding{Source: message.TopicExchange, Key: node, Target: broker.Target{Kind: broker.ToQueue, Name: queue}}
 }
 
@@ -41,9 +40,7 @@ func (c *conn) subscriptions(subscriber wire.JID) (nodes []string) {
 	queue, owner := c.queueOf(subscriber)
 	state, _ := owner.Lookup(queue)
 	for _, b := range state.Bindings {
-		if rest, found := strings.CutSuffix("."+b.Key, ".#"); found {
-			b.Key = (rest + ".>")[1:]
-		}
+		b.Key = destination.WithLastLevel(b.Key, "#", ">")
 		if b.Source == message.TopicExchange {
 			nodes = append(nodes, b.Key)
 		}
