@@ -53,6 +53,7 @@ linters:
             - "!$test"
           allow:
             - github.com/weftmq/weft/internal/binenc
+            - github.com/weftmq/weft/internal/chans
             - github.com/weftmq/weft/internal/message
             - github.com/weftmq/weft/internal/pcre
             - github.com/weftmq/weft/internal/wildcard
@@ -142,6 +143,7 @@ linters:
             - github.com/weftmq/weft/internal/auth
             - github.com/weftmq/weft/internal/binenc
             - github.com/weftmq/weft/internal/broker
+            - github.com/weftmq/weft/internal/chans
             - github.com/weftmq/weft/internal/destination
             - github.com/weftmq/weft/internal/message
             - github.com/weftmq/weft/internal/protocol/adapter
@@ -159,6 +161,7 @@ linters:
             - github.com/weftmq/weft/internal/auth
             - github.com/weftmq/weft/internal/binenc
             - github.com/weftmq/weft/internal/broker
+            - github.com/weftmq/weft/internal/chans
             - github.com/weftmq/weft/internal/destination
             - github.com/weftmq/weft/internal/message
             - github.com/weftmq/weft/internal/protocol/adapter
@@ -239,6 +242,7 @@ linters:
             - github.com/weftmq/weft/internal/auth
             - github.com/weftmq/weft/internal/binenc
             - github.com/weftmq/weft/internal/broker
+            - github.com/weftmq/weft/internal/chans
             - github.com/weftmq/weft/internal/message
             - github.com/weftmq/weft/internal/protocol/adapter
             - github.com/weftmq/weft/internal/protocol/rocketmq

@@ -3,6 +3,8 @@ package transport
 import (
 	"context"
 	"sync/atomic"
+
+	"github.com/weftmq/weft/internal/chans"
 )
 
 // maxOwedBytes bounds the replies that pile up for a client that does not read.
@@ -14,12 +16,12 @@ type Debt struct {
 	out   *Outbound
 	pulse *Pulse
 	owed  atomic.Int64
-	room  chan struct{}
+	room  chans.Signal
 }
 
 // NewDebt returns the debt of out, whose room callback must call Drained.
 func NewDebt(out *Outbound, pulse *Pulse) *Debt {
-	return &Debt{out: out, pulse: pulse, room: make(chan struct{}, 1)}
+	return &Debt{out: out, pulse: pulse, room: chans.NewSignal()}
 }
 
 // Add counts a reply. Any goroutine may call it.
@@ -32,10 +34,7 @@ func (d *Debt) Add(bytes int) {
 // Drained forgives the debt.
 func (d *Debt) Drained() {
 	d.owed.Store(0)
-	select {
-	case d.room <- struct{}{}:
-	default:
-	}
+	d.room.Raise()
 }
 
 // Await holds back the reader of a client that asks for much and reads nothing.

@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/weftmq/weft/internal/broker"
+	"github.com/weftmq/weft/internal/chans"
 	"github.com/weftmq/weft/internal/destination"
 	"github.com/weftmq/weft/internal/protocol/openwire/wire"
 	"github.com/weftmq/weft/internal/selector"
@@ -42,7 +43,7 @@ type browser struct {
 	id          wire.ConsumerID
 	destination wire.Destination
 	source      *destination.Browser
-	changed     chan struct{}
+	changed     chans.Signal
 	stopped     chan struct{}
 	pausing     sync.Once
 	window      // Under the client's lock.
@@ -59,7 +60,7 @@ func (c *client) browse(info *wire.ConsumerInfo, sel *selector.Selector) (*brows
 	}
 	b := &browser{
 		client: c, id: info.ConsumerID, destination: info.Destination, source: source, window: window{prefetch: int(info.PrefetchSize)},
-		changed: make(chan struct{}, 1), stopped: make(chan struct{}),
+		changed: chans.NewSignal(), stopped: make(chan struct{}),
 	}
 	c.browsers++
 	c.background.Go(b.run)
@@ -116,7 +117,7 @@ func (b *browser) await() bool {
 		}
 		c.mu.Unlock()
 		if open {
-			b.signal()
+			b.changed.Raise()
 		}
 		select {
 		case <-b.stopped:
@@ -130,18 +131,11 @@ func (b *browser) await() bool {
 	}
 }
 
-func (b *browser) signal() {
-	select {
-	case b.changed <- struct{}{}:
-	default:
-	}
-}
-
 func (b *browser) change(f func()) {
 	b.client.mu.Lock()
 	defer b.client.mu.Unlock()
 	f()
-	b.signal()
+	b.changed.Raise()
 }
 
 func (b *browser) setPrefetch(n int) { b.change(func() { b.prefetch = n }) }

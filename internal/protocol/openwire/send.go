@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/weftmq/weft/internal/broker"
+	"github.com/weftmq/weft/internal/chans"
 	"github.com/weftmq/weft/internal/destination"
 	"github.com/weftmq/weft/internal/message"
 	"github.com/weftmq/weft/internal/protocol/openwire/wire"
@@ -164,7 +165,7 @@ func (c *client) crowded(bytes int, canWait, heedAlarms bool) *broker.Block {
 	if block == nil {
 		return nil
 	}
-	if c.block == nil || isLifted(c.block) {
+	if c.block == nil || chans.IsClosed(c.block.Lifted) {
 		c.crowding = crowding{}
 	}
 	if c.block = block; canWait {
@@ -176,15 +177,6 @@ func (c *client) crowded(bytes int, canWait, heedAlarms bool) *broker.Block {
 		c.overrun = block
 	}
 	return block
-}
-
-func isLifted(block *broker.Block) bool {
-	select {
-	case <-block.Lifted:
-		return true
-	default:
-		return false
-	}
 }
 
 func (c *client) awaitRoom() error {
@@ -226,7 +218,7 @@ func (h *handler) Confirm(number uint64, _, accepted bool) {
 // pay sends an answer, or holds it until there is room. It needs the client's lock.
 func (c *client) pay(due *owed) {
 	switch {
-	case due.block != nil && !isLifted(due.block):
+	case due.block != nil && !chans.IsClosed(due.block.Lifted):
 		c.hold(*due)
 	case due.to.ResponseRequired:
 		c.response.CorrelationID = due.to.CommandID

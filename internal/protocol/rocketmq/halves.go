@@ -10,6 +10,7 @@ import (
 
 	"github.com/weftmq/weft/internal/binenc"
 	"github.com/weftmq/weft/internal/broker/stream/records"
+	"github.com/weftmq/weft/internal/chans"
 	"github.com/weftmq/weft/internal/protocol/rocketmq/wire"
 	"github.com/weftmq/weft/internal/store"
 )
@@ -28,8 +29,9 @@ type halves struct {
 	mu   sync.Mutex
 	open map[int64]*half
 
-	arrived, stop chan struct{}
-	checking      sync.WaitGroup
+	arrived  chans.Signal
+	stop     chan struct{}
+	checking sync.WaitGroup
 }
 
 // half is what memory holds of one. Its checks are counted anew after a restart.
@@ -76,7 +78,7 @@ func (hs *halves) key() []byte { return binenc.AppendString(nil, hs.server.opts.
 
 func (hs *halves) load(s *Server) error {
 	const stepEntries, stepBytes = 1024, 4 << 20
-	hs.server, hs.open, hs.arrived = s, map[int64]*half{}, make(chan struct{}, 1)
+	hs.server, hs.open, hs.arrived = s, map[int64]*half{}, chans.NewSignal()
 	err := hs.store().Scan(halvesTable, hs.key(), func(_, value []byte) error {
 		r := binenc.NewReader(value)
 		hs.list = store.ListID(r.Uvarint())
@@ -103,10 +105,7 @@ func (hs *halves) enrol(t transaction, id int64, seq uint64) {
 	hs.mu.Lock()
 	defer hs.mu.Unlock()
 	if hs.open[id] = (&half{transaction: t, id: id, seq: seq, due: time.UnixMilli(t.firstCheck)}); len(hs.open) == 1 {
-		select {
-		case hs.arrived <- struct{}{}:
-		default:
-		}
+		hs.arrived.Raise()
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/weftmq/weft/internal/broker"
+	"github.com/weftmq/weft/internal/chans"
 	"github.com/weftmq/weft/internal/protocol/stomp/wire"
 	"github.com/weftmq/weft/internal/selector"
 )
@@ -14,7 +15,7 @@ const browsedAtOnce = 32
 
 // browser sends a queue's messages from a goroutine of its own, as fast as the client reads.
 type browser struct {
-	room   chan struct{}
+	room   chans.Signal
 	cancel context.CancelFunc
 	done   chan struct{}
 }
@@ -38,7 +39,7 @@ func (c *conn) browse(sub *subscription, to target, sel *selector.Selector) (sta
 		return nil, err
 	}
 	ctx, cancel := context.WithCancel(c.Ctx)
-	b := &browser{room: make(chan struct{}, 1), cancel: cancel, done: make(chan struct{})}
+	b := &browser{room: chans.NewSignal(), cancel: cancel, done: make(chan struct{})}
 	sub.browser = b
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -101,9 +102,6 @@ func (c *conn) wakeBrowsers() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for sub := range c.browsers {
-		select {
-		case sub.browser.room <- struct{}{}:
-		default:
-		}
+		sub.browser.room.Raise()
 	}
 }

@@ -58,10 +58,3 @@ func AppendContent(dst []byte, channel uint16, properties, body []byte, frameMax
 	dst = AppendContentHeader(dst, channel, uint64(len(body)), properties)
 	return AppendBody(dst, channel, body, frameMax)
 }
-
-// ContentBytes returns how many bytes AppendContent adds.
-func ContentBytes(propertyBytes, bodyBytes, frameMax int) int {
-	room := frameMax - FrameOverheadBytes
-	frames := 1 + (bodyBytes+room-1)/room
-	return frames*FrameOverheadBytes + contentPrefixBytes + max(propertyBytes, propertyFlagsBytes) + bodyBytes
-}

@@ -37,9 +37,6 @@ func TestContentIsSplitAtFrameMaxAndJoinsAgain(t *testing.T) {
 		frameMax := rapid.IntRange(32, 64).Draw(t, "frameMax")
 		body := rapid.SliceOfN(rapid.Byte(), 0, 300).Draw(t, "body")
 		stream := AppendContent(nil, 7, nil, body, frameMax)
-		if want := ContentBytes(0, len(body), frameMax); len(stream) != want {
-			t.Fatalf("wrote %d bytes, ContentBytes says %d", len(stream), want)
-		}
 		f, n, _ := NextFrame(stream, frameMax)
 		header, err := ParseContentHeader(f.Payload)
 		if err != nil || f.Type != FrameHeader || header.BodyBytes != uint64(len(body)) {

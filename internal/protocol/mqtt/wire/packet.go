@@ -133,7 +133,6 @@ type Reason uint8
 // The reasons that this server sends or heeds.
 const (
 	Success              Reason = 0x00
-	WithWill             Reason = 0x04
 	NoSubscribers        Reason = 0x10
 	NoSubscription       Reason = 0x11
 	Unspecified          Reason = 0x80
