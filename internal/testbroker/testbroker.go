@@ -1,0 +1,91 @@
+// Package testbroker gives an adapter's tests a real broker on a disk in memory, and
+// clients on pipes. All of it is for use inside synctest.Test.
+package testbroker
+
+import (
+	"context"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/weftmq/weft/internal/auth"
+	"github.com/weftmq/weft/internal/broker"
+	"github.com/weftmq/weft/internal/destination"
+	"github.com/weftmq/weft/internal/store"
+	"github.com/weftmq/weft/internal/store/vfs/faultfs"
+)
+
+// Rig is a broker with the virtual host "/". It lets in guest, ann with the password "secret", and anonymous clients.
+type Rig struct {
+	*testing.T
+	Broker       *broker.Broker
+	Destinations *destination.Host
+	Users        *auth.Registry
+	// Client is the broker's own, and may do anything.
+	Client *broker.Client
+
+	disk *faultfs.FS
+}
+
+// Run runs a test on a fake clock, under which synctest.Wait finishes all that is under way.
+func Run(t *testing.T, test func(*Rig)) {
+	synctest.Test(t, func(t *testing.T) {
+		r := &Rig{T: t, disk: faultfs.New()}
+		st, err := store.Open(store.Options{Dir: t.TempDir(), FS: r.disk, SegmentBytes: 1 << 20})
+		r.Must(err)
+		t.Cleanup(func() { r.Must(st.Close()) })
+		r.Broker, err = broker.Open(broker.Options{Store: st, SpillDir: t.TempDir(), VHosts: []string{"/"}})
+		r.Must(err)
+		t.Cleanup(r.Broker.Close)
+		r.Broker.Start()
+		r.Destinations, err = destination.Open(r.Broker, destination.Rules{}, nil)
+		r.Must(err)
+		t.Cleanup(r.Destinations.Close)
+		r.Users, err = auth.New([]auth.UserSpec{auth.Anonymous(), auth.Guest(), {Name: "ann", Password: "secret", Unrestricted: true}})
+		r.Must(err)
+		r.Client, err = r.Broker.ConnectInternal("/")
+		r.Must(err)
+		t.Cleanup(r.Client.Close)
+		test(r)
+	})
+}
+
+// Must ends the test on an error.
+func (r *Rig) Must(err error) {
+	r.Helper()
+	if err != nil {
+		r.Fatal(err)
+	}
+}
+
+// StallDisk holds every sync until resume.
+func (r *Rig) StallDisk() (resume func()) { return Stall(r.T, r.disk) }
+
+// Stall is StallDisk for a test that has its own disk.
+func Stall(t *testing.T, disk *faultfs.FS) (resume func()) {
+	synctest.Wait()
+	stalled, end := context.WithCancel(t.Context())
+	disk.SetHook(func(op faultfs.Op, _ string) error {
+		if op == faultfs.Sync {
+			<-stalled.Done()
+		}
+		return nil
+	})
+	return func() {
+		end()
+		synctest.Wait()
+	}
+}
+
+// RaiseAlarm makes producers wait until lift. The disk still has room for what they have sent.
+func (r *Rig) RaiseAlarm() (lift func()) {
+	leave := func(freeBytes int64, short bool) {
+		r.disk.SetFree(freeBytes)
+		time.Sleep(2 * time.Second) // The store measures once a second.
+		if synctest.Wait(); r.Broker.Short() != short {
+			r.Fatalf("with %d bytes free, the alarm is not %v", freeBytes, short)
+		}
+	}
+	leave(store.DefaultMinFreeBytes/2, true)
+	return func() { leave(1<<40, false) }
+}
