@@ -1,14 +1,22 @@
 package openwire
 
 import (
+	"bytes"
+	"compress/zlib"
 	"io"
 	"maps"
+	"math"
+	"net"
+	"net/netip"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/weftmq/weft/internal/broker"
+	"github.com/weftmq/weft/internal/message"
 	"github.com/weftmq/weft/internal/protocol/openwire/wire"
 )
 
@@ -106,4 +114,111 @@ func TestNegotiationIsBoundedInSizeAndTime(t *testing.T) {
 		synctest.Wait()
 		same(r, "connections after it", r.server.Connections(), 0)
 	})
+}
+
+func TestAConnectionThatNeverLogsInStaysOnlyWhileFewDo(t *testing.T) {
+	run(t, func(r *rig) {
+		unused, loggedIn := r.dial(usualOffer), r.connect()
+		for range 1023 {
+			defer r.server.lobby.enter(unused.socket.LocalAddr(), func(string) { r.Error("one of the first 1024 was closed") })()
+		}
+		time.Sleep(time.Second)
+		surplus, prompt := r.dial(usualOffer), r.dial(usualOffer)
+		time.Sleep(10*time.Second - time.Nanosecond)
+		r.must(prompt.login("ID:prompt", "ann", "secret"))
+		same(r, "refusals before the deadline", len(take[*wire.ConnectionError](surplus)), 0)
+		time.Sleep(time.Nanosecond)
+		refusals := take[*wire.ConnectionError](surplus)
+		same(r, "refusals", len(refusals), 1)
+		r.refused(refusals[0].Exception, "no login within 10s")
+
+		time.Sleep(time.Minute)
+		same(r, "closed", []bool{surplus.isClosed(), prompt.isClosed(), loggedIn.isClosed()}, []bool{true, false, false})
+		r.must(unused.login("ID:late", "ann", "secret"))
+		for range 2 { // The first takes the place of one that logged in, and the second of one that left.
+			next := r.dial(usualOffer)
+			time.Sleep(time.Minute)
+			same(r, "closed with a place free", next.isClosed(), false)
+			next.cut()
+		}
+	})
+}
+
+func TestUnusedConnectionsOfAllAddressesAreBounded(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var l lobby
+		var expelled atomic.Int32
+		for i := range 10_001 {
+			from := netip.AddrPortFrom(netip.AddrFrom4([4]byte{10, 0, 0, byte(i)}), 1)
+			l.enter(net.TCPAddrFromAddrPort(from), func(string) { expelled.Add(1) })
+		}
+		time.Sleep(loginTimeout)
+		if synctest.Wait(); expelled.Load() != 1 {
+			t.Errorf("%d were closed, want 1", expelled.Load())
+		}
+	})
+}
+
+func TestAProducerThatIgnoresItsHeldAnswersIsNoLongerRead(t *testing.T) {
+	run(t, func(r *rig) {
+		const each = 1 << 20
+		p, body := r.connect(), make([]byte, each)
+		for range 70 {
+			m := p.text(queue("bounded"), "")
+			m.Kind, m.Persistent, m.Content = wire.BytesMessage, false, body
+			p.ask(m)
+		}
+		// The first fills the queue, and each has some bytes beside its body.
+		if ready := r.broker.Stats().Ready; ready < 64 || ready > 65 {
+			r.Errorf("the full queue took %d messages of 1 MiB, want 64 MiB more than fills it", ready)
+		}
+		p.cut()
+	})
+}
+
+func TestABodyThatExpandsTooFarIsHandedOverCompressed(t *testing.T) {
+	var packed bytes.Buffer
+	packer, _ := zlib.NewWriterLevel(&packed, zlib.BestSpeed)
+	_, _ = packer.Write(make([]byte, 64<<20+1))
+	_ = packer.Close()
+	w := sample()
+	w.Kind, w.Compressed, w.Content = wire.ObjectMessage, true, packed.Bytes()
+	n, err := stored(t, w).Neutral()
+	if !bytes.Equal(n.Body, packed.Bytes()) || n.ContentEncoding != "deflate" || err == nil || !strings.Contains(err.Error(), "past 67108864 bytes") {
+		t.Errorf("got %d bytes of %d, the encoding %q and %v", len(n.Body), packed.Len(), n.ContentEncoding, err)
+	}
+}
+
+func TestTheMarksOfTheLongestAbsentGiveWay(t *testing.T) {
+	for name, others := range map[string]struct{ count, marksEach int }{
+		"too many connections": {10_000 - 1, 1},
+		"too many marks":       {1, 1<<20 - 1},
+	} {
+		t.Run(name, func(t *testing.T) {
+			run(t, func(r *rig) {
+				p, replays := r.connectAs("ID:f"), r.server.replays
+				p.send(q, "marked")
+				p.cut()
+				leave := func(marks int) {
+					replays.mu.Lock()
+					defer replays.mu.Unlock()
+					replays.add(absence{strconv.FormatInt(r.next(), 10), time.Now().UnixMilli(), marks})
+				}
+				for range others.count {
+					leave(others.marksEach)
+				}
+				same(r, "marks at the limit", r.marks(), 1)
+				leave(1)
+				same(r, "marks past it", r.marks(), 0)
+			})
+		})
+	}
+}
+
+func TestATimePastTenYearsIsCut(t *testing.T) {
+	w := sample()
+	w.Expiration, w.Properties = math.MaxInt64, wire.NewMap(message.Table{"x-delay": int64(math.MaxInt64)})
+	if m := stored(t, w); m.TTL != broker.MaxMillis || m.Extra.DeliverAt != m.Time+1+broker.MaxMillis {
+		t.Errorf("it lives for %d ms, and is due after %d", m.TTL, m.Extra.DeliverAt-m.Time)
+	}
 }

@@ -25,10 +25,13 @@ func (r *reader) describe(c *client, info *wire.ConnectionInfo) error {
 	if info.ClientID != "" {
 		properties["connection_name"] = brief(info.ClientID)
 	}
-	return c.broker.Describe(r.conn.Info(properties, func(reason string) {
-		r.forced.Store(&reason)
-		r.conn.Interrupt()
-	}))
+	return c.broker.Describe(r.conn.Info(properties, r.force))
+}
+
+// force ends the connection. Any goroutine may call it.
+func (r *reader) force(reason string) {
+	r.forced.Store(&reason)
+	r.conn.Interrupt()
 }
 
 // explainForced tells the client why the broker ended its connection, if it did.

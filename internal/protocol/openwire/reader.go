@@ -23,7 +23,8 @@ type reader struct {
 	prefixes destination.Prefixes
 	client   *client
 	refused  bool                   // A login failed, so the connection is to end.
-	forced   atomic.Pointer[string] // Why an operator has ended it.
+	forced   atomic.Pointer[string] // Why the broker has ended it.
+	known    func()                 // Ends its time as a stranger.
 
 	// Since the last read: how many commands came, and how many of them were one-way sends.
 	commands, oneWay int
@@ -31,6 +32,8 @@ type reader struct {
 
 func (r *reader) run() error {
 	defer func() { r.leave(nil) }() // Even after a panic, or its messages would stay unacknowledged.
+	r.known = r.server.lobby.enter(r.conn.RemoteAddr(), r.force)
+	defer r.known()
 	for !r.refused {
 		command, err := r.conn.Next()
 		switch {
@@ -84,9 +87,11 @@ func (r *reader) serve(command wire.Command) error {
 	switch command := command.(type) {
 	case *wire.BrokerInfo:
 		if command.NetworkConnection {
+			r.known() // A bridge's handshake has its own deadline.
 			return r.handOver(command)
 		}
 	case *wire.ConnectionInfo:
+		r.known()
 		err = r.login(command)
 		r.refused = err != nil && r.client == nil
 	case *wire.ShutdownInfo:

@@ -82,6 +82,7 @@ type Server struct {
 	advisories *advisories
 	branches   *branches
 	replays    *replays
+	lobby      lobby
 
 	mu      sync.Mutex
 	clients map[wire.ConnectionID]*client
