@@ -101,6 +101,9 @@ func (c *Client) closeSessions(sessions []*Session) {
 	for _, s := range sessions {
 		s.mu.Lock()
 		s.closed = true
+		for _, consumer := range s.consumers { // At once, or each would copy the list of those that share its flow.
+			consumer.flow.consumers = nil
+		}
 		s.mu.Unlock()
 		for _, consumer := range s.consumerList() {
 			consumers = append(consumers, consumer)
