@@ -74,6 +74,7 @@ type conn struct {
 	streamed int   // The packets in it, unless someone may be waiting for one; then it is negative.
 	sending  sending
 	wakes    bool // What has been read makes room for deliveries.
+	ahead    bool // Of the disk, by maxWaitingReplies.
 
 	mu sync.Mutex // Also guards the session's flights.
 	replies
@@ -172,6 +173,10 @@ func (c *conn) serveBuffered() error {
 		c.in.Consume(n)
 		if err := c.serve(p); err != nil {
 			return err
+		}
+		if c.ahead { // Only between packets, since all of one belongs in one commit.
+			c.ahead = false
+			c.client.Drain()
 		}
 	}
 	if c.flush(); !c.accepted {

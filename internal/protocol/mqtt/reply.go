@@ -36,11 +36,8 @@ func (c *conn) reply(r reply) {
 	if !r.own {
 		c.writeReplies()
 	}
-	crowded := len(c.waiting) >= maxWaitingReplies
+	c.ahead = len(c.waiting) >= maxWaitingReplies
 	c.mu.Unlock()
-	if crowded && !r.own { // The broker bounds the others.
-		c.client.Drain()
-	}
 }
 
 // expect has r answer the next publish or checkpoint of the session that it returns.
