@@ -34,8 +34,8 @@ type Options struct {
 	// Passed takes over a connection that another node made with Dial.
 	Passed func(net.Conn)
 
-	// away is how much log is kept for a node that is away; the zero value is awayBudget.
-	away budget
+	// kept is how much log is kept for other nodes; the zero value is usualBudgets.
+	kept budgets
 }
 
 // Cell is one node of a cell.
@@ -75,7 +75,7 @@ func Start(options Options) (_ *Cell, err error) {
 	if !listed || len(options.Nodes) > MaxNodes {
 		return nil, fmt.Errorf("a cell has up to %d nodes, and %q must be one of them", MaxNodes, options.Node)
 	}
-	options.away = cmp.Or(options.away, awayBudget)
+	options.kept = cmp.Or(options.kept, usualBudgets)
 	c := &Cell{
 		options: options, logger: cmp.Or(options.Logger, slog.New(slog.DiscardHandler)),
 		messages: make(chan *pb.Message, 256), calls: make(chan func(*life)), closing: make(chan struct{}),

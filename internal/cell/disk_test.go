@@ -26,6 +26,7 @@ const (
 type faultyDisk struct {
 	vfs.OS
 	fault atomic.Pointer[diskFault]
+	low   atomic.Bool // It has room, but less than a store wants to keep free.
 }
 
 type diskFault struct {
@@ -61,6 +62,13 @@ func (d *faultyDisk) meet(path string) error {
 	}
 	<-f.mended
 	return nil
+}
+
+func (d *faultyDisk) FreeBytes(dir string) (int64, error) {
+	if d.low.Load() {
+		return store.DefaultMinFreeBytes / 2, nil
+	}
+	return d.OS.FreeBytes(dir)
 }
 
 func (d *faultyDisk) Create(path string) (vfs.File, error) {

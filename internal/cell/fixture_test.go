@@ -41,6 +41,7 @@ type fixture struct {
 	confirmed []uint64
 	next      uint64
 	log       lockedBuffer
+	kept      budgets
 }
 
 type testNode struct {
@@ -48,6 +49,7 @@ type testNode struct {
 	name, dir string
 	reign     atomic.Pointer[Reign]
 	disk      faultyDisk
+	stubborn  atomic.Bool // Its broker does not close until its reign is lost.
 }
 
 func (n *testNode) storeOptions() store.Options {
@@ -73,9 +75,16 @@ func (l *lockedBuffer) String() string {
 
 var hosts atomic.Uint32
 
+// littleLog is some 15 of the fixture's commits.
+var littleLog = budget{bytes: 16 << 10, records: 1000}
+
 func newFixture(t *testing.T, size int) *fixture {
+	return newFixtureKeeping(t, size, budgets{littleLog, usualBudgets.catchUp, usualBudgets.short})
+}
+
+func newFixtureKeeping(t *testing.T, size int, kept budgets) *fixture {
 	t.Parallel()
-	f := &fixture{t: t, addresses: map[string]string{}}
+	f := &fixture{t: t, addresses: map[string]string{}, kept: kept}
 	t.Cleanup(func() {
 		for _, n := range f.nodes {
 			f.stop(n)
@@ -119,13 +128,15 @@ func (f *fixture) start(n *testNode) {
 	endpoint, err := peer.New(peer.Options{Name: n.name, Secret: "the secret of these tests", Logger: logger})
 	f.must(err)
 	n.Cell, err = Start(Options{
-		Node: n.name, Nodes: maps.Clone(f.addresses), Endpoint: endpoint, Logger: logger, away: budget{bytes: 16 << 10, records: 1000},
+		Node: n.name, Nodes: maps.Clone(f.addresses), Endpoint: endpoint, Logger: logger, kept: f.kept,
 		Store:  n.storeOptions(),
 		Passed: hangUp,
 		Lead: func(r *Reign) error {
 			n.reign.Store(r)
 			r.Ready()
-			<-r.Ending()
+			if <-r.Ending(); n.stubborn.Load() {
+				<-r.Lost()
+			}
 			return nil
 		},
 	})

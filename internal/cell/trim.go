@@ -11,17 +11,22 @@ type budget struct {
 	records int // Each takes 32 bytes of memory.
 }
 
-var (
-	awayBudget = budget{bytes: 256 << 20, records: 250_000}
-	// catchUpBudget must hold what is committed while a snapshot is on its way.
-	catchUpBudget = budget{bytes: 8 << 30, records: 1_000_000}
-	shortBudget   = budget{bytes: 16 << 20, records: 250_000}
-)
+type budgets struct {
+	away    budget
+	catchUp budget // It must hold what is committed while a snapshot is on its way.
+	short   budget // While this node's disk is.
+}
+
+var usualBudgets = budgets{
+	away:    budget{bytes: 256 << 20, records: 250_000},
+	catchUp: budget{bytes: 8 << 30, records: 1_000_000},
+	short:   budget{bytes: 16 << 20, records: 250_000},
+}
 
 // trim drops what every node has. A follower keeps what its leader does, since it may be the next.
 func (l *life) trim(v view) {
 	within := func(b budget) uint64 { return l.replica.FloorWithin(b.bytes, b.records) }
-	floor := l.applied
+	floor, kept := l.applied, l.cell.options.kept
 	trimmed, _ := l.replica.Bounds()
 	if l.role == raft.StateLeader {
 		reachable := map[uint64]bool{}
@@ -30,9 +35,9 @@ func (l *life) trim(v view) {
 			reachable[r.Candidate] = r.ID != 0 || r.Fault == "" && r.Damage == ""
 		}
 		l.raft.WithProgress(func(id uint64, _ raft.ProgressType, p tracker.Progress) {
-			b := l.cell.options.away
+			b := kept.away
 			if reachable[id] {
-				b = catchUpBudget
+				b = kept.catchUp
 			} else if p.Match != 0 && p.Match < trimmed {
 				return // It will need a snapshot anyway.
 			}
@@ -40,10 +45,10 @@ func (l *life) trim(v view) {
 		})
 	} else {
 		_, said := v.serving()
-		floor = max(said.Floor, within(catchUpBudget))
+		floor = max(said.Floor, within(kept.catchUp))
 	}
 	if l.replica.Short() != nil {
-		floor = max(floor, within(shortBudget))
+		floor = max(floor, within(kept.short))
 	}
 	l.replica.Trim(min(floor, l.applied))
 }
