@@ -1,17 +1,24 @@
 package admin
 
 import (
+	"context"
+	"errors"
 	"io"
 	"log/slog"
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"net/http/httptrace"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/weftmq/weft/internal/admin/gate"
+	"github.com/weftmq/weft/internal/auth"
 )
 
 // onePipe is a listener whose only client is on a pipe, so that the clock may be fake.
@@ -59,6 +66,9 @@ func TestARequestIsBoundedInSizeAndTime(t *testing.T) {
 }
 
 func TestALongAnswerIsRefusedAndNotCut(t *testing.T) {
+	if maxReplyBytes != 64<<20 {
+		t.Errorf("the limit is %d, but docs/limits.md says 64 MiB", maxReplyBytes)
+	}
 	if reply, err := readReply(strings.NewReader("1234"), 4); err != nil || string(reply) != "1234" {
 		t.Errorf("at the limit: got %q, %v", reply, err)
 	}
@@ -84,4 +94,84 @@ func TestOnlySoManyScrapesRunAtOnce(t *testing.T) {
 			t.Error("want just one scrape refused, with 503")
 		}
 	})
+}
+
+func guestsGate(t *testing.T) *gate.Gate {
+	users, err := auth.New([]auth.UserSpec{auth.Guest()})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return gate.New(users, slog.New(slog.DiscardHandler))
+}
+
+func askAsGuest(handler http.Handler, method, path string) *httptest.ResponseRecorder {
+	request, response := httptest.NewRequest(method, path, nil), httptest.NewRecorder()
+	request.RemoteAddr = "127.0.0.1:40000"
+	request.SetBasicAuth("guest", "guest")
+	handler.ServeHTTP(response, request)
+	return response
+}
+
+func TestDetailedScrapesPastTheLimitWait(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var begun, answered atomic.Int32
+		done := make(chan struct{})
+		details := detailedMetrics(guestsGate(t), func(chan<- prometheus.Metric, func(string) bool) { begun.Add(1); <-done })
+		for range 9 {
+			go func() {
+				if askAsGuest(details, http.MethodGet, DetailsPath).Code == http.StatusOK {
+					answered.Add(1)
+				}
+			}()
+			synctest.Wait()
+		}
+		atOnce := begun.Load()
+		close(done)
+		if synctest.Wait(); atOnce != 8 || answered.Load() != 9 {
+			t.Errorf("%d ran at once and %d were answered, want 8 and 9", atOnce, answered.Load())
+		}
+	})
+}
+
+// outvotedCell never finds a majority for a change.
+type outvotedCell struct{ fakeCell }
+
+func (*outvotedCell) Remove(ctx context.Context, _ string) error {
+	<-ctx.Done()
+	return ctx.Err()
+}
+
+func TestAChangeToACellHasOnlySoLong(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		mux := http.NewServeMux()
+		routeCell(mux, Options{Cell: new(outvotedCell), Gate: guestsGate(t), Logger: slog.New(slog.DiscardHandler)})
+		began := time.Now()
+		got := askAsGuest(mux, http.MethodDelete, cellPath+"/nodes/d")
+		if got.Code != http.StatusServiceUnavailable || !strings.Contains(got.Body.String(), "may yet take effect") || time.Since(began) != 20*time.Second {
+			t.Errorf("got %d %s after %v", got.Code, got.Body, time.Since(began))
+		}
+	})
+}
+
+func TestACommandWaitsOnlySoLongForMetrics(t *testing.T) {
+	for delay, want := range map[time.Duration]error{10*time.Second - time.Nanosecond: nil, 10*time.Second + time.Nanosecond: context.DeadlineExceeded} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if want != nil {
+				<-r.Context().Done() // An answer must not race with the deadline.
+			}
+			_, _ = io.WriteString(w, "up 1\n")
+		}))
+		synctest.Test(t, func(t *testing.T) {
+			client, err := NewClient(server.URL)
+			if err != nil {
+				t.Fatal(err)
+			}
+			// A socket stops the fake clock, so the time passes before there is one.
+			ctx := httptrace.WithClientTrace(t.Context(), &httptrace.ClientTrace{GetConn: func(string) { time.Sleep(delay) }})
+			if _, err := client.Metric(ctx, "up"); !errors.Is(err, want) {
+				t.Errorf("after %v: got %v, want %v", delay, err, want)
+			}
+		})
+		server.Close()
+	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/weftmq/weft/internal/message"
 	"github.com/weftmq/weft/internal/protocol/openwire"
 	"github.com/weftmq/weft/internal/protocol/openwire/wire"
+	"github.com/weftmq/weft/internal/testbroker"
 )
 
 func wantRefusal(t *testing.T, err error, saying string) {
@@ -77,4 +78,21 @@ func TestBridgesAndWhatTheyAnnounceAreBounded(t *testing.T) {
 	}
 	another := &wire.DestinationInfo{Destination: wire.Destination{Kind: wire.TempQueue, Name: "ID:peer:1"}}
 	wantRefusal(t, s.onPeerTemporary(another), "limit of 100000 temporary destinations")
+}
+
+func TestAPeerAnnouncesOnlySoManyConsumers(t *testing.T) {
+	testbroker.Run(t, func(r *testbroker.Rig) {
+		user, err := r.Users.Login("ann", "secret", nil)
+		r.Must(err)
+		s := new(session)
+		s.conn, err = r.Destinations.Connect("/", user)
+		r.Must(err)
+		defer s.conn.Close()
+		s.consumers = map[wire.ConsumerID]*peerConsumer{}
+		for i := range int64(100_000) { // Only their number matters.
+			s.consumers[wire.ConsumerID{Value: i}] = nil
+		}
+		another := &peerConsumer{addresses: []message.Address{{Name: "q"}}}
+		wantRefusal(t, s.addPeerConsumer(wire.ConsumerID{Value: -1}, another), "limit of 100000 consumers")
+	})
 }

@@ -2,6 +2,7 @@ package broker_test
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -109,5 +110,35 @@ func TestASelectorLooksPastOnlySoManyTransientMessages(t *testing.T) {
 		}
 		time.Sleep(time.Second)
 		wantIDs(t, picky.received(), count-1)
+	})
+}
+
+func TestAPolicysTimePastTenYearsIsCut(t *testing.T) {
+	inBubble(t, broker.Options{}, func(t *testing.T, r *rig) {
+		const tenYears = int64(10 * 365 * 24 * time.Hour / time.Millisecond)
+		r.connect().declare("q", nil)
+		r.govern(definition{"message-ttl": 100 * tenYears, "expires": 100 * tenYears})
+		ttl, expires := r.VHost("/").Queue("q").TimesInForce()
+		want(t, "the time to live and the expiry", [2]int64{ttl, expires}, [2]int64{tenYears, tenYears})
+	})
+}
+
+func TestABrowserLooksPastOnlySoManyMessages(t *testing.T) {
+	inBubble(t, broker.Options{MemoryBytes: 1 << 40}, func(t *testing.T, r *rig) {
+		const limit, step = 1_000_000, 10_000
+		p := r.connect()
+		p.declare("q", nil)
+		for range limit / step {
+			p.send(slices.Repeat([]*message.Message{transient("q", 0, 4)}, step)...)
+		}
+		p.send(transient("q", 1, 0), transient("q", 2, 0))
+		browser, err := p.client.Browse("q", nil)
+		must(t, err)
+		seen := 0
+		for page := browser.Next(step); len(page) > 0; page = browser.Next(step) {
+			seen += len(page)
+		}
+		want(t, "the messages that were passed, and the one behind them", seen, limit+1)
+		want(t, "ready", r.Stats().Ready, limit+2)
 	})
 }

@@ -20,3 +20,7 @@ func (v *VHost) CrowdPrepared(size int) (undo func())    { return crowd(v.prepar
 func (s *Session) CrowdConsumers(size int) (undo func()) { return crowd(s.consumers, size) }
 
 func (v *VHost) RoomForBinding(others int) error { return v.roomForBinding(others) }
+
+func (q *Queue) TimesInForce() (ttlMillis, expiresMillis int64) {
+	return q.inForce().TTLMillis, q.inForce().expiresMillis
+}

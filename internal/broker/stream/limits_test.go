@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/weftmq/weft/internal/broker/stream/records"
 	"github.com/weftmq/weft/internal/message"
 )
 
@@ -88,5 +89,27 @@ func TestARecordPassesThroughOnlySoManyStreams(t *testing.T) {
 			m := r.message(&r.entries(0)[0], appendVisits(nil, slices.Repeat([]uint64{r.id + 1}, visits)))
 			r.want(len(r.Load([]*message.Message{m})), batches)
 		}
+	})
+}
+
+func TestAnIdleProducerIsForgotten(t *testing.T) {
+	inBubble(t, 1, nil, func(r *rig) {
+		const week = 7 * 24 * time.Hour
+		id, p := r.logs.NewProducer(), r.Partition(0)
+		send := func(sequence int32) error {
+			_, err := r.append(0, batchOf(records.Producer{ID: id, Sequence: sequence}, false, record("k", "v", now())))
+			return err
+		}
+		r.must(send(0))
+		r.must(r.logs.Do(func(w *Write) error { // A week of ticks would take long even on this clock.
+			k := p.staged.producers[id]
+			k.at -= (week - producerSweep - time.Minute).Milliseconds()
+			p.saveProducer(w.ops, id, k)
+			return nil
+		}))
+		time.Sleep(producerSweep + time.Second)
+		r.refused(send(7), ErrSequence)
+		time.Sleep(producerSweep)
+		r.must(send(7))
 	})
 }

@@ -2,12 +2,16 @@ package stomp
 
 import (
 	"fmt"
+	"math"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/weftmq/weft/internal/broker"
 	"github.com/weftmq/weft/internal/destination"
 	"github.com/weftmq/weft/internal/protocol/adapter"
+	"github.com/weftmq/weft/internal/testbroker"
 )
 
 // numbered repeats a frame, with a number in the place of its %d.
@@ -74,5 +78,29 @@ func TestAClientHasOnlySoLongToConnect(t *testing.T) {
 		if time.Sleep(time.Nanosecond + adapter.CloseTimeout); !c.isClosed() {
 			r.Fatal("still open after the deadline")
 		}
+	})
+}
+
+func TestAClientWithTooManyReceiptsWaitingForTheDiskIsNotRead(t *testing.T) {
+	run(t, func(r *rig) {
+		const limit, sent = 16_384, 16_400
+		c := r.connect().send("/queue/q", "makes the queue")
+		resume, before := testbroker.Stall(r.T, r.disk), r.broker.Stats().Published
+		defer resume()
+		c.raw(numbered(text("SEND", "destination:/queue/q", "persistent:true", "receipt:%d"), 0, sent)).expect()
+		if read := r.broker.Stats().Published - before; read != limit {
+			r.Errorf("%d frames were read, want %d", read, limit)
+		}
+		if resume(); len(c.frames()) != sent {
+			r.Error("not all were answered once the disk went on")
+		}
+	})
+}
+
+func TestAnExpiryPastTenYearsIsCut(t *testing.T) {
+	run(t, func(r *rig) {
+		c := r.connect().subscribe("/queue/q")
+		c.write("SEND", "destination:/queue/q", fmt.Sprint("expires:", int64(math.MaxInt64)))
+		c.expect(frame{"expires": strconv.FormatInt(time.Now().UnixMilli()+broker.MaxMillis, 10)})
 	})
 }

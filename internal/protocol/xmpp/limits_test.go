@@ -1,17 +1,24 @@
 package xmpp
 
 import (
+	"cmp"
+	"encoding/base64"
+	"fmt"
 	"io"
 	"log/slog"
 	"net"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/weftmq/weft/internal/broker"
+	"github.com/weftmq/weft/internal/message"
 	"github.com/weftmq/weft/internal/protocol/adapter"
 	"github.com/weftmq/weft/internal/protocol/xmpp/wire"
+	"github.com/weftmq/weft/internal/testbroker"
 )
 
 func TestAClientHasOnlySoLongToLogIn(t *testing.T) {
@@ -58,4 +65,146 @@ func TestAUserHasOnlySoManyResourcesAndContacts(t *testing.T) {
 	if err == nil || !strings.Contains(err.Error(), "limit of 10000 contacts") {
 		t.Errorf("got %v, want a refusal that names the limit", err)
 	}
+}
+
+// resource is a client that has logged in.
+type resource struct {
+	*testbroker.Pipe
+	rig     *testbroker.Rig
+	session *session
+}
+
+func serve(r *testbroker.Rig) *Server {
+	s, err := Open(Options{Broker: r.Broker, Destinations: r.Destinations, Users: r.Users, OptionalTLS: true})
+	r.Must(err)
+	r.Cleanup(s.Close)
+	return s
+}
+
+func logIn(r *testbroker.Rig, s *Server, user, password string) *resource {
+	const stream = `<stream:stream to='localhost' version='1.0' xmlns='jabber:client' xmlns:stream='http://etherx.jabber.org/streams'>`
+	c := &resource{Pipe: r.Dial(s.Protocol()).Say(stream), rig: r}
+	c.ask(`<auth xmlns='urn:ietf:params:xml:ns:xmpp-sasl' mechanism='PLAIN'>`+base64.StdEncoding.EncodeToString([]byte("\x00"+user+"\x00"+password))+`</auth>`, "<success")
+	c.ask(stream+`<iq type='set' id='b'><bind xmlns='urn:ietf:params:xml:ns:xmpp-bind'><resource>r</resource></bind></iq>`, user+"@localhost/r")
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	c.session = s.connected(wire.SplitJID(user + "@localhost/r"))
+	return c
+}
+
+// ask checks that the answer has each of these in it.
+func (c *resource) ask(stanza string, want ...string) {
+	c.rig.Helper()
+	got := string(c.Say(stanza).Heard())
+	if slices.ContainsFunc(want, func(part string) bool { return !strings.Contains(got, part) }) || len(want) == 0 && got != "" {
+		c.rig.Fatalf("%.200s got %.400q, want %q", stanza, got, want)
+	}
+}
+
+func pubsubSet(request string, args ...any) string {
+	return `<iq type='set' id='p' to='pubsub.localhost'><pubsub xmlns='` + pubsubSpace + `'>` + fmt.Sprintf(request, args...) + `</pubsub></iq>`
+}
+
+func chatToAnn(body string) string {
+	return `<message type='chat' to='ann@localhost'><body>` + body + `</body></message>`
+}
+
+func TestAFullInboxRefusesChat(t *testing.T) {
+	testbroker.Run(t, func(r *testbroker.Rig) {
+		const inbox, limit = "xmpp.ann@localhost", 1_000_000
+		r.Must(r.Client.EnsureQueue(inbox))
+		q, waiting := r.Client.VHost().Queue(inbox), &message.Message{Key: inbox}
+		for left := limit - 1; left > 0; left = limit - 1 - q.Ready() {
+			batch := r.Broker.NewBatch()
+			for range min(left, 10_000) {
+				batch.Arrive(q, broker.Arrival{Message: waiting})
+			}
+			batch.Commit(nil, func(error) {})
+			synctest.Wait()
+		}
+		guest := logIn(r, serve(r), "guest", "guest")
+		guest.ask(chatToAnn("the last"))
+		guest.ask(chatToAnn("one more"), "<service-unavailable", "limit of 1000000 messages")
+		if q.Ready() != limit {
+			r.Errorf("the inbox has %d messages", q.Ready())
+		}
+	})
+}
+
+func TestAUserAndAResourceEachHaveOnlySoManySubscriptions(t *testing.T) {
+	testbroker.Run(t, func(r *testbroker.Rig) {
+		ann := logIn(r, serve(r), "ann", "secret")
+		for _, jid := range []string{"ann@localhost", "ann@localhost/r"} {
+			subscribe := func(node string) string { return pubsubSet(`<subscribe node='%s' jid='%s'/>`, node, jid) }
+			ann.ask(subscribe("first"), "subscribed")
+			queue := cmp.Or(ann.session.events, "xmpp.ann@localhost") // The resource has none until it subscribes.
+			var others []broker.Binding
+			for i := range 10_000 - 2 {
+				others = append(others, binding(queue, strconv.Itoa(i)))
+			}
+			r.Must(ann.session.client.Rebind(queue, nil, others))
+			ann.ask(subscribe("last"), "subscribed")
+			ann.ask(subscribe("another"), "<policy-violation", "limit of 10000 subscriptions")
+			ann.ask(subscribe("last"), "subscribed")
+		}
+	})
+}
+
+func TestPastTheLastNodeAPublishStillReachesSubscribers(t *testing.T) {
+	testbroker.Run(t, func(r *testbroker.Rig) {
+		s := serve(r)
+		for i, other := 0, (&node{nodeSettings: defaultSettings}); i < 100_000-1; i++ {
+			s.nodes[strconv.Itoa(i)] = other
+		}
+		ann := logIn(r, s, "ann", "secret")
+		ann.ask(pubsubSet(`<create node='last'/>`), "result")
+		ann.ask(pubsubSet(`<create node='another'/>`), "<not-allowed", "limit of 100000 nodes")
+		ann.ask(pubsubSet(`<subscribe node='another' jid='ann@localhost/r'/>`), "subscribed")
+		ann.ask(pubsubSet(`<publish node='another'><item><a xmlns='x'>the news</a></item></publish>`), "result", "the news")
+		if len(s.nodes) != 100_000 {
+			r.Errorf("there are %d nodes", len(s.nodes))
+		}
+	})
+}
+
+// forgetful returns a client that has promised to acknowledge stanzas, and reads them all, but does not.
+func forgetful(r *testbroker.Rig, s *Server) *resource {
+	ann := logIn(r, s, "ann", "secret")
+	ann.ask(`<presence/>`, "<presence")
+	ann.ask(`<enable xmlns='`+managementSpace+`'/>`, "<enabled")
+	return ann
+}
+
+func TestChatWaitsForAClientThatHasNotAcknowledgedEnough(t *testing.T) {
+	testbroker.Run(t, func(r *testbroker.Rig) {
+		const sent, inFourMiB = 40, 32
+		s := serve(r)
+		ann, guest := forgetful(r, s), logIn(r, s, "guest", "guest")
+		for range sent {
+			guest.ask(chatToAnn(strings.Repeat("x", 4<<20/inFourMiB)))
+		}
+		first := strings.Count(string(ann.Heard()), "</body>")
+		rest := strings.Count(string(ann.Say(fmt.Sprintf(`<a xmlns='%s' h='%d'/>`, managementSpace, first)).Heard()), "</body>")
+		if first != inFourMiB || rest != sent-inFourMiB {
+			r.Errorf("%d messages came before the acknowledgement and %d after, want %d and %d", first, rest, inFourMiB, sent-inFourMiB)
+		}
+	})
+}
+
+func TestASlowClientsSessionEndsWhenWhatCannotBeRefusedPilesUp(t *testing.T) {
+	testbroker.Run(t, func(r *testbroker.Rig) {
+		ann := forgetful(r, serve(r))
+		presence := wire.New(wire.ClientSpace, "presence", "id", strings.Repeat("x", 1<<20))
+		for range 4 + 16 { // After the first four it is slow.
+			ann.session.push(presence)
+			synctest.Wait() // Or unread output would make it slow sooner.
+		}
+		if heard := string(ann.Heard()); strings.Count(heard, "<presence") != 20 || strings.Contains(heard, "resource-constraint") {
+			r.Fatalf("at the limit, it got %d bytes that end in %q", len(heard), heard[max(0, len(heard)-200):])
+		}
+		ann.session.push(presence)
+		if heard := string(ann.Heard()); !strings.Contains(heard, "<resource-constraint") || !strings.HasSuffix(heard, "</stream:stream>") {
+			r.Errorf("past it, it got %.400q", heard)
+		}
+	})
 }
