@@ -1,0 +1,172 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/weftmq/weft/test/harness"
+)
+
+// scaleRows do the same work at a usual size and at ten times it.
+var scaleRows = []row{
+	{"scale-queues", dimension{"queues", 1000, (*trial).queues}.measure},
+	{"scale-connections", dimension{"connections", 1000, (*trial).connections}.measure},
+	{"scale-consumers", dimension{"consumers on a queue", 100, (*trial).consumers}.measure},
+	{"scale-bindings", dimension{"bindings", 10_000, (*trial).bindings}.measure},
+	{"scale-delayed", dimension{"delayed messages", 100_000, (*trial).delayed}.measure},
+	{"scale-selectors", dimension{"messages behind selectors", 100_000, (*trial).selectors}.measure},
+	{"scale-brokers", dimension{"brokers", 10, (*trial).network}.measure},
+}
+
+func init() {
+	for _, r := range scaleRows {
+		rows, groups["scale"] = append(rows, r), append(groups["scale"], r.name)
+	}
+}
+
+// growth is what one unit of some work costs at two sizes.
+type growth struct {
+	work, unit         string
+	usual, tenfold     string  // The sizes, as shown.
+	atUsual, atTenfold float64 // Microseconds of the brokers' CPU for each unit.
+}
+
+func (l *lab) reportGrowth(measured []growth) {
+	fmt.Print("| Work | For each | Usual size | CPU | Ten times it | CPU | Ratio |\n|---|---|---|--:|---|--:|--:|\n")
+	for _, g := range measured {
+		fmt.Printf("| %s | %s | %s | %s µs | %s | %s µs | %s |\n",
+			g.work, g.unit, g.usual, number(g.atUsual), g.tenfold, number(g.atTenfold), number(g.atTenfold/g.atUsual))
+	}
+	fmt.Println()
+}
+
+// dimension is one way in which a broker's load can be large.
+type dimension struct {
+	noun  string
+	usual int
+	run   func(*trial)
+}
+
+func (d dimension) measure(l *lab, ctx context.Context) ([]line, error) {
+	usual, err := d.try(ctx, l, d.usual)
+	if err != nil {
+		return nil, err
+	}
+	tenfold, err := d.try(ctx, l, 10*d.usual)
+	if err != nil {
+		return nil, err
+	}
+	var measured []growth
+	for i, c := range usual {
+		measured = append(measured, growth{c.work, c.unit, d.show(d.usual), d.show(10 * d.usual), c.micros, tenfold[i].micros})
+	}
+	l.reportGrowth(measured)
+	return nil, nil
+}
+
+func (d dimension) show(size int) string { return humanize.Comma(int64(size)) + " " + d.noun }
+
+func (d dimension) try(ctx context.Context, l *lab, size int) ([]cost, error) {
+	log.Print(d.show(size))
+	t := &trial{lab: l, size: size, progress: make(chan struct{}, 1)}
+	t.failed, t.fail = context.WithCancelCause(ctx)
+	defer t.fail(nil)
+	d.run(t)
+	t.disconnect()
+	if err := errors.Join(context.Cause(t.failed), l.clear()); err != nil {
+		return nil, fmt.Errorf("%s: %w", d.show(size), err)
+	}
+	return t.costs, nil
+}
+
+type cost struct {
+	work, unit string
+	micros     float64
+}
+
+// step measures work that has so many units. After a failure it does nothing.
+func (t *trial) step(work, unit string, units int, do func()) {
+	if t.failed.Err() != nil {
+		return
+	}
+	before, began := t.settle(), time.Now()
+	do()
+	took := time.Since(began)
+	c := cost{work, unit, (t.settle() - before).Seconds() * 1e6 / float64(units)}
+	if t.failed.Err() == nil {
+		log.Printf("%s: %s µs for each %s, in %v", work, number(c.micros), unit, took.Round(time.Millisecond))
+		t.costs = append(t.costs, c)
+	}
+}
+
+// settle waits for what the brokers do after they have answered, and returns their CPU time.
+func (t *trial) settle() time.Duration {
+	const pause, mostPauses, idleForEach = 30 * time.Millisecond, 200, 300 * time.Microsecond
+	used := t.cpu()
+	for range mostPauses {
+		time.Sleep(pause)
+		before := used
+		if used = t.cpu(); used-before < idleForEach*time.Duration(len(t.brokers)) {
+			break
+		}
+	}
+	return used
+}
+
+func (t *trial) cpu() time.Duration {
+	total := t.cpuOfKilled
+	for _, w := range t.brokers {
+		total += t.cpuOf(w)
+	}
+	return total
+}
+
+// cpuOf adds up the scheduler's figures for each thread. Process.CPU counts in
+// steps of 10 ms, which is more than some of this work takes.
+func (t *trial) cpuOf(w *harness.Weft) (total time.Duration) {
+	files, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", w.PID())) // The pattern is well formed.
+	for _, file := range files {
+		var used time.Duration
+		if text, err := os.ReadFile(file); err == nil { // Or else the thread has just ended.
+			_, err = fmt.Sscan(string(text), &used)
+			t.check(err)
+		}
+		total += used
+	}
+	if total == 0 {
+		t.fail(fmt.Errorf("/proc has no schedstat for process %d; its log ends:\n%s", w.PID(), w.LogTail()))
+	}
+	return total
+}
+
+// serve starts a broker, and returns nil if that fails.
+func (t *trial) serve(config string) *harness.Weft {
+	name := fmt.Sprint("broker-", len(t.brokers))
+	w, err := harness.NewWeft(t.lab.binary, t.lab.brokerDir(name), harness.Options{Name: name, Config: config, Listen: []string{"stomp", "mqtt"}})
+	if err == nil {
+		t.lab.closers = append(t.lab.closers, w.Kill)
+		err = w.Start()
+	}
+	if !t.check(err) {
+		return nil
+	}
+	t.brokers = append(t.brokers, w)
+	return w
+}
+
+// restart ends every connection, and measures from a kill -9 until the broker is idle again.
+func (t *trial) restart(work, unit string, units int, w *harness.Weft) {
+	t.disconnect()
+	t.step(work, unit, units, func() {
+		t.cpuOfKilled += t.cpuOf(w)
+		w.Kill()
+		t.check(w.Start())
+	})
+}
