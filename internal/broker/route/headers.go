@@ -2,9 +2,11 @@ package route
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/weftmq/weft/internal/message"
+	"github.com/weftmq/weft/internal/selector"
 )
 
 const matchArgument = "x-match"
@@ -19,11 +21,12 @@ func CheckHeaders(args message.Table) error {
 }
 
 type headersIndex struct {
-	bindings bucket
-	rules    []rule // In the order of bindings.
+	rules map[*binding]*rule
+	index selector.Index[*rule]
 }
 
 type rule struct {
+	binding    *binding
 	any        bool
 	conditions []condition
 }
@@ -33,31 +36,50 @@ type condition struct {
 	value any // Nil asks only that the header be there.
 }
 
-func (x *headersIndex) add(b *binding) {
-	mode, _ := b.Args[matchArgument].(string)
-	r := rule{any: strings.HasPrefix(mode, "any")}
-	for name, value := range b.Args {
+func ruleOf(b *binding) *rule {
+	mode, _ := b.args[matchArgument].(string)
+	r := &rule{binding: b, any: strings.HasPrefix(mode, "any")}
+	for name, value := range b.args {
 		if name != matchArgument && (strings.HasSuffix(mode, "-with-x") || !strings.HasPrefix(name, "x-")) {
 			r.conditions = append(r.conditions, condition{name, value})
 		}
 	}
-	x.bindings.add(b)
-	x.rules = append(x.rules, r)
+	return r
+}
+
+func (x *headersIndex) add(b *binding) {
+	r := ruleOf(b)
+	x.rules[b] = r
+	x.index.Add(r, append(r.needs(), b.filter.Needs()...))
 }
 
 func (x *headersIndex) remove(b *binding) {
-	last := len(x.rules) - 1
-	x.rules[b.slot], x.rules = x.rules[last], x.rules[:last]
-	x.bindings.remove(b)
+	x.index.Remove(x.rules[b])
+	delete(x.rules, b)
 }
 
 func (x *headersIndex) match(m *message.Message, _ string, r *Result) {
 	r.ByKey = false
-	for i := range x.rules {
-		if x.rules[i].matches(m) {
-			r.follow(x.bindings[i])
+	x.index.Candidates(m, func(candidate *rule) bool {
+		if candidate.matches(m) {
+			r.follow(candidate.binding)
+		}
+		return true
+	})
+}
+
+func (r *rule) needs() (all []selector.Terms) {
+	for _, c := range r.conditions {
+		if terms := selector.HeaderIs(c.name, c.value); terms != nil {
+			all = append(all, terms)
+		} else if r.any {
+			return nil
 		}
 	}
+	if r.any && len(all) > 1 {
+		return []selector.Terms{slices.Concat(all...)}
+	}
+	return all
 }
 
 func (r *rule) matches(m *message.Message) bool {

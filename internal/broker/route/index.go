@@ -1,6 +1,9 @@
 package route
 
-import "github.com/weftmq/weft/internal/message"
+import (
+	"github.com/weftmq/weft/internal/message"
+	"github.com/weftmq/weft/internal/selector"
+)
 
 // The exchange types.
 const (
@@ -33,7 +36,7 @@ func newIndex(kind string) index {
 	case Topic:
 		return new(node)
 	case Headers:
-		return new(headersIndex)
+		return &headersIndex{rules: map[*binding]*rule{}}
 	case FederationUpstream:
 		return new(upstreamIndex)
 	}
@@ -46,41 +49,84 @@ type byName struct{}
 func (byName) match(_ *message.Message, key string, r *Result) { r.add(Target{ToQueue, key}) }
 
 // bucket is a set of bindings that match together. Alone, it is a fanout.
-type bucket []*binding
+type bucket struct {
+	first *binding // Most buckets have no other.
+	rest  *crowd
+}
+
+type crowd struct {
+	plain     []*binding
+	selective selector.Index[*binding]
+}
+
+func (s *bucket) empty() bool { return *s == bucket{} }
 
 func (s *bucket) add(b *binding) {
-	b.slot = len(*s)
-	*s = append(*s, b)
+	if s.first == nil {
+		s.first = b
+		return
+	} else if s.rest == nil {
+		s.rest = new(crowd)
+	}
+	if c := s.rest; b.filter != nil {
+		c.selective.Add(b, b.filter.Needs())
+	} else {
+		b.slot, c.plain = int32(len(c.plain)), append(c.plain, b)
+	}
 }
 
 func (s *bucket) remove(b *binding) {
-	last := len(*s) - 1
-	moved := (*s)[last]
-	(*s)[b.slot], moved.slot = moved, b.slot
-	(*s)[last] = nil
-	*s = (*s)[:last]
+	c := s.rest
+	switch {
+	case s.first == b:
+		s.first = nil
+		return
+	case b.filter != nil:
+		c.selective.Remove(b)
+	default:
+		last := len(c.plain) - 1
+		c.plain[last].slot = b.slot
+		c.plain[b.slot], c.plain[last] = c.plain[last], nil
+		c.plain = c.plain[:last]
+	}
+	if len(c.plain)+c.selective.Len() == 0 {
+		s.rest = nil
+	}
 }
 
 func (s *bucket) match(_ *message.Message, _ string, r *Result) { s.addTo(r) }
 
 func (s *bucket) addTo(r *Result) {
-	for _, b := range *s {
-		r.follow(b)
+	if s.first != nil {
+		r.follow(s.first)
+	}
+	if s.rest == nil {
+		return
+	}
+	for _, b := range s.rest.plain {
+		r.add(b.target)
+	}
+	if s.rest.selective.Len() > 0 {
+		r.ByKey = false
+		s.rest.selective.Candidates(r.message, func(b *binding) bool {
+			r.follow(b)
+			return true
+		})
 	}
 }
 
 type directIndex map[string]*bucket
 
 func (x directIndex) add(b *binding) {
-	if x[b.Key] == nil {
-		x[b.Key] = new(bucket)
+	if x[b.key] == nil {
+		x[b.key] = new(bucket)
 	}
-	x[b.Key].add(b)
+	x[b.key].add(b)
 }
 
 func (x directIndex) remove(b *binding) {
-	if x[b.Key].remove(b); len(*x[b.Key]) == 0 {
-		delete(x, b.Key)
+	if x[b.key].remove(b); x[b.key].empty() {
+		delete(x, b.key)
 	}
 }
 

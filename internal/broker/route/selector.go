@@ -23,13 +23,13 @@ func SelectorOf(args message.Table) (*selector.Selector, error) {
 	return selector.Parse(text)
 }
 
-// filterOf lets nothing through a selector that only another broker could read.
-func filterOf(args message.Table) func(*message.Message) bool {
-	switch s, err := SelectorOf(args); {
-	case err != nil:
-		return func(*message.Message) bool { return false }
-	case s != nil:
-		return s.Matches
+// matchesNothing stands for a selector that only another broker could read.
+var matchesNothing, _ = selector.Parse("FALSE")
+
+func filterOf(args message.Table) *selector.Selector {
+	s, err := SelectorOf(args)
+	if err != nil {
+		return matchesNothing
 	}
-	return nil
+	return s
 }

@@ -6,9 +6,12 @@
 package route
 
 import (
+	"crypto/sha256"
 	"slices"
 
+	"github.com/weftmq/weft/internal/binenc"
 	"github.com/weftmq/weft/internal/message"
+	"github.com/weftmq/weft/internal/selector"
 )
 
 // TargetKind says what a binding leads to. The values are stored on disk.
@@ -37,13 +40,21 @@ type Binding struct {
 
 // ID identifies a binding, and can be a map key.
 type ID struct {
-	Source    string
-	Target    Target
-	Key, args string
+	Source string
+	digest digest
 }
 
+// digest stands for a binding's other fields, which would take four times the
+// room in each map, and give the collector four pointers to follow.
+type digest [16]byte
+
 // ID returns what b shares with every equal binding.
-func (b Binding) ID() ID { return ID{b.Source, b.Target, b.Key, string(b.Args.AppendTo(nil))} }
+func (b Binding) ID() ID {
+	var scratch [256]byte
+	fields := binenc.AppendString(binenc.AppendString(append(scratch[:0], byte(b.Target.Kind)), b.Target.Name), b.Key)
+	sum := sha256.Sum256(b.Args.AppendTo(fields))
+	return ID{b.Source, digest(sum[:len(digest{})])}
+}
 
 // Table holds exchanges and bindings. The zero value is ready.
 type Table struct {
@@ -53,15 +64,17 @@ type Table struct {
 type exchange struct {
 	kind      string
 	alternate *string
-	bindings  map[ID]*binding
+	bindings  map[digest]*binding
 	index     index // Nil while bindings wait for their exchange.
 }
 
 type binding struct {
-	Binding
-	filter  func(*message.Message) bool // Nil without a selector.
-	holders int
-	slot    int // Its place in its bucket.
+	target  Target
+	key     string
+	args    message.Table
+	filter  *selector.Selector // Nil without a selector.
+	holders int32
+	slot    int32 // Its place in its bucket.
 }
 
 // SetExchange makes name route as an exchange of the given type, or, if that is
@@ -91,27 +104,28 @@ func (t *Table) Configure(name string, args message.Table) {
 
 // Add adds a binding. One added twice stays until it is removed twice.
 func (t *Table) Add(b Binding) {
-	x, id := t.exchange(b.Source), b.ID()
-	if x.bindings[id] == nil {
-		x.bindings[id] = &binding{Binding: b, filter: filterOf(b.Args)}
-		if x.index != nil {
-			x.index.add(x.bindings[id])
+	x, id := t.exchange(b.Source), b.ID().digest
+	added := x.bindings[id]
+	if added == nil {
+		added = &binding{target: b.Target, key: b.Key, args: b.Args, filter: filterOf(b.Args)}
+		if x.bindings[id] = added; x.index != nil {
+			x.index.add(added)
 		}
 	}
-	x.bindings[id].holders++
+	added.holders++
 }
 
 // Remove undoes one Add.
 func (t *Table) Remove(id ID) {
 	x := t.exchanges[id.Source]
-	if x == nil || x.bindings[id] == nil {
+	if x == nil || x.bindings[id.digest] == nil {
 		return
 	}
-	b := x.bindings[id]
+	b := x.bindings[id.digest]
 	if b.holders--; b.holders > 0 {
 		return
 	}
-	delete(x.bindings, id)
+	delete(x.bindings, id.digest)
 	if x.index != nil {
 		x.index.remove(b)
 	}
@@ -129,7 +143,7 @@ func (t *Table) exchange(name string) *exchange {
 		t.exchanges = map[string]*exchange{}
 	}
 	if t.exchanges[name] == nil {
-		t.exchanges[name] = &exchange{bindings: map[ID]*binding{}}
+		t.exchanges[name] = &exchange{bindings: map[digest]*binding{}}
 	}
 	return t.exchanges[name]
 }
@@ -196,11 +210,11 @@ func matchKeys(x matcher, m *message.Message, r *Result) {
 
 func (r *Result) follow(b *binding) {
 	if b.filter != nil {
-		if r.ByKey = false; !b.filter(r.message) {
+		if r.ByKey = false; !b.filter.Matches(r.message) {
 			return
 		}
 	}
-	r.add(b.Target)
+	r.add(b.target)
 }
 
 func (r *Result) add(target Target) {

@@ -11,8 +11,7 @@ import (
 // node is a level of the topic trie. "*" stands for one level and "#" for any
 // number, none included.
 type node struct {
-	parent *node
-	level  string
+	level string
 	// Most nodes have one literal child, and a map would cost four times as much as the node.
 	first     *node
 	others    map[string]*node
@@ -67,9 +66,9 @@ func (n *node) setChild(level string, child *node) {
 }
 
 func (n *node) add(b *binding) {
-	for level := range levels(b.Key) {
+	for level := range levels(b.key) {
 		if n.child(level) == nil {
-			n.setChild(level, &node{parent: n, level: level})
+			n.setChild(level, &node{level: level})
 		}
 		n = n.child(level)
 	}
@@ -77,13 +76,19 @@ func (n *node) add(b *binding) {
 }
 
 func (n *node) remove(b *binding) {
-	for level := range levels(b.Key) {
+	path := append(make([]*node, 0, 16), n)
+	for level := range levels(b.key) {
 		n = n.child(level)
+		path = append(path, n)
 	}
 	n.bindings.remove(b)
-	for ; n.parent != nil && len(n.bindings)+len(n.others) == 0 && n.first == nil && n.one == nil && n.many == nil; n = n.parent {
-		n.parent.setChild(n.level, nil)
+	for i := len(path) - 1; i > 0 && path[i].unused(); i-- {
+		path[i-1].setChild(path[i].level, nil)
 	}
+}
+
+func (n *node) unused() bool {
+	return n.bindings.empty() && len(n.others) == 0 && n.first == nil && n.one == nil && n.many == nil
 }
 
 // walk follows every pattern at once, a level at a time, where backtracking
