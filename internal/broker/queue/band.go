@@ -20,12 +20,14 @@ type band struct {
 	list  store.ListID
 	count int
 
-	passed      passed
-	rewound     uint64 // If not zero, consumers must look again from this order on.
-	stayBelow   uint64 // Lends has found that no entry below this order may leave.
-	window      fifo[Entry]
-	windowBytes int64
-	lastOrder   uint64
+	passed       passed
+	rewound      uint64   // If not zero, consumers must look again from this order on.
+	returned     []uint64 // The orders of passed entries that came back, rising; see picky.go.
+	returnedFrom uint64   // If not zero, consumers must look at those again from this order on.
+	stayBelow    uint64   // Lends has found that no entry below this order may leave.
+	window       fifo[Entry]
+	windowBytes  int64
+	lastOrder    uint64
 	// The orders from fresh to before freshEnd have waited for nothing but the mark.
 	fresh, freshEnd uint64
 
@@ -118,7 +120,7 @@ func (q *Queue) putBack(e *Entry) {
 	b := &q.bands[e.band]
 	q.countReady(b, e, 1)
 	b.passed.add(*e)
-	q.rewind(b, e.order)
+	q.noteReturn(b, e.order)
 }
 
 // head returns the next entry with its message, or nil if there is none or the
@@ -153,6 +155,9 @@ func (q *Queue) entryFrom(b *band, order uint64) *Entry {
 		default:
 			return nil
 		}
+		if e.Message == nil && !b.inWindow(e) {
+			q.fattenRun(b, e)
+		}
 		if e.Message != nil {
 			return e
 		}
@@ -179,6 +184,7 @@ func (q *Queue) take(b *band, at *Entry) (e Entry) {
 	} else {
 		e = *at
 		b.passed.remove(at)
+		b.forgetReturn(e.order)
 	}
 	q.countReady(b, &e, -1)
 	return e
@@ -201,6 +207,6 @@ func (q *Queue) clearBand(b *band) {
 		}
 	}
 	q.clearSpill(b)
-	b.gaps = fifo[gap]{}
+	b.gaps, b.returned = fifo[gap]{}, nil
 	b.passed, b.window, b.windowBytes, b.stored, b.count = passed{}, fifo[Entry]{}, 0, 0, 0
 }

@@ -42,8 +42,11 @@ type ConsumerOptions struct {
 type Demand struct {
 	Count, Bridged  int
 	Exclusive, Sole bool
-	Selectors       []string // Nil if there is a consumer that takes everything.
+	Selectors       []string // Nil if there is a consumer that takes everything, or they are too many to list.
 }
+
+// maxListedBytes bounds Demand.Selectors, and so what a change of consumers costs. No more is told to other brokers.
+const maxListedBytes = 64 << 10
 
 // Consumer is a Sink, or an Outlet, attached to a queue.
 type Consumer struct {
@@ -58,10 +61,11 @@ type Consumer struct {
 	level         *level
 	prev, next    *Consumer
 	weight, turns int
+	queuedAt      uint64 // When it last went to the back, by consumers.clock.
 
-	cursors    []uint64 // By band; see picky.go.
-	ownsGroups bool
-	shunned    *shunned // Nil until it first shuns an entry.
+	cursors []cursor        // By band; see picky.go.
+	groups  few.Set[uint32] // The slots that it owns.
+	shunned *shunned        // Nil until it first shuns an entry.
 }
 
 // Errors from Consume.
@@ -195,7 +199,16 @@ func (cs *consumers) enrol(c *Consumer, n int) {
 	if c.opts.Bridged {
 		cs.bridged += n
 	}
-	few.Count(&cs.selectors, c.selector(), n)
+	text, before := c.selector(), cs.selectors.Len()
+	if few.Count(&cs.selectors, text, n); text == "" || cs.selectors.Len() == before {
+		return
+	}
+	if i, listed := slices.BinarySearch(cs.sorted, text); listed {
+		cs.sorted = slices.Delete(cs.sorted, i, i+1)
+	} else {
+		cs.sorted = slices.Insert(cs.sorted, i, text)
+	}
+	cs.sortedBytes += n * len(text)
 }
 
 func (c *Consumer) selector() string {
@@ -207,8 +220,8 @@ func (c *Consumer) selector() string {
 
 func (cs *consumers) demand() Demand {
 	d := Demand{Count: cs.local.Len(), Bridged: cs.bridged, Exclusive: cs.exclusive, Sole: cs.soles > 0}
-	if cs.selectors.Get("") == 0 {
-		d.Selectors = slices.Sorted(cs.selectors.Keys())
+	if cs.selectors.Get("") == 0 && len(cs.sorted) > 0 && cs.sortedBytes <= maxListedBytes {
+		d.Selectors = slices.Clone(cs.sorted)
 	}
 	return d
 }

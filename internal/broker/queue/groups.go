@@ -2,7 +2,8 @@ package queue
 
 import (
 	"hash/fnv"
-	"maps"
+
+	"github.com/weftmq/weft/internal/broker/few"
 )
 
 // GroupBuckets is how many shares a queue's groups fall into, each of which is
@@ -115,9 +116,11 @@ func (q *Queue) joinGroup(m membership, e *Entry, c *Consumer) {
 	case !m.grouped || c.outlet != nil:
 	case e.Message.Extra.EndsGroup:
 		delete(g.owners, m.slot)
+		c.groups.Delete(m.slot)
 		q.rewind(&q.bands[e.band], e.order)
 	case m.owner == nil:
-		g.owners[m.slot], c.ownsGroups = c, true
+		g.owners[m.slot] = c
+		c.groups.Add(m.slot)
 		g.changed = g.use.Held.add(int(m.slot%GroupBuckets)) || g.changed
 	}
 }
@@ -125,9 +128,11 @@ func (q *Queue) joinGroup(m membership, e *Entry, c *Consumer) {
 // leaveGroups frees the groups of a consumer that is no longer active.
 func (q *Queue) leaveGroups(c *Consumer) {
 	g := &q.groups
-	if c.ownsGroups {
-		c.ownsGroups = false
-		maps.DeleteFunc(g.owners, func(_ uint32, owner *Consumer) bool { return owner == c })
+	if c.groups.Len() > 0 {
+		for slot := range c.groups.Keys() {
+			delete(g.owners, slot)
+		}
+		c.groups = few.Set[uint32]{}
 		q.rewindAll()
 	}
 	if g.use != nil && q.consumers.active == 0 && g.use.Held != (BucketSet{}) {

@@ -1,20 +1,68 @@
 package queue
 
-import "math"
+import (
+	"cmp"
+	"math"
+	"slices"
+)
 
 // This file is dispatch for a queue whose consumers do not all take everything,
 // because of selectors, groups or a Balance.
 //
 // Each consumer has a cursor in each band, below which it has refused all that
 // is there. So it sees an entry once, however long the backlog that it leaves.
+// One that comes back is noted, and cursors go from each such entry to the next.
+
+// maxReturned bounds those notes. Past it, consumers look at everything again.
+const maxReturned = 1024
 
 func (q *Queue) picky() bool { return q.consumers.selective > 0 || q.groups.inUse || q.balanced() }
 
-func (c *Consumer) cursor(band uint8) *uint64 {
+type cursor struct {
+	at   uint64
+	seen uint64 // Below this it has refused all but the entries that came back.
+}
+
+func (c *Consumer) cursor(band uint8) *cursor {
 	if int(band) >= len(c.cursors) {
-		c.cursors = append(c.cursors, make([]uint64, int(band)+1-len(c.cursors))...)
+		c.cursors = append(c.cursors, make([]cursor, int(band)+1-len(c.cursors))...)
 	}
 	return &c.cursors[band]
+}
+
+// pass moves the cursor to what it should look at after an entry, and returns where it is.
+func (c *cursor) pass(b *band, order uint64) uint64 {
+	if c.at > order {
+		return c.at
+	}
+	if c.at = order + 1; c.at < c.seen {
+		i, _ := slices.BinarySearch(b.returned, c.at)
+		if c.at = c.seen; i < len(b.returned) {
+			c.at = min(c.at, b.returned[i])
+		}
+	}
+	return c.at
+}
+
+// noteReturn makes every consumer look at an entry that has come back.
+func (q *Queue) noteReturn(b *band, order uint64) {
+	if len(b.returned) == maxReturned {
+		q.rewind(b, b.returned[0])
+		b.returned = nil
+	}
+	if !q.picky() {
+		q.rewind(b, order)
+		return
+	}
+	i, _ := slices.BinarySearch(b.returned, order)
+	b.returned = slices.Insert(b.returned, i, order)
+	b.returnedFrom, b.stayBelow = min(order, cmp.Or(b.returnedFrom, order)), min(order, b.stayBelow)
+}
+
+func (b *band) forgetReturn(order uint64) {
+	if i, noted := slices.BinarySearch(b.returned, order); noted {
+		b.returned = slices.Delete(b.returned, i, i+1)
+	}
 }
 
 // rewind makes every consumer look again from this order on.
@@ -31,17 +79,22 @@ func (q *Queue) rewindAll() {
 	}
 }
 
-// resume returns the lowest cursor of a hungry consumer.
+// resume returns an order below which no hungry consumer has anything to look at.
 func (q *Queue) resume(b *band, band uint8) uint64 {
-	if b.rewound != 0 {
+	if b.rewound != 0 || b.returnedFrom != 0 {
+		rewound, returned := cmp.Or(b.rewound, math.MaxUint64), cmp.Or(b.returnedFrom, math.MaxUint64)
 		for c := range q.consumers.all {
-			*c.cursor(band) = min(*c.cursor(band), b.rewound)
+			was := c.cursor(band)
+			*was = cursor{at: min(was.at, rewound, returned), seen: min(max(was.at, was.seen), rewound)}
 		}
-		b.rewound = 0
+		b.rewound, b.returnedFrom = 0, 0
+	}
+	if b.passed.len() == 0 {
+		return 0
 	}
 	lowest := uint64(math.MaxUint64)
 	for c := range q.consumers.hungryOnes() {
-		lowest = min(lowest, *c.cursor(band))
+		lowest = min(lowest, c.cursor(band).at)
 	}
 	return lowest
 }
@@ -84,32 +137,31 @@ func (q *Queue) dispatchBand(r *round, b *band, band uint8) bool {
 		if q.consumers.hungry == 0 {
 			return false
 		}
+		from = math.MaxUint64
+		for c := range q.consumers.hungryOnes() {
+			from = min(from, c.cursor(band).pass(b, e.order))
+		}
 		if !q.passOver(b, e) {
 			return true
 		}
-		from = q.resume(b, band)
+		if b.rewound != 0 {
+			from = q.resume(b, band)
+		}
 	}
 	return false
 }
 
-// offerPicky leaves every hungry consumer's cursor past e, unless one takes it.
+// offerPicky returns who took e. If that is nobody, all who are still hungry have refused it.
 func (q *Queue) offerPicky(e *Entry) (taker *Consumer) {
 	cs, group, place := &q.consumers, q.groupOf(e), q.place(e)
 	wants := func(c *Consumer) bool {
-		cursor := c.cursor(e.band)
-		if *cursor > e.order {
-			return false
-		}
-		if group.admits(c) && place.admits(c) && (c.opts.Selector == nil || c.opts.Selector.Matches(e.Message)) {
-			return true
-		}
-		*cursor = e.order + 1
-		return false
+		return c.cursor(e.band).at <= e.order && group.admits(c) && place.admits(c) && c.opts.Selector.Matches(e.Message)
 	}
+	among := cs.narrow(e, &group)
 	if !e.pulled || cs.active == 0 || group.grouped && !group.anywhere {
-		taker = cs.offerAmong(e, wants)
-	} else if taker = cs.offerAmong(e, func(c *Consumer) bool { return c.outlet == nil && wants(c) }); taker == nil {
-		taker = cs.offerAmong(e, func(c *Consumer) bool {
+		taker = among.offer(e, wants)
+	} else if taker = among.offer(e, func(c *Consumer) bool { return c.outlet == nil && wants(c) }); taker == nil {
+		taker = among.offer(e, func(c *Consumer) bool {
 			if c.outlet == nil || !wants(c) {
 				return false
 			}
@@ -119,8 +171,8 @@ func (q *Queue) offerPicky(e *Entry) (taker *Consumer) {
 			return c.outlet.hasRealRoom()
 		})
 	}
-	if taker != nil {
-		*taker.cursor(e.band) = e.order + 1
+	if clear(cs.shortlist); taker != nil {
+		taker.cursor(e.band).pass(&q.bands[e.band], e.order)
 		q.joinGroup(group, e, taker)
 	}
 	return taker

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/weftmq/weft/internal/broker/few"
+	"github.com/weftmq/weft/internal/selector"
 )
 
 // consumers decides who gets the next entry, in time that does not depend on
@@ -19,14 +20,19 @@ type consumers struct {
 	elsewhere Elsewhere
 
 	soles, bridged int
-	selectors      few.Map[string, int]   // How many of local have each; "" is none.
-	restricted     bool                   // At most one of local is active.
-	all            map[*Consumer]struct{} // The active ones, outlets too.
-	selective      int                    // Of all.
+	selectors      few.Map[string, int] // How many of local have each; "" is none.
+	sorted         []string             // The same but for "", in order.
+	sortedBytes    int
+	restricted     bool                       // At most one of local is active.
+	all            map[*Consumer]struct{}     // The active ones, outlets too.
+	selective      int                        // Of all.
+	index          *selector.Index[*Consumer] // Of all. Nil until many are selective.
 
 	levels              []*level // Highest priority first.
 	hungry, hungryLocal int
 	dirty               []*Consumer
+	clock               uint64
+	shortlist           []*Consumer // Scratch.
 }
 
 // level is the ring of hungry consumers of one priority.
@@ -54,6 +60,7 @@ func (cs *consumers) activate(c *Consumer, on bool) {
 	} else if c.selective() {
 		cs.selective--
 	}
+	cs.file(c, on)
 	if c.active, c.cursors = on, nil; on {
 		if cs.all == nil {
 			cs.all = map[*Consumer]struct{}{}
@@ -87,7 +94,13 @@ func (cs *consumers) wake(c *Consumer) {
 		c.prev, c.next = first.prev, first
 		first.prev.next, first.prev = c, c
 	}
+	cs.stamp(c)
 	cs.countHungry(c, 1)
+}
+
+func (cs *consumers) stamp(c *Consumer) {
+	cs.clock++
+	c.queuedAt = cs.clock
 }
 
 // rest takes a consumer out of its ring.
@@ -133,15 +146,8 @@ func (cs *consumers) offerAmong(e *Entry, eligible func(*Consumer) bool) *Consum
 	for _, l := range cs.levels {
 		for c, left := l.turn, l.size; left > 0; left-- {
 			next := c.next
-			switch {
-			case !eligible(c):
-			case c.shunned != nil && c.shunned.has(e):
-				*c.cursor(e.band) = e.order + 1
-			case c.sink.Offer(e):
-				cs.served(c)
+			if eligible(c) && cs.offerTo(c, e) {
 				return c
-			default:
-				cs.rest(c)
 			}
 			c = next
 		}
@@ -149,9 +155,22 @@ func (cs *consumers) offerAmong(e *Entry, eligible func(*Consumer) bool) *Consum
 	return nil
 }
 
+func (cs *consumers) offerTo(c *Consumer, e *Entry) (taken bool) {
+	switch {
+	case c.shunned != nil && c.shunned.has(e):
+	case c.sink.Offer(e):
+		cs.served(c)
+		return true
+	default:
+		cs.rest(c)
+	}
+	return false
+}
+
 func (cs *consumers) served(c *Consumer) {
 	if c.turns++; c.turns >= c.weight {
 		c.turns, c.level.turn = 0, c.next
+		cs.stamp(c)
 	}
 	if !c.dirty {
 		c.dirty = true
