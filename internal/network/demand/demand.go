@@ -146,6 +146,7 @@ type Table struct {
 	formers    ordered.Set[*outboxState]   // Were parts.
 	homes      ordered.Map[Name, []Outbox] // By exchange.
 	bindingsTo map[Name]*ordered.Set[key]  // By the name in their keys. Those to a home have no target to be found by.
+	topics     map[Name]*sortedTopics      // Of the subscriptions that have many.
 	patterns   map[key]int                 // How many exclusive queues share an own pattern with its first.
 	tombstones ordered.Set[key]            // Anyone's.
 	heirs      map[Name]Peer               // Of this broker's queues, while it leaves.
@@ -166,13 +167,13 @@ type holder struct {
 func New(opts Options) *Table {
 	return &Table{
 		Options: opts, facts: map[key]*fact{}, queues: map[Name]*queueState{},
-		bindingsTo: map[Name]*ordered.Set[key]{}, patterns: map[key]int{}, heirs: map[Name]Peer{},
+		bindingsTo: map[Name]*ordered.Set[key]{}, topics: map[Name]*sortedTopics{}, patterns: map[key]int{}, heirs: map[Name]Peer{},
 	}
 }
 
 // Size counts what the table remembers, apart from the brokers themselves.
 func (t *Table) Size() int {
-	return len(t.facts) + len(t.queues) + len(t.bindingsTo) + len(t.patterns) +
+	return len(t.facts) + len(t.queues) + len(t.bindingsTo) + len(t.topics) + len(t.patterns) +
 		t.timed.Len() + t.leaving.Len() + t.moving.Len() + t.divertible.Len() + t.formers.Len() + t.homes.Len() + t.tombstones.Len()
 }
 
@@ -246,6 +247,9 @@ func (t *Table) hold(owner Peer, k key, r record) {
 			t.index(k, true)
 		}
 	}
+	if len(f.holders) == 0 {
+		t.sortTopic(k, r.body, true)
+	}
 	if i, ok := position(f.holders, owner); ok {
 		t.touchTombstone(k, f.holders[i])
 		f.holders[i].record = r
@@ -266,6 +270,9 @@ func (t *Table) release(owner Peer, k key) {
 	}
 	f := t.facts[k]
 	t.touchTombstone(k, f.holders[i])
+	if len(f.holders) == 1 {
+		t.sortTopic(k, f.holders[i].body, false)
+	}
 	f.holders = slices.Delete(f.holders, i, i+1)
 	if p := t.peers.Get(owner); p != nil {
 		p.keys.Delete(k)
@@ -295,6 +302,10 @@ func (t *Table) index(k key, present bool) {
 // touch marks what depends on a key.
 func (t *Table) touch(k key) {
 	switch k.kind {
+	case kindPart:
+		if topics := t.topics[k.Name]; topics != nil {
+			topics.shownAs = nil
+		}
 	case kindConsumers, kindGrant, kindGroupUse, kindGroupPlan:
 		k.kind = kindPart
 	case kindBinding:

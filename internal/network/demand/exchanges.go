@@ -75,5 +75,6 @@ func (t *Table) indexBinding(k key, present bool) {
 		set.Add(k)
 	} else if set.Delete(k); set.Len() == 0 {
 		delete(t.bindingsTo, k.Name)
+		delete(t.topics, k.Name)
 	}
 }

@@ -178,10 +178,8 @@ func (t *Table) settleQueue(n Name) {
 		t.reportGroups(n, q, id, parts)
 		t.settleHome(n, q, local, parts)
 	}
-	if t.filtered && t.oneHome(n) { // What filters see of them depends on the parts.
-		for _, binding := range t.bindingsOf(n) {
-			t.dirty.Add(binding)
-		}
+	if t.filtered && t.oneHome(n) {
+		t.reconsiderBindings(n, pull.Topic)
 	}
 	if len(q.outboxes) > 0 {
 		t.settleOutboxes(n, q, standing)

@@ -61,12 +61,21 @@ func (t *Table) topicsOf(n Name) (pattern string) {
 	if !t.oneHome(n) {
 		return ""
 	}
+	if topics := t.sortedTopicsOf(n); topics != nil {
+		return topics.pattern()
+	}
 	for _, k := range t.bindingsOf(n) {
-		if b := k.binding(t.holders(k)[0].body); b.Source == message.TopicExchange {
-			pattern = widen(pattern, cmp.Or(b.Key, routing.AllTopics))
+		if topic, ok := k.topic(t.holders(k)[0].body); ok {
+			pattern = widen(pattern, topic)
 		}
 	}
 	return pattern
+}
+
+// topic returns the pattern of a binding that leads from topics to a queue.
+func (k key) topic(body string) (pattern string, ok bool) {
+	b := k.binding(body)
+	return cmp.Or(b.Key, routing.AllTopics), b.Target == ToQueue && b.Source == message.TopicExchange
 }
 
 // widen returns a pattern that matches all that a, unless it is empty, and b do.
