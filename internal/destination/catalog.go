@@ -50,15 +50,23 @@ func (p place) with(where place, present bool) place {
 	return p &^ where
 }
 
-// record is what is known of one destination.
+// record is what is known of one destination. It is small, since each filter of MQTT has one.
 type record struct {
-	parts         place // Of its queue. A declared topic is here.
-	local, remote broker.Consumers
+	parts     place          // Of its queue. A declared topic is here.
+	consumers *partConsumers // Nil unless it is a queue's.
 
-	bindings    int
-	bound       Demand // What they add up to, without selectors.
-	unselective int
-	selectors   map[string]int // Nil until one has a selector.
+	bindings, unselective int32
+	bound                 struct{ consumers, bridged, durable, virtual int32 } // What they add up to.
+	selectors             map[string]int32                                     // Nil until one has a selector.
+}
+
+type partConsumers struct{ local, remote broker.Consumers }
+
+func (r *record) queue() *partConsumers {
+	if r.consumers == nil {
+		r.consumers = new(partConsumers)
+	}
+	return r.consumers
 }
 
 func (r *record) exists(a message.Address) bool {
@@ -67,16 +75,17 @@ func (r *record) exists(a message.Address) bool {
 
 func (r *record) demand(a message.Address) Demand {
 	if isTopic(a) {
-		d := r.bound
+		d := Demand{Consumers: int(r.bound.consumers), Bridged: int(r.bound.bridged), Durable: int(r.bound.durable), Virtual: int(r.bound.virtual)}
 		if r.unselective == 0 && len(r.selectors) > 0 && len(r.selectors) <= maxListedSelectors {
 			d.Selectors = slices.Sorted(maps.Keys(r.selectors))
 		}
 		return d
 	}
-	d := Demand{Consumers: r.local.Count + r.remote.Count, Bridged: r.local.Bridged + r.remote.Bridged}
+	q := r.queue()
+	d := Demand{Consumers: q.local.Count + q.remote.Count, Bridged: q.local.Bridged + q.remote.Bridged}
 	takesAll := func(c broker.Consumers) bool { return c.Count > 0 && c.Selectors == nil }
-	if !takesAll(r.local) && !takesAll(r.remote) && len(r.local.Selectors)+len(r.remote.Selectors) <= maxListedSelectors {
-		d.Selectors = slices.Concat(r.local.Selectors, r.remote.Selectors)
+	if !takesAll(q.local) && !takesAll(q.remote) && len(q.local.Selectors)+len(q.remote.Selectors) <= maxListedSelectors {
+		d.Selectors = slices.Concat(q.local.Selectors, q.remote.Selectors)
 		slices.Sort(d.Selectors)
 		d.Selectors = slices.Compact(d.Selectors)
 	}
@@ -190,9 +199,9 @@ func (c *catalog) apply(e *broker.Event) {
 func (c *catalog) localQueueChanged(a message.Address, e *broker.Event) {
 	c.change(a, func(r *record) {
 		if e.Kind != broker.ConsumersChanged {
-			r.parts, r.local = r.parts.with(here, e.Kind == broker.QueueDeclared), broker.Consumers{}
+			r.parts, r.queue().local = r.parts.with(here, e.Kind == broker.QueueDeclared), broker.Consumers{}
 		} else if r.parts&here != 0 {
-			r.local = e.Consumers
+			r.queue().local = e.Consumers
 		}
 	})
 	for sub := range c.followers {
@@ -214,8 +223,8 @@ func (c *catalog) remoteQueueChanged(name string, q *broker.RemoteQueue) {
 	}
 	c.change(a, func(r *record) {
 		appeared = visible && r.parts == 0
-		if r.parts, r.remote = r.parts.with(elsewhere, visible), (broker.Consumers{}); visible && q.Reachable {
-			r.remote = q.Consumers
+		if r.parts, r.queue().remote = r.parts.with(elsewhere, visible), (broker.Consumers{}); visible && q.Reachable {
+			r.queue().remote = q.Consumers
 		}
 	})
 	if appeared {
@@ -243,31 +252,31 @@ func (c *catalog) bindingChanged(b broker.Binding, where place, present, durable
 			return
 		}
 	}
-	n := -1
+	n := int32(-1)
 	if present {
 		n = 1
 	}
 	c.change(a, func(r *record) { r.count(b, durable, n) })
 }
 
-func (r *record) count(b broker.Binding, durable bool, n int) {
+func (r *record) count(b broker.Binding, durable bool, n int32) {
 	if r.bindings += n; b.Args[virtualArgument] != nil {
-		r.bound.Virtual += n
+		r.bound.virtual += n
 		return
 	}
-	r.bound.Consumers += n
+	r.bound.consumers += n
 	if durable {
-		r.bound.Durable += n
+		r.bound.durable += n
 	}
 	if b.Args[bridgedArgument] != nil {
-		r.bound.Bridged += n
+		r.bound.bridged += n
 	}
 	selector, _ := b.Args[broker.SelectorArgument].(string)
 	if selector == "" {
 		r.unselective += n
 		return
 	} else if r.selectors == nil {
-		r.selectors = map[string]int{}
+		r.selectors = map[string]int32{}
 	}
 	if r.selectors[selector] += n; r.selectors[selector] == 0 {
 		delete(r.selectors, selector)

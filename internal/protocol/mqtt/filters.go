@@ -2,11 +2,11 @@ package mqtt
 
 import (
 	"bytes"
-	"hash/maphash"
 	"strings"
 
 	"github.com/weftmq/weft/internal/auth"
 	"github.com/weftmq/weft/internal/broker/few"
+	"github.com/weftmq/weft/internal/destination"
 	"github.com/weftmq/weft/internal/message"
 	"github.com/weftmq/weft/internal/protocol/mqtt/wire"
 )
@@ -35,51 +35,38 @@ type filters struct {
 	shapes *shape // Of the filters that have a wildcard.
 	rights uint64 // The generation by which they were allowed.
 
+	// Until they are mixed, none has ended or been denied, and all that are not shared
+	// treat a message as the first does. It then does not matter which of them match.
+	first [1]*subscription
+	mixed bool
+
 	// The last search. A message's key seldom differs from that of the one before.
 	key     string
 	topic   []byte
 	matched []*subscription
 	fresh   bool // matched is of topic.
 	path    []byte
-	recent  *recentMatches // Nil unless there are manyFilters, and after each change.
-}
-
-// manyFilters is where a search starts to wait for memory at each of its look-ups.
-const manyFilters = 1000
-
-// recentMatches holds the last answer for each hash of a topic.
-type recentMatches [256]struct {
-	topic   []byte
-	matched []*subscription
-}
-
-var recentSeed = maphash.MakeSeed()
-
-// recall is match for a topic that is likely to come again. It overwrites dst.
-func (fs *filters) recall(dst []*subscription, topic []byte) []*subscription {
-	const maxTopicBytes, maxMatches = 255, 8
-	if fs.subs.Len() < manyFilters || len(topic) > maxTopicBytes {
-		return fs.match(dst[:0], topic)
-	} else if fs.recent == nil {
-		fs.recent = new(recentMatches)
-	}
-	known := &fs.recent[maphash.Bytes(recentSeed, topic)%uint64(len(fs.recent))]
-	if bytes.Equal(known.topic, topic) {
-		return append(dst[:0], known.matched...)
-	}
-	if dst = fs.match(dst[:0], topic); len(dst) <= maxMatches {
-		known.topic, known.matched = append(known.topic[:0], topic...), append(known.matched[:0], dst...)
-	}
-	return dst
 }
 
 func (fs *filters) add(sub *subscription) {
 	fs.subs.Put(sub.filter, sub)
+	fs.compare(sub)
 	fs.count(sub, 1)
+}
+
+// compare notes whether a new or changed subscription is like the others.
+func (fs *filters) compare(sub *subscription) {
+	if sub.shared() {
+		return
+	} else if fs.first[0] == nil {
+		fs.first[0] = sub
+	}
+	fs.mixed = fs.mixed || sub.denied || sub.id != 0 || sub.options != fs.first[0].options
 }
 
 func (fs *filters) remove(sub *subscription) {
 	fs.subs.Delete(sub.filter)
+	fs.mixed = fs.mixed || !sub.shared()
 	fs.count(sub, -1)
 }
 
@@ -113,7 +100,7 @@ func (s *shape) count(filter string, ended bool, n int32) *shape {
 }
 
 func (fs *filters) count(sub *subscription, n int32) {
-	if fs.fresh, fs.recent = false, nil; !sub.shared() && strings.ContainsAny(sub.filter, "+#") {
+	if fs.fresh = false; !sub.shared() && strings.ContainsAny(sub.filter, "+#") {
 		fs.shapes = fs.shapes.count(sub.filter, false, n)
 	}
 }
@@ -180,8 +167,11 @@ func (c *conn) subscribersOf(m *message.Message, shared *subscription) []*subscr
 		c.matched, c.fresh = append(c.matched[:0], shared), false
 		return c.matched
 	}
+	if c.trustsBindings(m) {
+		return c.first[:]
+	}
 	if !c.fresh {
-		c.matched, c.fresh = c.recall(c.matched, c.topic), true
+		c.matched, c.fresh = c.match(c.matched[:0], c.topic), true
 	}
 	if len(c.matched) > 0 || m.Extra == nil {
 		return c.matched
@@ -192,6 +182,13 @@ func (c *conn) subscribersOf(m *message.Message, shared *subscription) []*subscr
 		}
 	}
 	return nil
+}
+
+// trustsBindings reports whether m, whose topic is c.topic, can be in the session's queue
+// only because a subscription matches it. Nobody else can bind an exclusive queue.
+func (c *conn) trustsBindings(m *message.Message) bool {
+	return !c.mixed && c.first[0] != nil && !c.durable && c.server.paths == destination.Dotted &&
+		m.Exchange == message.TopicExchange && c.topic[0] != '$' && (m.Extra == nil || len(m.Extra.CC)+len(m.Extra.BCC) == 0)
 }
 
 func (c *conn) turnTo(key string) {
@@ -210,6 +207,7 @@ func (c *conn) followRights() {
 		c.rights = rights
 		for sub := range c.subs.Values() {
 			sub.denied = !c.mayRead(sub.topics())
+			c.compare(sub)
 		}
 	}
 }

@@ -1,7 +1,6 @@
 package mqtt
 
 import (
-	"fmt"
 	"math/rand/v2"
 	"regexp"
 	"slices"
@@ -91,21 +90,31 @@ func FuzzHead(f *testing.F) {
 	})
 }
 
-func TestRecallFollowsChanges(t *testing.T) {
-	var fs filters
-	for n := range 2 * manyFilters {
-		fs.add(&subscription{filter: fmt.Sprint(n, "/", []string{"a", "+", "#"}[n%3])})
-	}
-	random, wide := rand.New(rand.NewPCG(3, 3)), &subscription{filter: "+/a"}
-	for step := range 10_000 {
-		if step%2000 == 1000 {
-			fs.add(wide)
-		} else if step%2000 == 1999 {
-			fs.remove(wide)
-		}
-		topic := fmt.Appendf(nil, "%d/%c", random.IntN(200), 'a'+random.IntN(2))
-		if got, want := fs.recall(nil, topic), fs.match(nil, topic); !slices.Equal(got, want) {
-			t.Fatalf("step %d: %s matches %v, want %v", step, topic, got, want)
-		}
+func TestFiltersAreMatchedAgainUnlessTheBindingsHaveSaidAll(t *testing.T) {
+	for _, tc := range []struct {
+		name    string
+		change  func(*conn, *message.Message)
+		matched bool
+	}{
+		{name: "like subscriptions", change: func(*conn, *message.Message) {}},
+		{name: "a share beside them", change: func(c *conn, _ *message.Message) { c.add(&subscription{filter: "$share/g/c", options: 1}) }},
+		{"another QoS", func(c *conn, _ *message.Message) { c.add(&subscription{filter: "c", options: 1}) }, true},
+		{"an identifier", func(c *conn, _ *message.Message) { c.add(&subscription{filter: "c", id: 7}) }, true},
+		{"one denied", func(c *conn, _ *message.Message) { c.add(&subscription{filter: "c", denied: true}) }, true},
+		{"one ended", func(c *conn, _ *message.Message) { c.remove(c.subs.Get("b")) }, true},
+		{"a queue that others can bind", func(c *conn, _ *message.Message) { c.durable = true }, true},
+		{"sent to the queue by name", func(_ *conn, m *message.Message) { m.Exchange = "" }, true},
+		{"a topic with a dollar", func(_ *conn, m *message.Message) { m.Key = "$other" }, true},
+		{"more keys", func(_ *conn, m *message.Message) { m.Extra = &message.Extra{BCC: []string{"b"}} }, true},
+	} {
+		t.Run(tc.name, func(t *testing.T) {
+			c, m := &conn{server: &Server{paths: destination.Dotted}}, &message.Message{Exchange: message.TopicExchange, Key: "other"}
+			c.add(&subscription{filter: "a/+"})
+			c.add(&subscription{filter: "b"})
+			tc.change(c, m)
+			if matched := len(c.subscribersOf(m, nil)) == 0; matched != tc.matched { // Only a search finds that none matches.
+				t.Errorf("the filters were matched: %v, want %v", matched, tc.matched)
+			}
+		})
 	}
 }

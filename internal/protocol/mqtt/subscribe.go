@@ -170,6 +170,7 @@ func (c *conn) install(wanted map[string]*subscription) error {
 		} else if (old.id != sub.id || old.options != sub.options) && (c.durable || sub.shared()) {
 			remove = append(remove, c.binding(old))
 		}
+		c.compare(sub)
 		*old, add = *sub, append(add, c.binding(sub))
 	}
 	c.mu.Unlock()
