@@ -31,22 +31,6 @@ func init() {
 	}
 }
 
-// growth is what one unit of some work costs at two sizes.
-type growth struct {
-	work, unit         string
-	usual, tenfold     string  // The sizes, as shown.
-	atUsual, atTenfold float64 // Microseconds of the brokers' CPU for each unit.
-}
-
-func (l *lab) reportGrowth(measured []growth) {
-	fmt.Print("| Work | For each | Usual size | CPU | Ten times it | CPU | Ratio |\n|---|---|---|--:|---|--:|--:|\n")
-	for _, g := range measured {
-		fmt.Printf("| %s | %s | %s | %s µs | %s | %s µs | %s |\n",
-			g.work, g.unit, g.usual, number(g.atUsual), g.tenfold, number(g.atTenfold), number(g.atTenfold/g.atUsual))
-	}
-	fmt.Println()
-}
-
 // dimension is one way in which a broker's load can be large.
 type dimension struct {
 	noun  string
@@ -63,12 +47,14 @@ func (d dimension) measure(l *lab, ctx context.Context) ([]line, error) {
 	if err != nil {
 		return nil, err
 	}
-	var measured []growth
+	var lines []line
 	for i, c := range usual {
-		measured = append(measured, growth{c.work, c.unit, d.show(d.usual), d.show(10 * d.usual), c.micros, tenfold[i].micros})
+		lines = append(lines, line{
+			work: d.show(d.usual) + ": " + c.work, figure: "CPU per " + c.unit, unit: "µs",
+			weft: tenfold[i].micros, other: c.micros, peer: "Usual size", target: ratioAtMost(2, 1),
+		})
 	}
-	l.reportGrowth(measured)
-	return nil, nil
+	return lines, nil
 }
 
 func (d dimension) show(size int) string { return humanize.Comma(int64(size)) + " " + d.noun }

@@ -59,13 +59,13 @@ func (t *trial) confirming(w *harness.Weft) []*client {
 func (t *trial) queues() {
 	w, n := t.serve(""), t.size
 	admin := t.amqp(w, declarers)
-	t.step("Declaring durable queues", "queue", n, func() { t.declare(admin, n) })
-	t.restart("Restarting", "queue", n, w)
+	t.step("declaring durable queues", "queue", n, func() { t.declare(admin, n) })
+	t.restart("restarting", "queue", n, w)
 	admin, producer, consumer := t.amqp(w, declarers), t.amqp(w, 1), t.amqp(w, 1)
-	t.step("Consuming from each", "queue", n, func() { t.consume(consumer, n, n) })
-	t.traffic("Transient, to each in turn", producer, func(i int) letter { return letter{key: nthQueue(scatter(i, n))} })
-	t.traffic("Persistent, to each in turn", producer, func(i int) letter { return letter{key: nthQueue(scatter(i, n)), persistent: true} })
-	t.step("Cancelling and deleting", "queue", n, func() {
+	t.step("consuming from each", "queue", n, func() { t.consume(consumer, n, n) })
+	t.traffic("transient, to each in turn", producer, func(i int) letter { return letter{key: nthQueue(scatter(i, n))} })
+	t.traffic("persistent, to each in turn", producer, func(i int) letter { return letter{key: nthQueue(scatter(i, n)), persistent: true} })
+	t.step("cancelling and deleting", "queue", n, func() {
 		t.cancel(consumer, n)
 		t.ask(admin, n, func(i int) wire.Method { return &wire.QueueDelete{Queue: nthQueue(i)} })
 	})
@@ -74,13 +74,13 @@ func (t *trial) queues() {
 func (t *trial) connections() {
 	w, n := t.serve(""), t.size
 	producer := t.amqp(w, 1)
-	t.step("Connecting, and consuming from an exclusive queue", "connection", n, func() {
+	t.step("connecting, and consuming from an exclusive queue", "connection", n, func() {
 		all := t.amqp(w, n)
 		t.ask(all, n, func(i int) wire.Method { return &wire.QueueDeclare{Queue: nthQueue(i), Exclusive: true} })
 		t.consume(all, n, n)
 	})
-	t.traffic("Transient, to each in turn", producer, func(i int) letter { return letter{key: nthQueue(scatter(i, n))} })
-	t.step("Disconnecting", "connection", n, t.disconnect)
+	t.traffic("transient, to each in turn", producer, func(i int) letter { return letter{key: nthQueue(scatter(i, n))} })
+	t.step("disconnecting", "connection", n, t.disconnect)
 }
 
 // consumers has 1,000 at both sizes, on ten queues or on one, since 100 are too little work to measure.
@@ -100,18 +100,18 @@ func (t *trial) consumers() {
 			return letter{key: nthQueue(queue), headers: message.Table{header: fmt.Sprint("c", consumer)}}
 		}
 	}
-	t.step("Subscribing", "consumer", n, func() { t.consume(consumer, n, queues) })
-	t.traffic("Transient, to any", producer, addressed("customer"))
-	t.traffic("Transient, in message groups", producer, addressed("JMSXGroupID"))
-	t.step("Cancelling", "consumer", n, func() { t.cancel(consumer, n) })
+	t.step("subscribing", "consumer", n, func() { t.consume(consumer, n, queues) })
+	t.traffic("transient, to any", producer, addressed("customer"))
+	t.traffic("transient, in message groups", producer, addressed("JMSXGroupID"))
+	t.step("cancelling", "consumer", n, func() { t.cancel(consumer, n) })
 
-	t.step("Subscribing, each with its own selector", "consumer", n, func() {
+	t.step("subscribing, each with its own selector", "consumer", n, func() {
 		t.send(selective, &t.answered, n, func(dst []byte, i int) []byte {
 			return appendSubscribe(dst, i, "/queue/"+nthQueue(i%queues), fmt.Sprintf("customer = 'c%d'", i))
 		})
 	})
-	t.traffic("Transient, each selected by one", producer, addressed("customer"))
-	t.step("Cancelling those", "consumer", n, func() { t.send(selective, &t.answered, n, appendUnsubscribe) })
+	t.traffic("transient, each selected by one", producer, addressed("customer"))
+	t.step("cancelling those", "consumer", n, func() { t.send(selective, &t.answered, n, appendUnsubscribe) })
 }
 
 func (t *trial) bindings() {
@@ -133,21 +133,21 @@ func (t *trial) bindings() {
 		}},
 	} {
 		exchange, admin := "amq."+kind.name, t.amqp(w, declarers)
-		t.step("Binding to a "+kind.name+" exchange", "binding", n, func() {
+		t.step("binding to a "+kind.name+" exchange", "binding", n, func() {
 			t.ask(admin, n, func(i int) wire.Method {
 				b, _ := kind.nth(i)
 				return &wire.QueueBind{Queue: nthQueue(i % queues), Exchange: exchange, RoutingKey: b.key, Arguments: b.headers}
 			})
 		})
-		t.restart("Restarting with those", "binding", n, w)
+		t.restart("restarting with those", "binding", n, w)
 		admin = t.amqp(w, declarers)
 		t.consume(t.amqp(w, 1), queues, queues)
-		t.traffic("Transient, by each in turn", t.amqp(w, 1), func(i int) letter {
+		t.traffic("transient, by each in turn", t.amqp(w, 1), func(i int) letter {
 			_, l := kind.nth(scatter(i, n))
 			l.exchange = exchange
 			return l
 		})
-		t.step("Unbinding", "binding", n, func() {
+		t.step("unbinding", "binding", n, func() {
 			t.ask(admin, n, func(i int) wire.Method {
 				b, _ := kind.nth(i)
 				return &wire.QueueUnbind{Queue: nthQueue(i % queues), Exchange: exchange, RoutingKey: b.key, Arguments: b.headers}
@@ -182,8 +182,8 @@ func (t *trial) subscriptions(w *harness.Weft) {
 			}
 		}
 	}
-	t.step("Subscribing in one lasting MQTT session", "binding", t.size, inPackets(func(some []string) error { return subscribeMQTT(c, 1, some...) }))
-	t.step("Unsubscribing", "binding", t.size, inPackets(func(some []string) error {
+	t.step("subscribing in one lasting MQTT session", "binding", t.size, inPackets(func(some []string) error { return subscribeMQTT(c, 1, some...) }))
+	t.step("unsubscribing", "binding", t.size, inPackets(func(some []string) error {
 		parts := []string{raw.Number(1)}
 		for _, filter := range some {
 			parts = append(parts, raw.Text(filter))
@@ -204,16 +204,16 @@ func (t *trial) delayed() {
 	}
 	producer := t.confirming(w)
 	t.declare(producer, 1)
-	t.step("Holding back for an hour or two", "message", n, func() { t.publish(producer, &t.answered, n, delayedBy(time.Hour, time.Hour)) })
-	t.restart("Restarting", "message", n, w)
+	t.step("holding back for an hour or two", "message", n, func() { t.publish(producer, &t.answered, n, delayedBy(time.Hour, time.Hour)) })
+	t.restart("restarting", "message", n, w)
 	admin := t.amqp(w, 1)
 	t.consume(t.amqp(w, 1), 1, 1)
-	t.traffic("Others, delayed by 1 to 5 ms", t.amqp(w, 1), delayedBy(time.Millisecond, 4*time.Millisecond))
-	t.step("Purging", "message", n, func() {
+	t.traffic("others, delayed by 1 to 5 ms", t.amqp(w, 1), delayedBy(time.Millisecond, 4*time.Millisecond))
+	t.step("purging", "message", n, func() {
 		t.ask(admin, 1, func(int) wire.Method { return &wire.QueuePurge{Queue: nthQueue(0)} })
 	})
 	producer = t.confirming(w)
-	t.step("Holding back most of them at once, and delivering", "message", n, func() {
+	t.step("holding back most of them at once, and delivering", "message", n, func() {
 		goal, filling := t.delivered.Load()+int64(n), time.Duration(n)*6*time.Microsecond
 		t.publish(producer, &t.answered, n, delayedBy(filling, filling))
 		t.await(&t.delivered, goal)
@@ -241,9 +241,9 @@ func (t *trial) selectors() {
 	filler, producer, getter := t.confirming(w), t.amqp(w, 1), t.amqp(w, 1)
 	t.declare(filler, 1)
 	subscribe("blue")()
-	t.step("Filling, past a consumer that selects none", "message", n, func() { t.publish(filler, &t.answered, n, coloured("red")) })
-	t.traffic("Persistent, selected from behind the backlog", producer, coloured("blue"))
-	t.step("The first is taken and returned, and another selected", "return", returns, func() {
+	t.step("filling, past a consumer that selects none", "message", n, func() { t.publish(filler, &t.answered, n, coloured("red")) })
+	t.traffic("persistent, selected from behind the backlog", producer, coloured("blue"))
+	t.step("the first is taken and returned, and another selected", "return", returns, func() {
 		for tag := range uint64(returns) {
 			t.ask(getter, 1, func(int) wire.Method { return &wire.BasicGet{Queue: nthQueue(0)} })
 			t.send(getter, &t.answered, 1, func(dst []byte, _ int) []byte { // A nack has no answer of its own.
@@ -252,11 +252,11 @@ func (t *trial) selectors() {
 			t.publish(producer, &t.delivered, 1, coloured("blue"))
 		}
 	})
-	t.step("A new selector looks through the backlog", "message", n, subscribe("green"))
-	t.restart("Restarting", "message", n, w)
-	t.step("A selector looks through it after that", "message", n, subscribe("blue"))
+	t.step("a new selector looks through the backlog", "message", n, subscribe("green"))
+	t.restart("restarting", "message", n, w)
+	t.step("a selector looks through it after that", "message", n, subscribe("blue"))
 	consumer := t.amqp(w, 1)
-	t.step("Draining", "message", n, func() {
+	t.step("draining", "message", n, func() {
 		goal := t.delivered.Load() + int64(n)
 		t.consume(consumer, 1, 1)
 		t.await(&t.delivered, goal)
@@ -269,7 +269,7 @@ func (t *trial) network() {
 	const queuesOnEach = 10
 	n := t.size
 	var hub *harness.Weft
-	t.step("Starting and linking to a hub", "broker", n, func() {
+	t.step("starting and linking to a hub", "broker", n, func() {
 		for hub = t.serve(""); len(t.brokers) < n && t.failed.Err() == nil; {
 			t.serve(harness.LinkTo(hub))
 		}
@@ -284,7 +284,7 @@ func (t *trial) network() {
 		return all
 	}
 	clients, producers, queues := connect(), connect(), n*queuesOnEach
-	t.step("Declaring and consuming 10 queues on each", "queue and broker", queues*n, func() {
+	t.step("declaring and consuming 10 queues on each", "queue and broker", queues*n, func() {
 		t.declare(clients, queues)
 		t.consume(clients, queues, queues)
 	})
@@ -294,17 +294,17 @@ func (t *trial) network() {
 	spoke := producers[1:2]
 	toEach := func(i int) letter { return letter{key: nthQueue(i / (steadyMessages / n))} }
 	t.publish(spoke, &t.delivered, n, func(i int) letter { return letter{key: nthQueue(i)} })
-	t.traffic("Transient, from a spoke to each broker in turn", spoke, toEach)
+	t.traffic("transient, from a spoke to each broker in turn", spoke, toEach)
 
-	t.step("Consuming one more queue on all", "part and broker", n*n, func() {
+	t.step("consuming one more queue on all", "part and broker", n*n, func() {
 		t.ask(clients, n, func(int) wire.Method { return &wire.QueueDeclare{Queue: "shared", Durable: true} })
 		t.ask(clients, n, func(int) wire.Method { return &wire.BasicConsume{Queue: "shared", ConsumerTag: "shared"} })
 	})
-	t.traffic("Transient, from a spoke to that", spoke, func(int) letter { return letter{key: "shared"} })
-	t.step("Disconnecting the consumers", "queue and broker", (queues+n)*n, t.disconnect)
-	t.restart("Restarting a spoke", "broker", n, t.brokers[n-1])
+	t.traffic("transient, from a spoke to that", spoke, func(int) letter { return letter{key: "shared"} })
+	t.step("disconnecting the consumers", "queue and broker", (queues+n)*n, t.disconnect)
+	t.restart("restarting a spoke", "broker", n, t.brokers[n-1])
 	clients = connect()
-	t.step("Deleting the 10 queues on each", "queue and broker", queues*n, func() {
+	t.step("deleting the 10 queues on each", "queue and broker", queues*n, func() {
 		t.ask(clients, queues, func(i int) wire.Method { return &wire.QueueDelete{Queue: nthQueue(i)} })
 	})
 }
