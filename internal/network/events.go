@@ -16,10 +16,15 @@ type localQueue struct {
 }
 
 func (r remote) Observe(e broker.Event) {
-	if e.Kind == broker.ConsumersChanged && e.Queue.Spec().Exclusive { // No record tells of them, and no lane follows them.
-		return
+	switch {
+	case e.Kind != broker.ConsumersChanged:
+		r.post(e)
+	case e.Queue.Spec().Exclusive: // No record tells of its consumers, and no lane follows them.
+	default:
+		if waiting := r.crowds.merge(e); waiting != nil {
+			r.loop.post(func() { r.observe(r.crowds.take(waiting)) })
+		}
 	}
-	r.post(e)
 }
 
 // post is apart from Observe, since its event is moved to the heap.
