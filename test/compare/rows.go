@@ -71,6 +71,7 @@ var sections = []section{
 		{"backlog", func(l *lab, ctx context.Context) ([]line, error) { return l.backlog(ctx, l.backlogMessages, l.alone) }},
 		{"backlog-10x", func(l *lab, ctx context.Context) ([]line, error) { return l.backlog(ctx, 10*l.backlogMessages, true) }},
 	}},
+	{"scale", scaleRows},
 	{"allocations", []row{{"allocations", (*lab).allocations}}},
 	{"watching", []row{{"console", (*lab).console}}},
 }

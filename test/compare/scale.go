@@ -25,12 +25,6 @@ var scaleRows = []row{
 	{"scale-brokers", dimension{"brokers", 10, (*trial).network}.measure},
 }
 
-func init() {
-	for _, r := range scaleRows {
-		rows, groups["scale"] = append(rows, r), append(groups["scale"], r.name)
-	}
-}
-
 // dimension is one way in which a broker's load can be large.
 type dimension struct {
 	noun  string
@@ -50,8 +44,8 @@ func (d dimension) measure(l *lab, ctx context.Context) ([]line, error) {
 	var lines []line
 	for i, c := range usual {
 		lines = append(lines, line{
-			work: d.show(d.usual) + ": " + c.work, figure: "CPU per " + c.unit, unit: "µs",
-			weft: tenfold[i].micros, other: c.micros, peer: "Usual size", target: ratioAtMost(2, 1),
+			work: d.show(10*d.usual) + ": " + c.work, figure: "CPU per " + c.unit, unit: "µs",
+			weft: tenfold[i].micros, other: c.micros, peer: "At a tenth of the size", target: ratioAtMost(2, 1),
 		})
 	}
 	return lines, nil
