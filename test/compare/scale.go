@@ -55,7 +55,7 @@ func (d dimension) show(size int) string { return humanize.Comma(int64(size)) + 
 
 func (d dimension) try(ctx context.Context, l *lab, size int) ([]cost, error) {
 	log.Print(d.show(size))
-	t := &trial{lab: l, size: size, progress: make(chan struct{}, 1)}
+	t := &trial{lab: l, size: size, inFlight: l.workload.InFlight, progress: make(chan struct{}, 1)}
 	t.failed, t.fail = context.WithCancelCause(ctx)
 	defer t.fail(nil)
 	d.run(t)
@@ -88,12 +88,12 @@ func (t *trial) step(work, unit string, units int, do func()) {
 
 // settle waits for what the brokers do after they have answered, and returns their CPU time.
 func (t *trial) settle() time.Duration {
-	const pause, mostPauses, idleForEach = 30 * time.Millisecond, 200, 300 * time.Microsecond
+	const pause, mostPauses, idleShare = 30 * time.Millisecond, 200, 0.01
 	used := t.cpu()
 	for range mostPauses {
+		before, began := used, time.Now()
 		time.Sleep(pause)
-		before := used
-		if used = t.cpu(); used-before < idleForEach*time.Duration(len(t.brokers)) {
+		if used = t.cpu(); (used - before).Seconds() <= idleShare*time.Since(began).Seconds()*float64(len(t.brokers)) {
 			break
 		}
 	}

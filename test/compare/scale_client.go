@@ -25,8 +25,9 @@ const (
 // trial is one dimension at one size: its brokers, its clients and what they have
 // counted. Its first failure ends all waiting, so its steps need not check for one.
 type trial struct {
-	lab  *lab
-	size int
+	lab      *lab
+	size     int
+	inFlight int
 
 	brokers     []*harness.Weft
 	cpuOfKilled time.Duration
@@ -70,7 +71,7 @@ func (t *trial) await(count *atomic.Int64, goal int64) {
 // send has the clients send n things in turn, each of which must raise count by one.
 // No more than a window of them is under way.
 func (t *trial) send(from []*client, count *atomic.Int64, n int, appendOne func(dst []byte, i int) []byte) {
-	base, window := count.Load(), t.lab.workload.InFlight
+	base, window := count.Load(), t.inFlight
 	for i := 0; i < n && t.failed.Err() == nil; {
 		end := min(n, i+max(1, window/4))
 		t.await(count, base+int64(end-window))

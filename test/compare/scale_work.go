@@ -269,7 +269,7 @@ func (t *trial) network() {
 	const queuesOnEach = 10
 	n := t.size
 	var hub *harness.Weft
-	t.step("starting and linking to a hub", "broker", n, func() {
+	t.step("starting and linking to a hub", "broker and peer", n*n, func() {
 		for hub = t.serve(""); len(t.brokers) < n && t.failed.Err() == nil; {
 			t.serve(harness.LinkTo(hub))
 		}
@@ -277,6 +277,7 @@ func (t *trial) network() {
 	if t.failed.Err() != nil {
 		return
 	}
+	t.step("idle for two seconds", "broker", n, func() { time.Sleep(2 * time.Second) })
 	connect := func() (all []*client) {
 		for _, w := range t.brokers {
 			all = append(all, t.amqp(w, 1)...)
@@ -300,7 +301,10 @@ func (t *trial) network() {
 		t.ask(clients, n, func(int) wire.Method { return &wire.QueueDeclare{Queue: "shared", Durable: true} })
 		t.ask(clients, n, func(int) wire.Method { return &wire.BasicConsume{Queue: "shared", ConsumerTag: "shared"} })
 	})
-	t.traffic("transient, from a spoke to that", spoke, func(int) letter { return letter{key: "shared"} })
+	toShared := func(int) letter { return letter{key: "shared"} }
+	t.traffic("transient, from a spoke to that", spoke, toShared)
+	t.inFlight = 100 * n // With a fixed window, each of more brokers gets fewer messages for a wake-up.
+	t.traffic("the same, with 100 in flight for each broker", spoke, toShared)
 	t.step("disconnecting the consumers", "queue and broker", (queues+n)*n, t.disconnect)
 	t.restart("restarting a spoke", "broker", n, t.brokers[n-1])
 	clients = connect()
