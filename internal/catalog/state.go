@@ -143,11 +143,6 @@ func (s *State) Permission(vhost, user string) (Permission, bool) {
 // TopicPermissions returns every topic permission.
 func (s *State) TopicPermissions() []TopicPermission { return list[TopicPermission](s, topicRow) }
 
-// TopicPermission returns one topic permission.
-func (s *State) TopicPermission(vhost, user, exchange string) (TopicPermission, bool) {
-	return get[TopicPermission](s, topicRow, key{vhost, user, exchange})
-}
-
 // Policies returns every policy.
 func (s *State) Policies() []Policy { return list[Policy](s, policyRow) }
 
