@@ -72,13 +72,15 @@ func exits(ts *testscript.TestScript, _ bool, args []string) {
 
 // until PATTERN ARG... runs weft ctl until its output matches.
 func until(ts *testscript.TestScript, _ bool, args []string) {
-	for deadline := time.Now().Add(harness.Patience); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(harness.Patience); ; time.Sleep(20 * time.Millisecond) {
+		last := time.Now().After(deadline) // Before the run, whose output may be old by the time that it ends.
 		exits(ts, false, append([]string{"0"}, args[1:]...))
 		if regexp.MustCompile(args[0]).MatchString(ts.ReadFile("stdout")) {
 			return
+		} else if last {
+			ts.Fatalf("the output never matched %s", args[0])
 		}
 	}
-	ts.Fatalf("the output never matched %s", args[0])
 }
 
 // capture NAME PATTERN sets a variable to the pattern's group in the last output.
