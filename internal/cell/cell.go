@@ -16,6 +16,7 @@ import (
 	pb "go.etcd.io/raft/v3/raftpb"
 
 	"github.com/weftmq/weft/internal/cell/peer"
+	"github.com/weftmq/weft/internal/chans"
 	"github.com/weftmq/weft/internal/store"
 )
 
@@ -175,13 +176,4 @@ func (c *Cell) call(ctx context.Context, f func(*life) error) error {
 	}
 }
 
-func (c *Cell) isClosing() bool { return isClosed(c.closing) }
-
-func isClosed(ch <-chan struct{}) bool {
-	select {
-	case <-ch:
-		return true
-	default:
-		return false
-	}
-}
+func (c *Cell) isClosing() bool { return chans.IsClosed(c.closing) }

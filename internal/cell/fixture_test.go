@@ -1,7 +1,6 @@
 package cell
 
 import (
-	"bytes"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -12,7 +11,6 @@ import (
 	"math"
 	"net"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -20,7 +18,9 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/weftmq/weft/internal/cell/peer"
+	"github.com/weftmq/weft/internal/chans"
 	"github.com/weftmq/weft/internal/store"
+	"github.com/weftmq/weft/internal/testkit"
 )
 
 const (
@@ -40,7 +40,7 @@ type fixture struct {
 	nodes     []*testNode
 	confirmed []uint64
 	next      uint64
-	log       lockedBuffer
+	log       testkit.Log
 	kept      budgets
 }
 
@@ -54,23 +54,6 @@ type testNode struct {
 
 func (n *testNode) storeOptions() store.Options {
 	return store.Options{Dir: n.dir, FS: &n.disk, SegmentBytes: 64 << 10, MaintenanceInterval: 50 * time.Millisecond}
-}
-
-type lockedBuffer struct {
-	mu sync.Mutex
-	b  bytes.Buffer
-}
-
-func (l *lockedBuffer) Write(p []byte) (int, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.b.Write(p)
-}
-
-func (l *lockedBuffer) String() string {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.b.String()
 }
 
 var hosts atomic.Uint32
@@ -164,7 +147,9 @@ func (f *fixture) await(what string, condition func() bool) {
 func (f *fixture) leader() (leader *testNode) {
 	f.t.Helper()
 	f.await("a leader", func() bool {
-		i := slices.IndexFunc(f.nodes, func(n *testNode) bool { return n.Cell != nil && n.Route().Local && !isClosed(n.reign.Load().ending) })
+		i := slices.IndexFunc(f.nodes, func(n *testNode) bool {
+			return n.Cell != nil && n.Route().Local && !chans.IsClosed(n.reign.Load().ending)
+		})
 		if i >= 0 {
 			leader = f.nodes[i]
 		}

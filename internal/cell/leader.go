@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"go.etcd.io/raft/v3"
+
+	"github.com/weftmq/weft/internal/chans"
 )
 
 const (
@@ -53,7 +55,7 @@ func (l *life) changeOffice() {
 		l.leaveOffice()
 		l.leaveOffice = nil
 	}
-	if l.reign != nil && !isClosed(l.reign.lost) {
+	if l.reign != nil && !chans.IsClosed(l.reign.lost) {
 		l.reign.lose()
 		l.cell.logger.Warn("this node no longer leads the cell", "reason", l.cell.Route().whyNotLocal())
 	}
@@ -94,7 +96,7 @@ func (l *life) beginReign() {
 	go func() {
 		defer close(over)
 		err := c.options.Lead(r)
-		if !isClosed(r.ending) {
+		if !chans.IsClosed(r.ending) {
 			c.fail(cmp.Or(err, errors.New("the broker stopped by itself")))
 			<-r.ending // Or the next reign would fail in the same way at once.
 		} else if err != nil {
@@ -117,7 +119,7 @@ func (l *life) stopLeading() {
 
 func (l *life) proposeAll() {
 	for _, p := range l.proposals.take() {
-		if p.reign == l.reign && !isClosed(p.reign.lost) && l.raft.Propose(p.data) != nil {
+		if p.reign == l.reign && !chans.IsClosed(p.reign.lost) && l.raft.Propose(p.data) != nil {
 			p.reign.lose()
 		}
 	}
@@ -190,7 +192,7 @@ func (l *life) continueHandOver(h *handOver) {
 		return
 	case l.reign != nil && late:
 		l.reign.lose()
-	case l.reign != nil && !isClosed(l.reign.lost):
+	case l.reign != nil && !chans.IsClosed(l.reign.lost):
 		return
 	}
 	heirs := l.cell.board.view().heirs()

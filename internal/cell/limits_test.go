@@ -13,6 +13,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/weftmq/weft/internal/chans"
 	"github.com/weftmq/weft/internal/store"
 )
 
@@ -126,7 +127,7 @@ func TestABrokerThatDoesNotCloseInTimeHasItsCommitsCutOff(t *testing.T) {
 		leader.stubborn.Store(true)
 		defer leader.stubborn.Store(false)
 		return leader.call(ctx, func(l *life) error {
-			if l == nil || l.reign == nil || isClosed(l.reign.ending) {
+			if l == nil || l.reign == nil || chans.IsClosed(l.reign.ending) {
 				return ErrNotLeader
 			}
 			reign = l.reign
@@ -136,11 +137,11 @@ func TestABrokerThatDoesNotCloseInTimeHasItsCommitsCutOff(t *testing.T) {
 			if h.deadline.Sub(began) < 10*time.Second || time.Until(h.deadline) > 10*time.Second {
 				return fmt.Errorf("the broker has %v to close", h.deadline.Sub(began))
 			}
-			if l.govern(); isClosed(reign.lost) && time.Now().Before(began.Add(10*time.Second)) {
+			if l.govern(); chans.IsClosed(reign.lost) && time.Now().Before(began.Add(10*time.Second)) {
 				return errors.New("it was cut off early")
 			}
 			h.deadline = began.Add(-time.Nanosecond) // As if the time had passed.
-			if l.govern(); !isClosed(reign.lost) {
+			if l.govern(); !chans.IsClosed(reign.lost) {
 				return errors.New("it was not cut off")
 			}
 			return nil

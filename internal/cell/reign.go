@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/weftmq/weft/internal/chans"
 	"github.com/weftmq/weft/internal/store"
 )
 
@@ -38,7 +39,7 @@ type Reign struct {
 func (r *Reign) Ready() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if !isClosed(r.ending) {
+	if !chans.IsClosed(r.ending) {
 		r.board.update(func(own *report) { own.Reign = r.number })
 	}
 }
@@ -77,7 +78,7 @@ func (r *Reign) Hold() bool {
 func (r *Reign) renew(asked time.Duration) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if isClosed(r.lost) {
+	if chans.IsClosed(r.lost) {
 		return
 	}
 	r.leaseEnd.Store(max(r.leaseEnd.Load(), int64(asked+lease)))
@@ -95,7 +96,7 @@ func (r *Reign) wind() {
 }
 
 func (r *Reign) windLocked() {
-	if !isClosed(r.ending) {
+	if !chans.IsClosed(r.ending) {
 		close(r.ending)
 	}
 }
@@ -104,7 +105,7 @@ func (r *Reign) windLocked() {
 func (r *Reign) lose() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if isClosed(r.lost) {
+	if chans.IsClosed(r.lost) {
 		return
 	}
 	r.leaseEnd.Store(0)
