@@ -4,6 +4,7 @@ package testbroker
 
 import (
 	"context"
+	"errors"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -73,6 +74,22 @@ func Stall(t *testing.T, disk *faultfs.FS) (resume func()) {
 	})
 	return func() {
 		end()
+		synctest.Wait()
+	}
+}
+
+// BreakDisk fails every sync until mend, which returns when the store takes commits again.
+func (r *Rig) BreakDisk() (mend func()) {
+	synctest.Wait()
+	r.disk.SetHook(func(op faultfs.Op, _ string) error {
+		if op == faultfs.Sync {
+			return errors.New("the disk is broken")
+		}
+		return nil
+	})
+	return func() {
+		r.disk.SetHook(nil)
+		time.Sleep(time.Minute)
 		synctest.Wait()
 	}
 }

@@ -1,0 +1,40 @@
+package xmpp
+
+import (
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/weftmq/weft/internal/testbroker"
+)
+
+func TestAFailedPublishLeavesANodeAsItWas(t *testing.T) {
+	testbroker.Run(t, func(r *testbroker.Rig) {
+		ann := logIn(r, serve(r), "ann", "secret")
+		publish := func(node, id string) string {
+			return pubsubSet(`<publish node='%s'><item id='item-%s'><a xmlns='x'/></item></publish>`, node, id)
+		}
+		get := func(request string) string { return `<iq type='get' id='g' to='pubsub.localhost'>` + request + `</iq>` }
+		list := func(node string) string { return get(`<query xmlns='` + itemsSpace + `' node='` + node + `'/>`) }
+		holds := func(want string) {
+			t.Helper()
+			for _, request := range []string{list("news"), get(`<pubsub xmlns='` + pubsubSpace + `'><items node='news'/></pubsub>`)} {
+				ids := regexp.MustCompile(`item-\w`).FindAllString(string(ann.Say(request).Heard()), -1)
+				if got := strings.Join(ids, " "); got != want {
+					t.Errorf("%s got %q, want %q", request, got, want)
+				}
+			}
+		}
+		ann.ask(publish("news", "a")+publish("news", "b")+publish("newsroom", "z"), "result")
+
+		for _, request := range []string{publish("news", "a"), publish("news", "c"), publish("new", "d")} {
+			mend := r.BreakDisk() // For each, since a failure raises an alarm, and the next would wait for that to end.
+			ann.ask(request, "<resource-constraint")
+			mend()
+			holds("item-a item-b")
+		}
+		ann.ask(list("new"), "<item-not-found")
+		ann.ask(publish("news", "a"), "result")
+		holds("item-b item-a")
+	})
+}
