@@ -59,12 +59,14 @@ func (r *Rig) DialDeaf(protocol transport.Protocol) *Pipe {
 // Listen starts to read.
 func (p *Pipe) Listen() {
 	p.running.Go(func() {
-		var err error
-		for buf, n := make([]byte, 64<<10), 0; err == nil; {
-			n, err = p.socket.Read(buf)
+		for buf := make([]byte, 64<<10); ; {
+			n, err := p.socket.Read(buf)
 			p.mu.Lock()
 			p.heard = append(p.heard, buf[:n]...)
 			p.mu.Unlock()
+			if err != nil {
+				return
+			}
 		}
 	})
 }
