@@ -20,6 +20,7 @@ type mark struct {
 	safe      uint64 // On disk.
 	suspect   uint64 // Entries up to here may have been delivered before the restart.
 	delivered uint64 // The highest entry that really was.
+	refused   uint64 // The highest that every consumer with room turned down.
 	ahead     uint64
 	asking    bool
 	retryAt   int64
@@ -68,7 +69,7 @@ func (q *Queue) moveMark(b *band, from uint64) {
 		if m.asking, m.retryAt = false, 0; err != nil {
 			m.retryAt = Now() + retryMillis
 		} else {
-			if m.delivered >= m.safe && m.safe > 0 {
+			if max(m.delivered, m.refused) >= m.safe && m.safe > 0 {
 				m.ahead = min(2*m.ahead, maxMarkAhead)
 			}
 			m.safe = to

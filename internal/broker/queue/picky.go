@@ -137,7 +137,7 @@ func (q *Queue) dispatchBand(r *round, b *band, band uint8) bool {
 		if q.consumers.hungry == 0 {
 			return false
 		}
-		from = math.MaxUint64
+		from, b.mark.refused = math.MaxUint64, max(b.mark.refused, e.seq)
 		for c := range q.consumers.hungryOnes() {
 			from = min(from, c.cursor(band).pass(b, e.order))
 		}

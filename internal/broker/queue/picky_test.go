@@ -12,6 +12,7 @@ import (
 	"github.com/weftmq/weft/internal/broker/queue"
 	"github.com/weftmq/weft/internal/message"
 	"github.com/weftmq/weft/internal/selector"
+	"github.com/weftmq/weft/internal/store"
 )
 
 const colouredFormat message.Format = 201
@@ -183,4 +184,27 @@ func TestEachConsumerGetsTheOldestThatItSelects(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestLookingPastAStoredBacklogTakesFewSyncs(t *testing.T) {
+	const backlog = 4000
+	q, st := newQueue(t, func(cfg *queue.Config) { cfg.Consumers = func(queue.Demand) {} })
+	var ops store.Batch
+	staged := make([]queue.Staged, backlog+1)
+	for i := range staged {
+		m := coloured(i)
+		m.Durable, staged[i].Message = true, m
+		ops.Body(m.AppendEnvelope(nil), m.Raw, 0)
+		q.Stage(&ops, &staged[i])
+	}
+	commit(t, st, &ops)
+	q.Push(&ops, staged)
+
+	before, reached := st.Stats().Syncs, make(chan struct{})
+	last := &taker{credit: 1, offered: func(*taker, *queue.Entry) { close(reached) }}
+	last.attach(t, q, fmt.Sprintf("colour = '%d'", backlog), 0)
+	<-reached
+	if syncs := st.Stats().Syncs - before; syncs > 30 {
+		t.Errorf("%d syncs to pass %d messages", syncs, backlog)
+	}
 }
