@@ -241,7 +241,10 @@ func (t *trial) selectors() {
 	filler, producer, getter := t.confirming(w), t.amqp(w, 1), t.amqp(w, 1)
 	t.declare(filler, 1)
 	subscribe("blue")()
-	t.step("filling, past a consumer that selects none", "message", n, func() { t.publish(filler, &t.answered, n, coloured("red")) })
+	t.step("filling, past a consumer that selects none", "message", n, func() {
+		t.publish(filler, &t.answered, n, coloured("red"))
+		t.publish(producer, &t.delivered, 1, coloured("blue"))
+	})
 	t.traffic("persistent, selected from behind the backlog", producer, coloured("blue"))
 	t.step("the first is taken and returned, and another selected", "return", returns, func() {
 		for tag := range uint64(returns) {
@@ -266,7 +269,7 @@ func (t *trial) selectors() {
 // network is a hub and its spokes. Every broker must learn of every other, and of
 // each queue, so the unit of that work is one broker that learns one thing.
 func (t *trial) network() {
-	const queuesOnEach = 10
+	const queuesOnEach, messagesForEach = 10, 10_000
 	n := t.size
 	var hub *harness.Weft
 	t.step("starting and linking to a hub", "broker and peer", n*n, func() {
@@ -293,9 +296,12 @@ func (t *trial) network() {
 		return
 	}
 	spoke := producers[1:2]
-	toEach := func(i int) letter { return letter{key: nthQueue(i / (steadyMessages / n))} }
+	// Traffic grows with the brokers, or their cost at rest would be most of each message's.
+	perBroker := func(work string, nth func(int) letter) {
+		t.step(work, "message", messagesForEach*n, func() { t.publish(spoke, &t.delivered, messagesForEach*n, nth) })
+	}
 	t.publish(spoke, &t.delivered, n, func(i int) letter { return letter{key: nthQueue(i)} })
-	t.traffic("transient, from a spoke to each broker in turn", spoke, toEach)
+	perBroker("transient, from a spoke to each broker in turn", func(i int) letter { return letter{key: nthQueue(i / messagesForEach)} })
 
 	t.step("consuming one more queue on all", "part and broker", n*n, func() {
 		t.ask(clients, n, func(int) wire.Method { return &wire.QueueDeclare{Queue: "shared", Durable: true} })
@@ -304,7 +310,7 @@ func (t *trial) network() {
 	toShared := func(int) letter { return letter{key: "shared"} }
 	t.traffic("transient, from a spoke to that", spoke, toShared)
 	t.inFlight = 100 * n // With a fixed window, each of more brokers gets fewer messages for a wake-up.
-	t.traffic("the same, with 100 in flight for each broker", spoke, toShared)
+	perBroker("the same, with 100 in flight for each broker", toShared)
 	t.step("disconnecting the consumers", "queue and broker", (queues+n)*n, t.disconnect)
 	t.restart("restarting a spoke", "broker", n, t.brokers[n-1])
 	clients = connect()

@@ -52,7 +52,10 @@ type digest [16]byte
 func (b Binding) ID() ID {
 	var scratch [256]byte
 	fields := binenc.AppendString(binenc.AppendString(append(scratch[:0], byte(b.Target.Kind)), b.Target.Name), b.Key)
-	sum := sha256.Sum256(b.Args.AppendTo(fields))
+	if len(b.Args) > 0 {
+		fields = append(fields, b.Args.AppendTo(nil)...) // Given the scratch space, it would move that to the heap.
+	}
+	sum := sha256.Sum256(fields)
 	return ID{b.Source, digest(sum[:len(digest{})])}
 }
 
