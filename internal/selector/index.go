@@ -3,6 +3,7 @@ package selector
 import (
 	"hash/maphash"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/weftmq/weft/internal/message"
@@ -38,11 +39,15 @@ type subject struct {
 type shelf[T any] []*filing[T]
 
 type filing[T any] struct {
-	item T
-	term term
-	on   *shelf[T]
-	slot int
+	item  T
+	term  term
+	on    *shelf[T]
+	slot  int
+	leads bool // It is the item's first for its subject.
 }
+
+// maxSubjects bounds how often an item is a candidate for one message, which is once for each.
+const maxSubjects = 4
 
 var indexSeed = maphash.MakeSeed()
 
@@ -114,6 +119,16 @@ func (n *node) needs() (all []Terms) {
 	return []Terms{some}
 }
 
+func (terms Terms) fewSubjects() bool {
+	var subjects []subject
+	for i := 0; i < len(terms) && len(subjects) <= maxSubjects; i++ {
+		if !slices.Contains(subjects, terms[i].subject) {
+			subjects = append(subjects, terms[i].subject)
+		}
+	}
+	return len(subjects) <= maxSubjects
+}
+
 // Len returns the number of items.
 func (x *Index[T]) Len() int { return len(x.filings) }
 
@@ -131,13 +146,14 @@ func (x *Index[T]) Add(item T, needs []Terms) {
 				sharing += len(*s)
 			}
 		}
-		if sharing < fewest {
+		if sharing < fewest && terms.fewSubjects() {
 			best, fewest = terms, sharing
 		}
 	}
 	if len(best) == 0 {
-		x.file(item, term{}, &x.others)
+		x.file(item, term{}, &x.others, true)
 	}
+	var subjects []subject
 	for _, t := range best {
 		if x.shelves[t.subject] == nil {
 			x.shelves[t.subject] = map[uint64]*shelf[T]{}
@@ -146,12 +162,18 @@ func (x *Index[T]) Add(item T, needs []Terms) {
 		if values[t.hash] == nil {
 			values[t.hash] = new(shelf[T])
 		}
-		x.file(item, t, values[t.hash])
+		on, leads := values[t.hash], !slices.Contains(subjects, t.subject)
+		if leads {
+			subjects = append(subjects, t.subject)
+		}
+		if repeated := len(*on) > 0 && (*on)[len(*on)-1].item == item; !repeated {
+			x.file(item, t, on, leads)
+		}
 	}
 }
 
-func (x *Index[T]) file(item T, t term, on *shelf[T]) {
-	f := &filing[T]{item, t, on, len(*on)}
+func (x *Index[T]) file(item T, t term, on *shelf[T], leads bool) {
+	f := &filing[T]{item, t, on, len(*on), leads}
 	*on, x.filings[item] = append(*on, f), append(x.filings[item], f)
 }
 
@@ -172,7 +194,7 @@ func (x *Index[T]) Remove(item T) {
 }
 
 // Candidates calls more, until that returns false, with each item that m may match,
-// in no order and perhaps more than once. It reports whether it got to the end.
+// in no order and at most a few times. It reports whether it got to the end.
 func (x *Index[T]) Candidates(m *message.Message, more func(T) bool) bool {
 	e := evaluation{message: m}
 	for s, values := range x.shelves {
@@ -186,7 +208,7 @@ func (x *Index[T]) Candidates(m *message.Message, more func(T) bool) bool {
 		case null, opaque:
 		case boolean: // Any text can be converted to one.
 			for _, on := range values {
-				if !on.each(more) {
+				if slices.ContainsFunc(*on, func(f *filing[T]) bool { return f.leads && !more(f.item) }) {
 					return false
 				}
 			}

@@ -3,6 +3,7 @@ package selector
 import (
 	"fmt"
 	"math"
+	"strings"
 	"testing"
 	"time"
 
@@ -78,6 +79,26 @@ func TestAnIndexFilesBySomethingThatTellsSelectorsApart(t *testing.T) {
 		index.Candidates(with(message.Table{"app": "shop", "id": 500}), func(int) bool { candidates++; return true })
 		if candidates < 1 || candidates > 2 {
 			t.Errorf("%s: %d candidates among 1,000, want 1 or 2", form, candidates)
+		}
+	}
+}
+
+func TestALongSelectorIsACandidateOnlyOnce(t *testing.T) {
+	for _, branch := range []string{"(a = 1 AND b > %d)", "flag = '%d'", "h%d = 1"} {
+		branches, headers := []string{}, message.Table{"a": 1, "flag": true}
+		for i := range 50 {
+			branches, headers[fmt.Sprint("h", i)] = append(branches, fmt.Sprintf(branch, i)), 1
+		}
+		s, err := Parse(strings.Join(branches, " OR "))
+		if err != nil {
+			t.Fatal(err)
+		}
+		var index Index[*Selector]
+		index.Add(s, s.Needs())
+		candidates := 0
+		index.Candidates(with(headers), func(*Selector) bool { candidates++; return true })
+		if candidates != 1 {
+			t.Errorf("50 of %s: a candidate %d times", branch, candidates)
 		}
 	}
 }

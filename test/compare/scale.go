@@ -16,13 +16,13 @@ import (
 
 // scaleRows do the same work at a usual size and at ten times it.
 var scaleRows = []row{
-	{"scale-queues", dimension{"queues", 1000, (*trial).queues}.measure},
-	{"scale-connections", dimension{"connections", 1000, (*trial).connections}.measure},
-	{"scale-consumers", dimension{"consumers on a queue", 100, (*trial).consumers}.measure},
-	{"scale-bindings", dimension{"bindings", 10_000, (*trial).bindings}.measure},
-	{"scale-delayed", dimension{"delayed messages", 100_000, (*trial).delayed}.measure},
-	{"scale-selectors", dimension{"messages behind selectors", 100_000, (*trial).selectors}.measure},
-	{"scale-brokers", dimension{"brokers", 10, (*trial).network}.measure},
+	{"scale-queues", dimension{"queues", 1000, (*trial).queues}.measurement()},
+	{"scale-connections", dimension{"connections", 1000, (*trial).connections}.measurement()},
+	{"scale-consumers", dimension{"consumers on a queue", 100, (*trial).consumers}.measurement()},
+	{"scale-bindings", dimension{"bindings", 10_000, (*trial).bindings}.measurement()},
+	{"scale-delayed", dimension{"delayed messages", 100_000, (*trial).delayed}.measurement()},
+	{"scale-selectors", dimension{"messages behind selectors", 100_000, (*trial).selectors}.measurement()},
+	{"scale-brokers", dimension{"brokers", 10, (*trial).network}.measurement()},
 }
 
 // dimension is one way in which a broker's load can be large.
@@ -32,7 +32,11 @@ type dimension struct {
 	run   func(*trial)
 }
 
-func (d dimension) measure(l *lab, ctx context.Context) ([]line, error) {
+func (d dimension) measurement() func(*lab, context.Context) ([]line, error) {
+	return func(l *lab, ctx context.Context) ([]line, error) { return d.measure(ctx, l) }
+}
+
+func (d dimension) measure(ctx context.Context, l *lab) ([]line, error) {
 	usual, err := d.try(ctx, l, d.usual)
 	if err != nil {
 		return nil, err

@@ -20,14 +20,15 @@ type band struct {
 	list  store.ListID
 	count int
 
-	passed       passed
-	rewound      uint64   // If not zero, consumers must look again from this order on.
-	returned     []uint64 // The orders of passed entries that came back, rising; see picky.go.
-	returnedFrom uint64   // If not zero, consumers must look at those again from this order on.
-	stayBelow    uint64   // Lends has found that no entry below this order may leave.
-	window       fifo[Entry]
-	windowBytes  int64
-	lastOrder    uint64
+	passed           passed
+	rewound          uint64   // If not zero, consumers must look again from this order on.
+	returned         []uint64 // The orders of passed entries that came back, rising; see picky.go.
+	returnedFrom     uint64   // If not zero, consumers must look at those again from this order on.
+	lowest, lowestAt uint64   // No hungry cursor is below lowest, while consumers.wakes is lowestAt.
+	stayBelow        uint64   // Lends has found that no entry below this order may leave.
+	window           fifo[Entry]
+	windowBytes      int64
+	lastOrder        uint64
 	// The orders from fresh to before freshEnd have waited for nothing but the mark.
 	fresh, freshEnd uint64
 

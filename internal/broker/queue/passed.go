@@ -60,7 +60,8 @@ func (p *passed) remove(e *Entry) {
 func (q *Queue) fattenRun(b *band, first *Entry) {
 	const maxEntries, maxGap = 128, 8
 	limit := min(q.windowLimit(), pageBytes)
-	if limit == 0 || b.passed.bytes > 2*passedFatBytes {
+	// Cursors skip the neighbours of an entry that has come back, so nothing would thin them again.
+	if b.hasReturned(first.order) || limit == 0 || b.passed.bytes > min(2*passedFatBytes, q.env.Memory.Limit/8) {
 		return
 	}
 	run := []*Entry{first}

@@ -59,6 +59,11 @@ func (q *Queue) noteReturn(b *band, order uint64) {
 	b.returnedFrom, b.stayBelow = min(order, cmp.Or(b.returnedFrom, order)), min(order, b.stayBelow)
 }
 
+func (b *band) hasReturned(order uint64) bool {
+	_, noted := slices.BinarySearch(b.returned, order)
+	return noted
+}
+
 func (b *band) forgetReturn(order uint64) {
 	if i, noted := slices.BinarySearch(b.returned, order); noted {
 		b.returned = slices.Delete(b.returned, i, i+1)
@@ -87,16 +92,18 @@ func (q *Queue) resume(b *band, band uint8) uint64 {
 			was := c.cursor(band)
 			*was = cursor{at: min(was.at, rewound, returned), seen: min(max(was.at, was.seen), rewound)}
 		}
-		b.rewound, b.returnedFrom = 0, 0
+		b.rewound, b.returnedFrom, b.lowestAt = 0, 0, 0
 	}
 	if b.passed.len() == 0 {
 		return 0
 	}
-	lowest := uint64(math.MaxUint64)
-	for c := range q.consumers.hungryOnes() {
-		lowest = min(lowest, c.cursor(band).at)
+	if b.lowestAt != q.consumers.wakes {
+		b.lowest, b.lowestAt = math.MaxUint64, q.consumers.wakes
+		for c := range q.consumers.hungryOnes() {
+			b.lowest = min(b.lowest, c.cursor(band).at)
+		}
 	}
-	return lowest
+	return b.lowest
 }
 
 func (q *Queue) dispatchPicky(r *round) {
@@ -129,6 +136,9 @@ func (q *Queue) dispatchBand(r *round, b *band, band uint8) bool {
 			return false
 		}
 		if c := q.offerPicky(e); c != nil {
+			if b.hasReturned(e.order) { // Or the entry behind it would be read again.
+				from = q.passAll(b, e)
+			}
 			if q.handOut(r, b, e, c); b.rewound != 0 {
 				from = q.resume(b, band)
 			}
@@ -137,10 +147,7 @@ func (q *Queue) dispatchBand(r *round, b *band, band uint8) bool {
 		if q.consumers.hungry == 0 {
 			return false
 		}
-		from, b.mark.refused = math.MaxUint64, max(b.mark.refused, e.seq)
-		for c := range q.consumers.hungryOnes() {
-			from = min(from, c.cursor(band).pass(b, e.order))
-		}
+		from, b.mark.refused = q.passAll(b, e), max(b.mark.refused, e.seq)
 		if !q.passOver(b, e) {
 			return true
 		}
@@ -149,6 +156,15 @@ func (q *Queue) dispatchBand(r *round, b *band, band uint8) bool {
 		}
 	}
 	return false
+}
+
+// passAll moves every hungry consumer's cursor past e, and returns the lowest.
+func (q *Queue) passAll(b *band, e *Entry) uint64 {
+	b.lowest, b.lowestAt = math.MaxUint64, q.consumers.wakes
+	for c := range q.consumers.hungryOnes() {
+		b.lowest = min(b.lowest, c.cursor(e.band).pass(b, e.order))
+	}
+	return b.lowest
 }
 
 // offerPicky returns who took e. If that is nobody, all who are still hungry have refused it.

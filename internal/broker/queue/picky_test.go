@@ -52,10 +52,11 @@ func (c *taker) Room() int { return c.credit }
 func (*taker) Flush()      {}
 func (*taker) Cancelled()  {}
 
+var unlimited = queue.Limits{TTLMillis: queue.None, MaxLength: queue.None, MaxBytes: queue.None, DeliveryLimit: queue.None}
+
 func newTransientQueue(changed func(queue.Demand)) *queue.Queue {
 	env := &queue.Env{Memory: &queue.Memory{Limit: 1 << 30}, Logger: slog.New(slog.DiscardHandler)}
-	limits := queue.Limits{TTLMillis: queue.None, MaxLength: queue.None, MaxBytes: queue.None, DeliveryLimit: queue.None}
-	return queue.New(env, queue.Config{Limits: limits, Consumers: changed})
+	return queue.New(env, queue.Config{Limits: unlimited, Consumers: changed})
 }
 
 func (c *taker) attach(t rapid.TB, q *queue.Queue, text string, priority int) *taker {
@@ -186,20 +187,61 @@ func TestEachConsumerGetsTheOldestThatItSelects(t *testing.T) {
 	})
 }
 
-func TestLookingPastAStoredBacklogTakesFewSyncs(t *testing.T) {
-	const backlog = 4000
-	q, st := newQueue(t, func(cfg *queue.Config) { cfg.Consumers = func(queue.Demand) {} })
+// pushStored adds persistent messages whose colours count from zero.
+func pushStored(t *testing.T, q *queue.Queue, st *store.Store, messages, bodyBytes int) {
 	var ops store.Batch
-	staged := make([]queue.Staged, backlog+1)
+	staged := make([]queue.Staged, messages)
 	for i := range staged {
 		m := coloured(i)
-		m.Durable, staged[i].Message = true, m
-		ops.Body(m.AppendEnvelope(nil), m.Raw, 0)
+		m.Durable, m.Raw, staged[i].Message = true, make([]byte, bodyBytes), m
+		ops.Body(m.AppendEnvelope(nil), m.Raw, uint32(bodyBytes))
 		q.Stage(&ops, &staged[i])
 	}
 	commit(t, st, &ops)
 	q.Push(&ops, staged)
+}
 
+func TestAThinBacklogIsReadAheadOnlyWhereItWillBeLookedAt(t *testing.T) {
+	const backlog, bodyBytes = 1400, 4 << 10
+	_, st := newQueue(t, func(*queue.Config) {})
+	env := &queue.Env{Store: st, Memory: &queue.Memory{Limit: 1 << 30}, Logger: slog.New(slog.DiscardHandler)}
+	cfg := queue.Config{Limits: unlimited, Consumers: func(queue.Demand) {}}
+	cfg.FirstList = st.NewLists(cfg.Lists())
+	q := queue.New(env, cfg)
+	defer q.Close()
+	var ops store.Batch
+	q.Create(&ops)
+	commit(t, st, &ops)
+	pushStored(t, q, st, backlog, bodyBytes)
+
+	offers := make(chan struct{}, 3)
+	c := &taker{credit: 3, offered: func(*taker, *queue.Entry) { offers <- struct{}{} }}
+	c.attach(t, q, fmt.Sprintf("colour IN ('1200', '%d')", backlog-1), 0)
+	<-offers
+	<-offers
+	q.Counts() // Dispatch has ended once this has the lock.
+	before := env.Memory.Used()
+	q.Settle(nil, []queue.Entry{c.held[0].Thin()}, queue.Requeued)
+	if grown := env.Memory.Used() - before; len(offers) != 1 || grown >= bodyBytes {
+		t.Errorf("a return was delivered %d times, and left %d more bytes in memory", len(offers), grown)
+	}
+	for i := range backlog - 1 {
+		if i == 1200 {
+			continue
+		}
+		if e, _, ok := q.Get(true); !ok || e.Message.Key != fmt.Sprint(i) {
+			t.Fatalf("message %d is missing or out of order", i)
+		}
+	}
+	if q.Counts(); env.Memory.Used() >= bodyBytes {
+		t.Errorf("the drained queue counts %d bytes", env.Memory.Used())
+	}
+}
+
+func TestLookingPastAStoredBacklogTakesFewSyncs(t *testing.T) {
+	const backlog = 4000
+	q, st := newQueue(t, func(cfg *queue.Config) { cfg.Consumers = func(queue.Demand) {} })
+	pushStored(t, q, st, backlog+1, 0)
 	before, reached := st.Stats().Syncs, make(chan struct{})
 	last := &taker{credit: 1, offered: func(*taker, *queue.Entry) { close(reached) }}
 	last.attach(t, q, fmt.Sprintf("colour = '%d'", backlog), 0)

@@ -31,7 +31,7 @@ type consumers struct {
 	levels              []*level // Highest priority first.
 	hungry, hungryLocal int
 	dirty               []*Consumer
-	clock               uint64
+	wakes, clock        uint64
 	shortlist           []*Consumer // Scratch.
 }
 
@@ -94,6 +94,7 @@ func (cs *consumers) wake(c *Consumer) {
 		c.prev, c.next = first.prev, first
 		first.prev.next, first.prev = c, c
 	}
+	cs.wakes++
 	cs.stamp(c)
 	cs.countHungry(c, 1)
 }
