@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"log"
-	"os"
 	"time"
 
 	"github.com/weftmq/weft/internal/bench"
@@ -109,37 +108,4 @@ func (l *lab) allocations(ctx context.Context) (lines []line, _ error) {
 		lines = append(lines, line{work: each.title, figure: "allocations per message", weft: perMessage, target: oneForEach})
 	}
 	return lines, nil
-}
-
-// train takes one CPU profile, in which each protocol has the broker for the same time.
-func (l *lab) train(ctx context.Context, file string) error {
-	address, err := harness.FreeAddress()
-	if err != nil {
-		return err
-	}
-	w, loads, err := l.everyProtocol("--pprof", address)
-	if err != nil {
-		return err
-	}
-	o := l.workload
-	o.BrokerCPU = w.CPU
-	const betweenLoads = time.Second
-	length := time.Duration(len(loads)) * (o.Warmup + o.Duration + betweenLoads)
-	taken := make(chan error, 1)
-	var profile []byte
-	go func() {
-		var err error
-		profile, err = get(ctx, fmt.Sprintf("http://%s/debug/pprof/profile?seconds=%.0f", address, length.Seconds()))
-		taken <- err
-	}()
-	for _, each := range loads {
-		log.Print(each.title)
-		if _, err := each.run(ctx, o); err != nil {
-			return fmt.Errorf("%s: %w", each.title, err)
-		}
-	}
-	if err := <-taken; err != nil {
-		return err
-	}
-	return os.WriteFile(file, profile, 0o600)
 }
