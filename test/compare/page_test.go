@@ -57,3 +57,14 @@ func TestChoosingRows(t *testing.T) {
 		t.Errorf("an unknown name: %v", err)
 	}
 }
+
+func TestTheManualHasEverySectionAndItsChart(t *testing.T) {
+	const file = "../../docs/performance.md"
+	if err := checkPage(file, sections); err != nil {
+		t.Fatal(err)
+	}
+	page, _ := readPage(file)
+	if drawn, err := readPage(chartFile(file)); err != nil || drawn != chart(bars(page)) {
+		t.Errorf("the chart is not that of the page's tables: %v", err)
+	}
+}
