@@ -16,6 +16,8 @@ type Lease interface {
 	Holds() bool
 	// Hold waits until the lease holds, and returns false if it is lost instead.
 	Hold() bool
+	// Lost is closed once it is.
+	Lost() <-chan struct{}
 }
 
 // Fence lets a set of connections be written to only under a lease.

@@ -16,14 +16,17 @@ type testLease struct {
 	doubt   atomic.Bool
 	asked   chan struct{}
 	verdict chan bool
+	lost    chan struct{}
 }
 
 func newTestFence() (*Fence, *testLease) {
-	l := &testLease{asked: make(chan struct{}, 8), verdict: make(chan bool)}
+	l := &testLease{asked: make(chan struct{}, 8), verdict: make(chan bool), lost: make(chan struct{})}
 	return NewFence(l, func() string { return "why" }), l
 }
 
 func (l *testLease) Holds() bool { return !l.doubt.Load() }
+
+func (l *testLease) Lost() <-chan struct{} { return l.lost }
 
 func (l *testLease) Hold() bool {
 	l.asked <- struct{}{}
@@ -115,6 +118,18 @@ func TestAProtocolThatLeavesDuringTheCutStillSaysFarewell(t *testing.T) {
 	})
 	<-ready
 	fence.Cut()
+	if got, err := io.ReadAll(theirs); string(got) != "bye:why" || err != nil {
+		t.Errorf("the peer read %q, %v", got, err)
+	}
+}
+
+func TestAProtocolThatLeavesBeforeTheCutStillSaysFarewell(t *testing.T) {
+	ours, theirs := socketPair(t)
+	fence, lease := newTestFence()
+	go fence.Serve(ours, func(conn net.Conn) {
+		SetFarewell(conn, bye)
+		close(lease.lost)
+	})
 	if got, err := io.ReadAll(theirs); string(got) != "bye:why" || err != nil {
 		t.Errorf("the peer read %q, %v", got, err)
 	}

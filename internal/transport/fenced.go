@@ -6,6 +6,8 @@ import (
 	"net"
 	"sync"
 	"time"
+
+	"github.com/weftmq/weft/internal/chans"
 )
 
 const (
@@ -100,6 +102,9 @@ func (c *fenced) parting() <-chan struct{} {
 
 // Close leaves a connection that was cut to whoever says its farewell.
 func (c *fenced) Close() error {
+	if chans.IsClosed(c.fence.lease.Lost()) { // A protocol can notice that before the fence does.
+		c.fence.Cut()
+	}
 	if c.fence.remove(c); c.parting() != nil {
 		return nil
 	}
