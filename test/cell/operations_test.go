@@ -129,17 +129,19 @@ func TestTheLogIsTrimmedAndAnAbsentNodeCatchesUp(t *testing.T) {
 	o.stop(away)
 	left := o.Await("the node to be missed", func(s harness.CellStatus) bool { return !s.Of(away.Name).Reachable })
 
-	o.await("^<nil>$", func() string {
-		return fmt.Sprint(onQueue(o.Leader().URL(), "bulk", func(ch *amqp.Channel, waiting int) error {
-			m := amqp.Publishing{DeliveryMode: amqp.Persistent, Body: make([]byte, bodyBytes)}
-			for ; waiting < bodies; waiting++ {
-				if confirmation, err := ch.PublishWithDeferredConfirm("", "bulk", false, false, m); err != nil || !confirmation.Wait() {
-					return errors.Join(err, amqp.ErrClosed)
+	for goal := bodies / 10; goal <= bodies; goal += bodies / 10 { // Each step has the whole patience.
+		o.await("^<nil>$", func() string {
+			return fmt.Sprint(onQueue(o.Leader().URL(), "bulk", func(ch *amqp.Channel, waiting int) error {
+				m := amqp.Publishing{DeliveryMode: amqp.Persistent, Body: make([]byte, bodyBytes)}
+				for ; waiting < goal; waiting++ {
+					if confirmation, err := ch.PublishWithDeferredConfirm("", "bulk", false, false, m); err != nil || !confirmation.Wait() {
+						return errors.Join(err, amqp.ErrClosed)
+					}
 				}
-			}
-			return nil
-		}))
-	})
+				return nil
+			}))
+		})
+	}
 	for _, n := range present {
 		if size := diskBytes(n.DataDir); size < bodies*bodyBytes {
 			t.Fatalf("node %s holds only %d bytes", n.Name, size)

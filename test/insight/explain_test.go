@@ -174,6 +174,7 @@ func TestExplainLinkDown(t *testing.T) {
 
 	must(t, hub.Start())
 	a.awaitCauses("remote", insight.NoConsumer)
+	a.awaitQueue("remote", func(q insight.Queue) bool { return q.Totals.Counts == insight.Counts{Ready: 3} }) // Or they would be in doubt.
 	b.Kill()
 	expectText(t, a.awaitCauses("remote", insight.LinkDown).Text, "b has a part of the queue", "the link from hub to b")
 }

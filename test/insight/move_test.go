@@ -219,7 +219,7 @@ func TestKillingABrokerWhileItMovesLosesAndRepeatsNothing(t *testing.T) {
 	next(t, killed)
 	must(t, b.Start())
 	awaitBrokers(2, a)
-	t.Log(a.do("POST " + queuePath("from") + `/move {"to":"to"}`))
+	await(a, "POST "+queuePath("from")+`/move {"to":"to"}`, func(o insight.Outcome) bool { return len(o.Missing) == 0 })
 
 	a.awaitQueue("from", func(q insight.Queue) bool { return len(q.Parts) == 1 && q.Totals == insight.Totals{} })
 	a.awaitQueue("to", func(q insight.Queue) bool { return q.Totals.Ready == count })

@@ -94,14 +94,15 @@ func TestKafkasRecordsAreTraced(t *testing.T) {
 		const count = 5000
 		a, b := a.in(t), b.in(t)
 		b.connect().declare("flood", streamArguments)
-		kafka, trace := b.connectKafka(kgo.ManualFlushing()), a.trace("/", `{"destination":"flood","limit":100000,"seconds":2}`)
-		for range count {
-			kafka.Produce(t.Context(), record("flood", "drop"), nil)
-		}
-		must(t, kafka.Flush(t.Context()))
-		events := trace.until(insight.TraceEnded)
-		if lost := *events[len(events)-1].Lost; lost == 0 || len(events)-1+lost != 2*count || !slices.ContainsFunc(events, func(e insight.Event) bool { return e.Message == "drop" }) {
-			t.Errorf("of %d steps, %d were shown and %d lost", 2*count, len(events)-1, lost)
+		kafka := b.connectKafka(kgo.ManualFlushing())
+		events, lost := a.traceFlood("flood", func() func() {
+			for range count {
+				kafka.Produce(t.Context(), record("flood", "drop"), nil)
+			}
+			return func() { must(t, kafka.Flush(t.Context())) }
+		})
+		if lost == 0 || len(events)+lost != 2*count || !slices.ContainsFunc(events, func(e insight.Event) bool { return e.Message == "drop" }) {
+			t.Errorf("of %d steps, %d were shown and %d lost", 2*count, len(events), lost)
 		}
 	})
 }

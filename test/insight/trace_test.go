@@ -3,11 +3,13 @@ package insight_test
 import (
 	"bufio"
 	"encoding/json"
+	"fmt"
 	"io"
 	"net/url"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -43,6 +45,21 @@ func (s steps) until(kind string) (events []insight.Event) {
 		}
 	}
 	return events
+}
+
+// traceFlood returns the steps and the count of lost ones, from a trace that outlasted the
+// flood. prepare does what it can beforehand, and returns what sets the flood off.
+func (s site) traceFlood(destination string, prepare func() (release func())) (events []insight.Event, lost int) {
+	s.t.Helper()
+	for seconds := 2; ; seconds *= 4 {
+		release, began := prepare(), time.Now()
+		trace := s.trace("/", fmt.Sprintf(`{"destination":%q,"limit":100000,"seconds":%d}`, destination, seconds))
+		release()
+		fitted := time.Since(began) < time.Duration(seconds)*time.Second*3/4
+		if events = trace.until(insight.TraceEnded); fitted {
+			return events[:len(events)-1], *events[len(events)-1].Lost
+		}
+	}
 }
 
 func expectStory(t *testing.T, events []insight.Event, want ...string) {
@@ -136,14 +153,14 @@ func TestTrace(t *testing.T) {
 		burst, err := conn.Channel()
 		must(t, err)
 		must(t, burst.Tx())
-		for range count {
-			must(t, burst.Publish("", "flood", false, false, amqp.Publishing{}))
-		}
-		trace := hub.in(t).trace("/", `{"destination":"flood","limit":100000,"seconds":2}`)
-		must(t, burst.TxCommit())
-		events := trace.until(insight.TraceEnded)
-		if lost := *events[len(events)-1].Lost; lost == 0 || len(events)-1+lost > 2*count {
-			t.Errorf("of at most %d steps, %d were shown and %d lost", 2*count, len(events)-1, lost)
+		events, lost := hub.in(t).traceFlood("flood", func() func() {
+			for range count {
+				must(t, burst.Publish("", "flood", false, false, amqp.Publishing{}))
+			}
+			return func() { must(t, burst.TxCommit()) }
+		})
+		if lost == 0 || len(events)+lost > 2*count {
+			t.Errorf("of at most %d steps, %d were shown and %d lost", 2*count, len(events), lost)
 		}
 	})
 

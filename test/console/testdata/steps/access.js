@@ -86,14 +86,16 @@ export async function seeOnlyOwnQueues(page) {
 export async function comeFromAnotherSite(page, { url }) {
   const other = await page.context().newPage();
   const network = await page.context().newCDPSession(other);
-  /** @type {number[]} */
-  const statuses = []; // The browser hides the image's answer from the page, and so from Playwright.
-  network.on("Network.responseReceivedExtraInfo", ({ statusCode, headers }) => headers["Content-Type"] === "application/json" && statuses.push(statusCode));
+  // The browser hides the image's answer from the page, and so from Playwright.
+  const status = new Promise((answered) => {
+    network.on("Network.responseReceivedExtraInfo", ({ statusCode, headers }) => headers["Content-Type"] === "application/json" && answered(statusCode));
+    setTimeout(answered, 20_000, "no answer").unref();
+  });
   await network.send("Network.enable");
   const framing = other.waitForEvent("console", (line) => line.text().includes("frame-ancestors"));
   await other.goto(url);
   await framing;
-  assert.deepEqual(statuses, [403]);
+  assert.equal(await status, 403);
   await press(other, "Send");
   await read(other, "a page of another site may not use this API");
 }

@@ -132,7 +132,10 @@ export async function tourOnAPhone(page, { queue }) {
   await follow(page, "Definitions");
   await page.getByRole("navigation").waitFor({ state: "hidden" });
   for (const at of [...menu, ...["", "/messages", "/trace", "/settings"].map((tab) => `#/queues/%2F/${queue}${tab}`), "#/exchanges/%2F/amq.topic", "#/users/guest"]) {
-    await Promise.all([page.evaluate(() => new Promise((changed) => addEventListener("hashchange", () => changed(null), { once: true }))), goTo(page, at)]);
+    await page.evaluate((at) => new Promise((changed) => {
+      addEventListener("hashchange", () => changed(null), { once: true });
+      location.hash = at;
+    }), at);
     await page.waitForFunction(() => !document.querySelector(".loading"));
     assert.doesNotMatch(await page.getByRole("main").innerText(), /Not found|cannot be shown|undefined|NaN/, at);
     const spilling = await page.evaluate(() => [document.documentElement, ...document.querySelectorAll(".table")].filter((e) => e.scrollWidth > e.clientWidth).length);
