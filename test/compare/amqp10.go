@@ -11,7 +11,9 @@ import (
 	"sync/atomic"
 
 	amqp "github.com/rabbitmq/amqp091-go"
+
 	"github.com/weftmq/weft/internal/bench"
+	"github.com/weftmq/weft/internal/chans"
 )
 
 // amqp10Work is one producer and one consumer over AMQP 1.0. Transient messages
@@ -29,7 +31,7 @@ type amqp10Run struct {
 	body          []byte
 	inFlight      int
 	received      atomic.Int64
-	progress      chan struct{} // Tells the producer that received has risen.
+	progress      chans.Signal // Tells the producer that received has risen.
 }
 
 func (w amqp10Work) measurement() func(*lab, context.Context) ([]line, error) {
@@ -73,7 +75,7 @@ func (w amqp10Work) round(ctx context.Context, o bench.Options, brokerURL string
 		return s, err
 	}
 	r := &amqp10Run{
-		amqp10Work: w, host: at.Host, address: "/queues/" + queue, body: make([]byte, o.BodyBytes), inFlight: o.InFlight, progress: make(chan struct{}, 1),
+		amqp10Work: w, host: at.Host, address: "/queues/" + queue, body: make([]byte, o.BodyBytes), inFlight: o.InFlight, progress: chans.NewSignal(),
 	}
 	_, _ = rand.Read(r.body) // It never fails.
 	clients := [...]func(context.Context) error{r.leanProduce, r.leanConsume}
@@ -110,10 +112,7 @@ func declareQueue(brokerURL, name, kind string) (remove func() error, err error)
 
 func (r *amqp10Run) receive(n int) {
 	r.received.Add(int64(n))
-	select {
-	case r.progress <- struct{}{}:
-	default:
-	}
+	r.progress.Raise()
 }
 
 // room returns how many more messages may be in flight.

@@ -7,6 +7,7 @@ import (
 	"net"
 	"sync/atomic"
 
+	"github.com/weftmq/weft/internal/chans"
 	"github.com/weftmq/weft/internal/protocol/amqp10/wire"
 	"github.com/weftmq/weft/test/amqp10/raw"
 )
@@ -32,7 +33,7 @@ func (r *amqp10Run) leanLink(ctx context.Context, receiver bool) (*raw.Conn, err
 // allowance is up to which message the broker lets a producer send. Each takes one frame.
 type allowance struct {
 	link, session atomic.Uint32
-	changed       chan struct{}
+	changed       chans.Signal
 }
 
 func (a *allowance) follow(c *raw.Conn) error {
@@ -51,10 +52,7 @@ func (a *allowance) follow(c *raw.Conn) error {
 			if a.session.Store(flow.NextIncoming + flow.IncomingWindow); flow.HasHandle {
 				a.link.Store(flow.Count + flow.Credit)
 			}
-			select {
-			case a.changed <- struct{}{}:
-			default:
-			}
+			a.changed.Raise()
 		}
 	}
 }
@@ -64,7 +62,7 @@ func (r *amqp10Run) leanProduce(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	allowed, failed := &allowance{changed: make(chan struct{}, 1)}, make(chan error, 1)
+	allowed, failed := &allowance{changed: chans.NewSignal()}, make(chan error, 1)
 	go func() { failed <- allowed.follow(c) }()
 	payload := raw.Message(r.durable, r.body)
 	var batch []byte

@@ -13,6 +13,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/weftmq/weft/internal/bench"
+	"github.com/weftmq/weft/internal/chans"
 )
 
 // jetStreamAckEvery is how many messages one acknowledgement covers, in either direction.
@@ -28,13 +29,13 @@ type jetStreamLoad struct {
 	sent                int64
 	confirmed, received atomic.Int64
 	counted             *atomic.Int64 // One of those: the first if there is no consumer.
-	progress            chan struct{} // Tells the producer that a count has risen.
+	progress            chans.Signal  // Tells the producer that a count has risen.
 	fail                func(error)
 }
 
 // runJetStream fails if a message is refused, or arrives twice or out of order.
 func runJetStream(ctx context.Context, o bench.Options, url, stream string, consumed bool) (bench.Result, error) {
-	r := &jetStreamLoad{options: o, stream: stream, inbox: nats.NewInbox(), progress: make(chan struct{}, 1)}
+	r := &jetStreamLoad{options: o, stream: stream, inbox: nats.NewInbox(), progress: chans.NewSignal()}
 	ctx, r.fail = context.WithCancelCause(ctx)
 	defer r.fail(nil)
 	if r.counted = &r.confirmed; consumed {
@@ -70,10 +71,7 @@ func (r *jetStreamLoad) subscribe(url, subject string, handle func(*nats.Msg) er
 		if err := handle(m); err != nil {
 			r.fail(err)
 		}
-		select {
-		case r.progress <- struct{}{}:
-		default:
-		}
+		r.progress.Raise()
 	})
 	if err = errors.Join(err, conn.FlushTimeout(r.options.Patience)); err != nil {
 		conn.Close()

@@ -67,12 +67,10 @@ func fio(ctx context.Context, dir string, writeBytes int64, o bench.Options) (fl
 
 // singleJetStream is one server, and a producer with no consumer.
 func (l *lab) singleJetStream(syncInterval string) (contender, error) {
-	servers, err := harness.NewNATSCluster(l.brokerDir("nats-"+syncInterval), 1, syncInterval)
+	s, err := l.startNATS(syncInterval)
 	if err != nil {
 		return contender{}, err
 	}
-	s := servers[0]
-	l.closers = append(l.closers, s.Kill)
 	return contender{name: "JetStream", cpu: s.CPU, run: func(ctx context.Context, o bench.Options) (result bench.Result, err error) {
 		conn, err := nats.Connect(s.URL(), nats.NoReconnect(), nats.Timeout(o.Patience))
 		if err != nil {
@@ -90,5 +88,5 @@ func (l *lab) singleJetStream(syncInterval string) (contender, error) {
 		}
 		result, err = runJetStream(ctx, o, s.URL(), name, false)
 		return result, errors.Join(err, api.DeleteStream(ctx, name))
-	}}, s.Start()
+	}}, nil
 }

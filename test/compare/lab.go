@@ -68,6 +68,15 @@ func (l *lab) rabbitMQ() (broker, error) {
 	return broker{&r.Process, "RabbitMQ", r.URL()}, l.noteRabbitMQVersion(r.URL())
 }
 
+func (l *lab) startNATS(syncInterval string) (*harness.NATS, error) {
+	servers, err := harness.NewNATSCluster(l.brokerDir("nats-"+syncInterval), 1, syncInterval)
+	if err != nil {
+		return nil, err
+	}
+	l.closers = append(l.closers, servers[0].Kill)
+	return servers[0], servers[0].Start()
+}
+
 func (l *lab) noteRabbitMQVersion(url string) error {
 	conn, err := amqp.Dial(url)
 	if err != nil {

@@ -14,6 +14,7 @@ import (
 	paho "github.com/eclipse/paho.mqtt.golang"
 
 	"github.com/weftmq/weft/internal/bench"
+	"github.com/weftmq/weft/internal/chans"
 	"github.com/weftmq/weft/test/mqtt/raw"
 )
 
@@ -29,7 +30,7 @@ type mqttLoad struct {
 
 	sent                   int64
 	acknowledged, received atomic.Int64
-	progress               chan struct{} // Tells the publisher that a count has risen.
+	progress               chans.Signal // Tells the publisher that a count has risen.
 	failed                 context.Context
 	fail                   func(error)
 	send                   func(messages int64) error
@@ -38,7 +39,7 @@ type mqttLoad struct {
 }
 
 func newMQTTLoad(ctx context.Context, w mqttWork, o bench.Options, address string, topics ...string) *mqttLoad {
-	r := &mqttLoad{mqttWork: w, options: o, address: address, topics: topics, progress: make(chan struct{}, 1)}
+	r := &mqttLoad{mqttWork: w, options: o, address: address, topics: topics, progress: chans.NewSignal()}
 	r.failed, r.fail = context.WithCancelCause(ctx)
 	return r
 }
@@ -81,10 +82,7 @@ func subscribeMQTT(c *raw.Conn, qos byte, filters ...string) error {
 
 func (r *mqttLoad) count(counter *atomic.Int64, n int64) {
 	counter.Add(n)
-	select {
-	case r.progress <- struct{}{}:
-	default:
-	}
+	r.progress.Raise()
 }
 
 // follow checks a payload's number against the last.

@@ -11,7 +11,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/weftmq/weft/internal/bench"
-	"github.com/weftmq/weft/test/harness"
+	"github.com/weftmq/weft/internal/chans"
 )
 
 // natsCore sets a queue beside a subject, which keeps nothing for a subscriber that is away.
@@ -20,13 +20,8 @@ func (l *lab) natsCore(ctx context.Context) ([]line, error) {
 	if err != nil {
 		return nil, err
 	}
-	servers, err := harness.NewNATSCluster(l.brokerDir("nats"), 1, "always")
+	s, err := l.startNATS("always")
 	if err != nil {
-		return nil, err
-	}
-	s := servers[0]
-	l.closers = append(l.closers, s.Kill)
-	if err := s.Start(); err != nil {
 		return nil, err
 	}
 	ours, theirs, err := l.alternate(ctx, l.workload, weft.contender(), contender{name: "NATS", url: s.URL(), cpu: s.CPU, run: l.runNATSCore})
@@ -53,17 +48,14 @@ func (l *lab) runNATSCore(ctx context.Context, o bench.Options) (bench.Result, e
 	l.notePeer("NATS", producer.ConnectedServerVersion())
 
 	var received atomic.Int64
-	progress := make(chan struct{}, 1)
+	progress := chans.NewSignal()
 	_, err := consumer.Subscribe(subject, func(m *nats.Msg) {
 		n := received.Add(1)
 		if len(m.Data) != o.BodyBytes || binary.BigEndian.Uint64(m.Data) != uint64(n) {
 			fail(fmt.Errorf("delivery %d is not the message with that number", n))
 		}
 		if n%natsWakeEvery == 0 {
-			select {
-			case progress <- struct{}{}:
-			default:
-			}
+			progress.Raise()
 		}
 	})
 	if err = errors.Join(err, consumer.FlushTimeout(o.Patience)); err != nil {
@@ -93,5 +85,5 @@ func (l *lab) runNATSCore(ctx context.Context, o bench.Options) (bench.Result, e
 	return s.result(o), errors.Join(err, <-produced)
 }
 
-// natsWakeEvery keeps the producer's writes as large as the AMQP client's, which refills after a whole read.
+// natsWakeEvery has the producer refill in runs, so that NATS too gets large writes.
 const natsWakeEvery = 250

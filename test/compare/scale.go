@@ -11,6 +11,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/weftmq/weft/internal/chans"
 	"github.com/weftmq/weft/test/harness"
 )
 
@@ -59,7 +60,7 @@ func (d dimension) show(size int) string { return humanize.Comma(int64(size)) + 
 
 func (d dimension) try(ctx context.Context, l *lab, size int) ([]cost, error) {
 	log.Print(d.show(size))
-	t := &trial{lab: l, size: size, inFlight: l.workload.InFlight, progress: make(chan struct{}, 1)}
+	t := &trial{lab: l, size: size, inFlight: l.workload.InFlight, progress: chans.NewSignal()}
 	t.failed, t.fail = context.WithCancelCause(ctx)
 	defer t.fail(nil)
 	d.run(t)

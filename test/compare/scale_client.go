@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/weftmq/weft/internal/chans"
 	"github.com/weftmq/weft/internal/message"
 	"github.com/weftmq/weft/internal/protocol/amqp091/wire"
 	"github.com/weftmq/weft/test/harness"
@@ -36,7 +37,7 @@ type trial struct {
 	clients             []*client
 	reading             sync.WaitGroup
 	answered, delivered atomic.Int64
-	progress            chan struct{} // Says that a count has risen.
+	progress            chans.Signal // Says that a count has risen.
 	failed              context.Context
 	fail                func(error)
 }
@@ -137,10 +138,7 @@ func (t *trial) dial(address string, n int, hello []byte, answers int, read func
 			var err error
 			for err == nil {
 				err = read(c, in)
-				select {
-				case t.progress <- struct{}{}:
-				default:
-				}
+				t.progress.Raise()
 			}
 			if !errors.Is(err, net.ErrClosed) {
 				t.fail(err)
